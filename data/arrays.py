@@ -1,0 +1,29 @@
+"""Turn what users pass (arrays, tensors, lists) into checked NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from .errors import InputError
+
+
+def as_array(values: Any) -> np.ndarray:
+    if isinstance(values, torch.Tensor):
+        values = values.detach().cpu()
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
+    return np.asarray(values)
+
+
+def as_labels(values: Any, count: int) -> np.ndarray:
+    """Return `count` class indices as int64."""
+    labels = as_array(values)
+    if labels.shape not in ((count,), (count, 1)):
+        raise InputError(f"Expected one label for each of {count} inputs, and got shape {labels.shape}.")
+    labels = labels.reshape(count)
+    if labels.dtype.kind not in "iubf":
+        raise InputError(f"Labels must be class indices (0, 1, 2, …), not values of type {labels.dtype}.")
+    wrong = ~np.isfinite(labels) | (labels < 0) | (labels != np.floor(labels))
+    if wrong.any():
+        raise InputError(f"Labels must be class indices (0, 1, 2, …), and one is {labels[wrong][0]}.")
+    return labels.astype(np.int64, copy=False)

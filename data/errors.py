@@ -1,0 +1,9 @@
+"""The errors that callers are expected to handle."""
+
+
+class InputError(ValueError):
+    """The user's input cannot be used. The message names the cause and, where there is one, the fix."""
+
+
+class DamagedFileError(InputError):
+    """A file that adequacy wrote is cut short or was changed."""

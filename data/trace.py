@@ -1,0 +1,77 @@
+"""What a model did on a set of inputs: one row per input."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import as_array, as_labels
+from .errors import InputError
+
+
+class Trace:
+    """Logits, true labels and, optionally, latent vectors, neurons by layer, and features.
+
+    Takes arrays or tensors. Without `latent`, the logits are the latent vectors. `missing` maps "latent" or
+    "neurons" to the reason why that part could not be traced; proxies that need the part repeat the reason.
+    """
+
+    def __init__(
+        self,
+        logits: Any,
+        labels: Any,
+        latent: Any = None,
+        neurons: Mapping[str, Any] | None = None,
+        features: Any = None,
+        *,
+        missing: Mapping[str, str] | None = None,
+    ) -> None:
+        self.logits = _as_table("logits", logits)
+        count, classes = self.logits.shape
+        if classes < 2:
+            raise InputError("Logits need one column per class. For a single logit z, pass columns 0 and z.")
+        self.labels = as_labels(labels, count)
+        if count and self.labels.max() >= classes:
+            raise InputError(
+                f"The model has no output for label {self.labels.max()}: its outputs are 0 to {classes - 1}."
+            )
+        self.latent = self.logits if latent is None else _as_table("latent", latent, count)
+        self.neurons = {
+            layer: _as_table(f"layer {layer}", values, count) for layer, values in (neurons or {}).items()
+        }
+        self.features = None if features is None else _as_table("features", features, count)
+        self.missing = dict(missing or {})
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    def __repr__(self) -> str:
+        return f"Trace({len(self)} inputs, {self.class_count} classes, {len(self.neurons)} layers)"
+
+    @property
+    def class_count(self) -> int:
+        return self.logits.shape[1]
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        return self.logits.argmax(axis=1)
+
+    def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Trace":
+        return Trace(
+            self.logits[rows],
+            self.labels[rows],
+            None if self.latent is self.logits else self.latent[rows],
+            {layer: values[rows] for layer, values in self.neurons.items()},
+            None if self.features is None else self.features[rows],
+            missing=self.missing,
+        )
+
+
+def _as_table(name: str, values: Any, count: int | None = None) -> np.ndarray:
+    table = as_array(values)
+    if table.ndim != 2 or not table.shape[1] or table.dtype.kind not in "fiub":
+        raise InputError(f"{name} must be numbers of shape (inputs, width), not {table.dtype} {table.shape}.")
+    if count is not None and len(table) != count:
+        raise InputError(f"{name} has {len(table)} rows, and the logits have {count}.")
+    return table.astype(np.promote_types(table.dtype, np.float32), copy=False)
