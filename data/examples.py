@@ -1,0 +1,59 @@
+"""Inputs with their targets: what a network is trained on."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .arrays import as_array, as_labels
+from .errors import InputError
+from .hashing import digest
+from .image_set import ImageSet
+
+
+class Examples:
+    """uint8 `inputs` are images (NHW or NHWC), which a model gets as NCHW pixel / 255. Others go as they are.
+
+    Integer `targets` are class indices. Floating-point ones, one per input, make the task a regression.
+    """
+
+    def __init__(self, inputs: Any, targets: Any) -> None:
+        inputs, targets = as_array(inputs), as_array(targets)
+        if inputs.ndim < 2 or not len(inputs) or inputs.dtype.kind not in "fiub":
+            raise InputError(
+                f"Inputs must be numbers, one row per example, not {inputs.dtype} {inputs.shape}."
+            )
+        if inputs.dtype == np.uint8:
+            self.inputs = ImageSet(inputs, np.zeros(len(inputs)), name="uint8 inputs").images
+        else:
+            self.inputs = _finite("inputs", inputs)
+        if targets.dtype.kind != "f":
+            self.targets = as_labels(targets, len(inputs))
+        elif targets.shape in ((len(inputs),), (len(inputs), 1)):
+            self.targets = _finite("targets", targets).reshape(-1)
+        else:
+            raise InputError(f"Expected one target for each of {len(inputs)} inputs, not {targets.shape}.")
+
+    @classmethod
+    def of(cls, source: "Examples | ImageSet") -> "Examples":
+        return cls(source.images, source.labels) if isinstance(source, ImageSet) else source
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.targets.dtype.kind == "f"
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.inputs, self.targets)
+
+    def take(self, rows: np.ndarray | slice) -> "Examples":
+        return Examples(self.inputs[rows], self.targets[rows])
+
+
+def _finite(name: str, values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise InputError(f"The {name} hold NaN or infinity.")
+    return values.astype(np.float32, copy=False)

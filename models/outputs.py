@@ -1,0 +1,40 @@
+"""Find the logits in whatever a model returns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from ..data.errors import InputError
+
+ADVICE = "Wrap the model so that it returns logits of shape (images, classes)."
+
+
+def main_output(output: Any, count: int) -> torch.Tensor:
+    """The one tensor of `output` that can be the class scores of `count` inputs."""
+    named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
+    if isinstance(named, torch.Tensor):
+        output = named
+    parts = output.values() if isinstance(output, Mapping) else output
+    tensors = [
+        part
+        for part in (parts if isinstance(output, Mapping | tuple | list) else [output])
+        if isinstance(part, torch.Tensor)
+    ]
+    fitting = [
+        tensor
+        for tensor in tensors
+        if tensor.is_floating_point() and tensor.shape[:1] == (count,) and set(tensor.shape[2:]) <= {1}
+    ]
+    if len(fitting) != 1:
+        shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors) or type(output).__name__
+        raise InputError(
+            f"Cannot tell the logits in the model's output for {count} inputs: {shapes}. {ADVICE}"
+        )
+    return fitting[0]
+
+
+def refuse_probabilities(logits: torch.Tensor) -> None:
+    """Probabilities have lost the scale that distances are measured in."""
+    if len(logits) and logits.min() >= 0 and torch.allclose(logits.sum(1), logits.new_ones(1), atol=1e-3):
+        raise InputError(f"The model returns probabilities. {ADVICE}")

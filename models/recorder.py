@@ -1,0 +1,107 @@
+"""Watch forward passes and reduce what they compute to one row per input, on the device."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from .activations import ACTIVATIONS
+
+CONVOLUTIONS = {functional.conv1d, functional.conv2d, functional.conv3d}
+SQUASHES = {
+    getattr(owner, name)
+    for owner in (functional, torch, torch.Tensor)
+    for name in ("softmax", "log_softmax", "sigmoid")
+}
+# The first batch has this size. It shows which axis of each tensor is the batch, which a later one may not:
+# 16 images of 16 tokens look the same either way round.
+FIRST_BATCH = 2
+
+
+class Recorder(TorchFunctionMode):
+    """Sees every torch call, so it finds activations whether they are modules, shared modules or functions."""
+
+    def __init__(self, *, activations: bool, penultimate: bool) -> None:
+        super().__init__()
+        self._wants_activations, self._wants_penultimate = activations, penultimate
+        self._batch_axes: dict[str, int | None] = {}
+        self.start_batch(0)
+
+    def start_batch(self, count: int) -> None:
+        self.count = count
+        self.neurons: dict[str, torch.Tensor] = {}
+        self.latent: torch.Tensor | None = None
+        self._calls: Counter[str] = Counter()
+        self._units: tuple[int, int] | None = (
+            None  # axis and width of the latest dense or convolutional layer
+        )
+        self._squash: tuple[torch.Tensor, torch.Tensor] | None = None
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func is functional.linear:
+            self._units = (-1, result.shape[-1])
+            if self._wants_penultimate and args:
+                self.keep_latent(args[0])
+        elif func in CONVOLUTIONS:
+            self._units = (1, result.shape[1])
+        elif self._wants_activations and func in ACTIVATIONS:
+            kind = ACTIVATIONS[func]
+            self._calls[kind] += 1
+            self._keep_neurons(f"{kind}{self._calls[kind]}", result)
+        if func in SQUASHES and args:
+            self._squash = (result, args[0])
+        return result
+
+    def before_squash(self, output: torch.Tensor) -> torch.Tensor:
+        """The logits of a model that ends in a softmax or a sigmoid."""
+        return self._squash[1] if self._squash and self._squash[0] is output else output
+
+    def keep_layer(self, name: str, output: torch.Tensor) -> None:
+        self._calls[f"layer {name}"] += 1
+        calls = self._calls[f"layer {name}"]
+        self._keep_neurons(name if calls == 1 else f"{name}#{calls}", output)
+
+    def keep_latent(self, output: torch.Tensor) -> None:
+        self._calls["latent vectors"] += 1
+        self.latent = self._per_unit(f"latent vectors {self._calls['latent vectors']}", output)
+
+    def _keep_neurons(self, name: str, output: torch.Tensor) -> None:
+        values = self._per_unit(name, output)
+        if values is not None:
+            self.neurons[name] = values
+
+    def _per_unit(self, name: str, output: torch.Tensor) -> torch.Tensor | None:
+        """(inputs, units), averaged over positions. A copy, since an in-place call may come next."""
+        if name not in self._batch_axes:
+            self._batch_axes[name] = _batch_axis(output.shape, self.count)
+        batch_axis = self._batch_axes[name]
+        if batch_axis is None or output.shape[batch_axis] % self.count:
+            return None
+        values = output.movedim(batch_axis, 0).to(torch.promote_types(output.dtype, torch.float32))
+        if values.ndim == 1:
+            values = values[:, None]
+        if values.ndim > 2:
+            unit_axis = self._unit_axis(values.shape)
+            values = values.mean([axis for axis in range(1, values.ndim) if axis != unit_axis])
+        # Windowed and per-token layers fold their positions into the batch.
+        return values.reshape(self.count, -1, values.shape[1]).mean(1)
+
+    def _unit_axis(self, shape: torch.Size) -> int:
+        if self._units and shape[self._units[0]] == self._units[1]:
+            return self._units[0] % len(shape)
+        if self._units and shape[1] != shape[-1] == self._units[1]:
+            return len(shape) - 1
+        return 2 if len(shape) == 3 and not (self._units and self._units[0] == 1) else 1
+
+
+def _batch_axis(shape: torch.Size, count: int) -> int | None:
+    """None for a tensor that does not depend on the inputs, such as a learned position bias."""
+    if len(shape) == 3 and shape[0] != count and shape[1] == count:
+        return 1
+    return 0 if shape and shape[0] % count == 0 else None

@@ -1,0 +1,196 @@
+"""Run a model once over images and keep its `Trace`."""
+
+import copy
+import difflib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..data.errors import InputError
+from ..data.image_set import ImageSet
+from ..data.trace import Trace
+from .devices import model_input, pick_device, to_device
+from .loading import describe
+from .outputs import main_output, refuse_probabilities
+from .recorder import FIRST_BATCH, Recorder
+
+PIXELS_PER_BATCH = 2**18
+HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
+
+Normalisation = float | Sequence[float] | None
+
+
+class Tracer:
+    """Call it on an `ImageSet` to get a `Trace`. The model is left as it was.
+
+    The model gets pixel / 255, less `mean`, over `std`. `latent` is "logits", "penultimate" or a layer's
+    name. `layers` names the modules whose outputs are neurons; by default every activation is.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        *,
+        mean: Normalisation = None,
+        std: Normalisation = None,
+        latent: str = "logits",
+        layers: Sequence[str] | None = None,
+        device: str | torch.device | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        if not isinstance(model, nn.Module):
+            raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}.")
+        if batch_size is not None and batch_size < 1:
+            raise InputError("The batch size must be at least 1.")
+        self.device = pick_device(device)
+        model = getattr(model, "_orig_mod", model)  # torch.compile hides calls from the recorder
+        tensors = list(chain(model.parameters(), model.buffers()))
+        elsewhere = any(tensor.device != self.device for tensor in tensors)
+        self._model = copy.deepcopy(model).to(self.device) if elsewhere else model
+        self._dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
+        self._mean, self._std = _per_channel("mean", mean), _per_channel("std", std)
+        if self._std and min(self._std) <= 0:
+            raise InputError("std must be above 0.")
+        self._latent, self._batch_size = latent, batch_size
+        self._layers = None if layers is None else list(dict.fromkeys(layers))
+        self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())
+        self._modules = dict(self._model.named_modules(remove_duplicate=False))
+        for name in [*(self._layers or []), *([] if latent in ("logits", "penultimate") else [latent])]:
+            if name not in self._modules:
+                closest = difflib.get_close_matches(name, self._modules, n=5, cutoff=0)
+                raise InputError(f"The model has no layer {name!r}. Closest: {', '.join(closest)}.")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "mean": self._mean,
+            "std": self._std,
+            "latent": self._latent,
+            "layers": self._layers,
+            "device": str(self.device),
+        }
+
+    def __call__(self, images: ImageSet) -> Trace:
+        count, height, width, channels = images.images.shape
+        if not count:
+            raise InputError(f"{images.name} has no images.")
+        for values in (self._mean, self._std):
+            if values and len(values) not in (1, channels):
+                raise InputError(f"mean and std take 1 value or one per channel ({channels}), not {values}.")
+        step = self._batch_size or max(PIXELS_PER_BATCH // (height * width), 8)
+        recorder = Recorder(activations=self._layers is None, penultimate=self._latent == "penultimate")
+        columns = _Columns(count)
+        with evaluating(self._model), self._hooked(recorder), torch.no_grad():
+            for start, stop in pairwise([0, *range(FIRST_BATCH, count, step), count]):
+                columns.put(start, stop, self._run(images.images[start:stop], recorder))
+        return self._assemble(columns, images.labels)
+
+    def _run(self, pixels: np.ndarray, recorder: Recorder) -> dict[str, torch.Tensor]:
+        if len(pixels) == 1:  # `squeeze()` would take a lone image's batch axis
+            pixels = pixels.repeat(FIRST_BATCH, axis=0)
+        batch = model_input(to_device(pixels, self.device))
+        if self._mean:
+            batch -= batch.new_tensor(self._mean).view(-1, 1, 1)
+        if self._std:
+            batch /= batch.new_tensor(self._std).view(-1, 1, 1)
+        batch = batch.to(self._dtype)
+        recorder.start_batch(len(batch))
+        try:
+            with recorder:
+                output = self._model(batch)
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(f"The model failed on input {tuple(batch.shape)}: {describe(error)}") from error
+        logits = recorder.before_squash(main_output(output, len(batch))).reshape(len(batch), -1)
+        latent = {} if recorder.latent is None else {"latent": recorder.latent}
+        return {"logits": logits, **latent, **{f"/{name}": v for name, v in recorder.neurons.items()}}
+
+    @contextmanager
+    def _hooked(self, recorder: Recorder) -> Iterator[None]:
+        with ExitStack() as hooks:
+            if not self._scripted:
+                for name in self._layers or []:
+                    hook = _hook(lambda output, name=name: recorder.keep_layer(name, output))
+                    hooks.enter_context(self._modules[name].register_forward_hook(hook))
+                if self._latent not in ("logits", "penultimate"):
+                    hook = _hook(recorder.keep_latent)
+                    hooks.enter_context(self._modules[self._latent].register_forward_hook(hook))
+            yield
+
+    def _assemble(self, columns: "_Columns", labels: np.ndarray) -> Trace:
+        logits, latent = columns.tables["logits"], columns.tables.get("latent")
+        neurons = {name[1:]: values for name, values in columns.tables.items() if name.startswith("/")}
+        refuse_probabilities(logits)
+        if logits.shape[1] == 1:  # one logit for two classes
+            latent = logits if self._latent == "logits" else latent
+            logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
+        missing = {}
+        if self._latent != "logits" and (latent is None or self._scripted or "latent" in columns.irregular):
+            missing["latent"] = self._why_missing(f"the latent layer {self._latent} did not run")
+        if silent := [name for name in self._layers or [] if name not in neurons]:
+            missing["neurons"] = self._why_missing(f"layer {', '.join(silent)} did not run")
+        elif self._scripted or not neurons:
+            missing["neurons"] = self._why_missing("no activation function ran; name the layers to trace")
+        elif columns.irregular - {"latent"}:
+            missing["neurons"] = "the layers that run differ between batches; name the layers to trace"
+        return Trace(logits, labels, latent, None if "neurons" in missing else neurons, missing=missing)
+
+    def _why_missing(self, otherwise: str) -> str:
+        return HIDDEN_INSIDE if self._scripted or isinstance(self._model, torch.fx.GraphModule) else otherwise
+
+
+class _Columns:
+    """Tables that fill batch by batch, in place: joining batches at the end would double the memory."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.tables: dict[str, torch.Tensor] = {}
+        self.irregular: set[str] = set()
+
+    def put(self, start: int, stop: int, batch: dict[str, torch.Tensor]) -> None:
+        if start == 0:
+            self.tables = {
+                name: torch.zeros(self.count, v.shape[1], dtype=torch.promote_types(v.dtype, torch.float32))
+                for name, v in batch.items()
+            }
+        self.irregular |= batch.keys() ^ self.tables.keys()
+        for name in batch.keys() & self.tables.keys():
+            if batch[name].shape[1] == self.tables[name].shape[1]:
+                self.tables[name][start:stop] = batch[name][: stop - start]
+            else:
+                self.irregular.add(name)
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode, and afterwards each module's own mode again."""
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        with suppress(NotImplementedError):  # an exported model has its mode built in
+            model.eval()
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def _hook(keep: Callable[[torch.Tensor], None]) -> Callable[..., None]:
+    def hook(module: nn.Module, inputs: Any, output: Any) -> None:
+        first = output[0] if isinstance(output, tuple | list) else output
+        if isinstance(first, torch.Tensor):
+            keep(first)
+
+    return hook
+
+
+def _per_channel(name: str, values: Normalisation) -> list[float] | None:
+    if values is None:
+        return None
+    numbers = np.asarray(values, dtype=float).reshape(-1)
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{name} must be finite.")
+    return numbers.tolist()
