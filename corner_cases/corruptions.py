@@ -1,0 +1,65 @@
+"""Apply a corruption to images, each with randomness of its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..data import InputError
+from ..data.hashing import digest
+
+SEVERITIES = (1, 2, 3, 4, 5)
+
+# A built-in's name, an albumentations transform, or a function from (severity, side) to one.
+Corruption = str | Callable[..., Any]
+
+
+def corruption_names() -> tuple[str, ...]:
+    from .transforms import BUILT_IN
+
+    return tuple(BUILT_IN)
+
+
+def name_of(corruption: Corruption) -> str:
+    """The name under which a corruption is seeded and recorded."""
+    if not isinstance(corruption, str):
+        return getattr(corruption, "__name__", type(corruption).__name__)
+    if corruption not in corruption_names():
+        raise InputError(
+            f"There is no corruption {corruption!r}. Choose from {', '.join(corruption_names())}."
+        )
+    return corruption
+
+
+def corrupt(images: np.ndarray, corruption: Corruption, severity: int, seed: int = 0) -> np.ndarray:
+    """Return corrupted copies of uint8 NHWC `images`.
+
+    `corruption` is a built-in's name, an albumentations transform (equally strong at every severity), or a
+    function that makes one from the severity and the images' shorter side. An image's randomness comes from
+    the seed, the corruption's name, the severity and its own pixels, so order and batching change nothing.
+    """
+    from .transforms import BUILT_IN, is_transform, seeded
+
+    if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3):
+        raise InputError(
+            f"Images must be uint8 (count, height, width, 1 or 3), not {images.dtype} {images.shape}."
+        )
+    if severity not in SEVERITIES:
+        raise InputError(f"Severity runs from 1 to 5, and {severity!r} was given.")
+    name = name_of(corruption)
+    make = BUILT_IN[corruption] if isinstance(corruption, str) else corruption
+    transform = make if is_transform(make) else make(int(severity), min(images.shape[1:3]))
+    if not is_transform(transform):
+        raise InputError(f"{name} must return an albumentations transform, not {type(transform).__name__}.")
+
+    apply, setting = seeded(transform), digest(int(seed), name, int(severity))
+    corrupted = np.empty(images.shape, np.uint8)
+    for row, image in enumerate(images):
+        result = np.atleast_3d(apply(image, int(digest(setting, image), 16)))
+        if (result.shape, result.dtype) != (image.shape, image.dtype):
+            raise InputError(
+                f"{name} turned a uint8 {image.shape} image into {result.dtype} {result.shape}. "
+                "A corruption must keep the shape and the type."
+            )
+        corrupted[row] = result
+    return corrupted
