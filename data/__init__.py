@@ -2,6 +2,8 @@
 
 from .errors import InputError
 from .image_set import ImageSet
+from .npz_files import save_set
+from .sources import load_set
 from .trace import Trace
 
-__all__ = ["ImageSet", "InputError", "Trace"]
+__all__ = ["ImageSet", "InputError", "Trace", "load_set", "save_set"]

@@ -1,0 +1,92 @@
+"""Class names to labels, in the training set's numbering."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from .errors import InputError
+from .image_set import ImageSet
+
+Numbering = tuple[np.ndarray, tuple[str, ...] | None]  # a label per image, and the class names
+
+
+def as_number(name: str) -> int | None:
+    """7 for "7", "00007" and "7.0"."""
+    match = re.fullmatch(r"\s*0*([0-9]{1,6})([.,]0{1,2})?\s*", name)
+    return int(match[1]) if match else None
+
+
+def folded(name: str) -> str:
+    """The same text for names that differ only in letter case, spacing, accent encoding or leading zeros."""
+    number = as_number(name)
+    if number is not None:
+        return str(number)
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
+
+
+def number_by_name(names: Sequence[str], like: ImageSet | None, source: str) -> Numbering:
+    """Number images that come with a class name each, and with no numbering of their own."""
+    distinct = sorted(set(names))
+    numbers = {name: number for name in distinct if (number := as_number(name)) is not None}
+    words = [name for name in distinct if name not in numbers]
+    class_names = None if like is None else like.class_names
+    if class_names is not None:
+        label_of = _match(distinct, class_names, source)
+    elif not words:
+        label_of = numbers
+    elif like is None:
+        label_of, class_names = {name: label for label, name in enumerate(distinct)}, tuple(distinct)
+    else:
+        raise InputError(
+            f"{source}: the training set has no class names, so {listing(words)} cannot be given a label. "
+            "Name these classes by their numbers, or give the training set class names."
+        )
+    return np.array([label_of[name] for name in names], dtype=np.int64), class_names
+
+
+def renumber(labels: np.ndarray, own: tuple[str, ...] | None, like: ImageSet, source: str) -> Numbering:
+    """Bring labels, with their `own` class names if they have any, to the numbering of `like`."""
+    if own is None:
+        if like.class_names is not None and labels.max() >= len(like.class_names):
+            raise InputError(
+                f"{source}: the training set has no class {labels.max()}; "
+                f"its labels are 0 to {len(like.class_names) - 1}."
+            )
+        return labels, like.class_names
+    if own == like.class_names:
+        return labels, own
+    if like.class_names is not None:
+        return number_by_name([own[label] for label in labels], like, source)
+    numbers = [as_number(name) for name in own]
+    if None not in numbers and numbers != list(range(len(own))):
+        raise InputError(
+            f"{source}: labels 0, 1, 2, … are named {listing(own)}. The training set has no class names to "
+            "tell whether the model follows this order or the numeric order. Give it class names."
+        )
+    return labels, own
+
+
+def _match(names: Sequence[str], known: Sequence[str], source: str) -> dict[str, int]:
+    exact, loose = _unambiguous(known), _unambiguous([folded(name) for name in known])
+    if all(as_number(name) is not None for name in names) and all(as_number(name) is None for name in known):
+        loose = {str(label): label for label in range(len(known))}
+    found = {name: exact.get(name, loose.get(folded(name))) for name in names}
+    if unknown := [name for name, label in found.items() if label is None]:
+        raise InputError(
+            f"{source}: cannot tell which class of the training set is meant by {listing(unknown)}. "
+            f"Its {len(known)} classes are {listing(known)}."
+        )
+    return {name: label for name, label in found.items() if label is not None}
+
+
+def _unambiguous(names: Sequence[str]) -> dict[str, int]:
+    counts = Counter(names)
+    return {name: label for label, name in enumerate(names) if counts[name] == 1}

@@ -1,0 +1,52 @@
+"""Decoded sets, kept on disk and served only while every file holds the same bytes."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import PIL
+import torch
+
+from .errors import InputError
+from .files import cache_dir, write_atomically
+from .hashing import digest
+from .pictures import Decoded, ImageFile, Shape, decode
+from .tensor_files import TensorFormat
+
+FORMAT = TensorFormat("adequacy-decoded-images", 1)  # raise the version when decoding changes
+MIN_FILES = 1000
+MAX_BYTES = 2**29
+
+
+def decode_cached(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Decoded:
+    if len(files) < MIN_FILES:
+        return decode(files, shape, source)
+    # Named after the place and not the content, so that an edited set replaces its old entry.
+    entry = cache_dir() / "decoded" / f"{digest(source, str(files[0]), shape)}.safetensors"
+    with suppress(InputError, OSError):
+        tensors, info = FORMAT.read(entry)
+        if info["files"] == _fingerprint(files):
+            return Decoded(tensors["pixels"].numpy(), info["resized"], info["converted"])
+    stamps = _stamps(files)
+    decoded = decode(files, shape, source)
+    if decoded.pixels.nbytes <= MAX_BYTES:
+        with suppress(OSError):  # a full or read-only cache only costs time
+            info = {"files": _fingerprint(files), "resized": decoded.resized, "converted": decoded.converted}
+            if stamps == _stamps(files):  # else a file changed while it was being read
+                write_atomically(entry, FORMAT.encode({"pixels": torch.from_numpy(decoded.pixels)}, info))
+    return decoded
+
+
+def _stamps(files: Sequence[ImageFile]) -> list[int]:
+    return [file.stat().st_ctime_ns for file in files if isinstance(file, Path)]
+
+
+def _fingerprint(files: Sequence[ImageFile]) -> str:
+    hashed = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            while block := stream.read(2**16):
+                hashed.update(block)
+            hashed.update(stream.tell().to_bytes(8))
+    return digest(hashed.hexdigest(), FORMAT.version, PIL.__version__)

@@ -1,0 +1,143 @@
+"""Image files to uint8 pixels of one shape, as a viewer shows them."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from .errors import InputError
+from .limits import check_bytes, check_pixels
+
+# Pillow knows more formats, and hands some of them (EPS) to other programs.
+FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "AVIF")
+GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B")
+
+Shape = tuple[int, ...]  # height, width, channels
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """An image file that lies inside another file."""
+
+    name: str
+    content: bytes
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self, mode: str) -> io.BytesIO:
+        return io.BytesIO(self.content)
+
+
+ImageFile = Path | Embedded
+
+
+class Decoded(NamedTuple):
+    pixels: np.ndarray
+    resized: int  # how many images had another size
+    converted: int  # how many had other channels
+
+
+def decode(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Decoded:
+    """Without a `shape`, take the commonest size, and RGB unless the set is grey in storage and content."""
+    may_be_grey = False
+    if shape is None:
+        shape, may_be_grey = _survey(files)
+    pixels = _allocate(len(files), shape, source)
+    resized = grey = 0
+    for row, file in enumerate(files):
+        with _opened(file) as image:
+            picture = _as_shown(image)
+            resized += picture.size != (shape[1], shape[0])
+            grey += picture.mode == "L"
+            pixels[row] = _fit(picture, shape)
+    if may_be_grey and all((image == image[..., :1]).all() for image in pixels):
+        pixels = pixels[..., :1].copy()
+    return Decoded(pixels, resized, grey if pixels.shape[3] == 3 else len(files) - grey)
+
+
+def reshape(images: np.ndarray, shape: Shape, source: str) -> Decoded:
+    """Bring decoded images to `shape`, with the same result as `decode` gives for their files."""
+    if images.shape[1:] == shape:
+        return Decoded(images, 0, 0)
+    pixels = _allocate(len(images), shape, source)
+    for row, image in enumerate(images):
+        pixels[row] = _fit(Image.fromarray(image[..., 0] if image.shape[2] == 1 else image), shape)
+    count = len(images)
+    return Decoded(pixels, count * (images.shape[1:3] != shape[:2]), count * (images.shape[3] != shape[2]))
+
+
+def describe_changes(decoded: Decoded) -> list[str]:
+    count, height, width, channels = decoded.pixels.shape
+    changes = {
+        f"resized to {width}×{height}": decoded.resized,
+        f"converted to {'grey' if channels == 1 else 'RGB'}": decoded.converted,
+    }
+    return [
+        change if changed == count else f"{changed:,} of {count:,} images {change}"
+        for change, changed in changes.items()
+        if changed
+    ]
+
+
+def _allocate(count: int, shape: Shape, source: str) -> np.ndarray:
+    height, width, channels = shape
+    check_bytes(f"{source}: {count:,} images of {width}×{height}", count * height * width * channels)
+    return np.empty((count, *shape), np.uint8)
+
+
+def _survey(files: Sequence[ImageFile]) -> tuple[Shape, bool]:
+    """From the headers alone: the shape to decode to, and whether the set is grey if it shows no colour."""
+    sizes, modes = Counter[tuple[int, int]](), Counter[str]()
+    for file in files:
+        with _opened(file) as image:
+            # PNG's own getexif decodes the whole image. TIFF reports its size already turned.
+            turned = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            sizes[image.size if turned in (5, 6, 7, 8) else (image.height, image.width)] += 1
+            modes["grey" if image.mode in GREY_MODES else "palette" if image.mode == "P" else "colour"] += 1
+    size = max(sizes, key=lambda size: (sizes[size], size[0] * size[1], size))
+    if modes["grey"] == len(files):
+        return (*size, 1), False
+    return (*size, 3), modes["grey"] + modes["palette"] >= modes["colour"]
+
+
+@contextmanager
+def _opened(file: ImageFile) -> Iterator[Image.Image]:
+    Image.init()
+    formats = [name for name in FORMATS if name in Image.OPEN]
+    try:
+        with file.open("rb") as stream, Image.open(stream, formats=formats) as image:
+            check_pixels("it", image.height, image.width)
+            yield image
+    except UnidentifiedImageError as error:
+        raise InputError(f"{file} is damaged, or is not one of {', '.join(formats)}.") from error
+    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read the image {file}: {str(error).rstrip('.')}.") from error
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    """Upright, opaque, and 8-bit grey or RGB."""
+    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+        raise ValueError("its pixels have no fixed white level; save it with 8 or 16 unsigned bits")
+    ImageOps.exif_transpose(image, in_place=True)
+    mode = "L" if image.mode in GREY_MODES else "RGB"
+    if image.mode.startswith("I"):
+        return Image.fromarray(((np.asarray(image, np.uint32) + 128) // 257).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert(mode)
+
+
+def _fit(picture: Image.Image, shape: Shape) -> np.ndarray:
+    height, width, channels = shape
+    if channels == 1:
+        picture = picture.convert("L")
+    if picture.size != (width, height):
+        picture = picture.resize((width, height), Image.Resampling.BILINEAR)
+    return np.asarray(picture).reshape(height, width, -1)
