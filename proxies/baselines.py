@@ -1,0 +1,69 @@
+"""Free baselines, which a proxy has to beat to be worth computing."""
+
+import numpy as np
+
+from ..data import Trace
+from .base import Proxy
+from .intervals import share_interval
+from .parts import chunks
+from .tables import Hits, Mean, Sets, Table
+
+
+class Size(Proxy):
+    """The number of inputs."""
+
+    is_baseline = True
+    grows_with_size = True
+
+    def tabulate(self, learnt: None, pool: Trace) -> Table:
+        return _Count()
+
+
+class ClassesPresent(Proxy):
+    """The number of distinct true labels."""
+
+    is_baseline = True
+    grows_with_size = True
+
+    def tabulate(self, learnt: None, pool: Trace) -> Table:
+        return Hits(pool.labels[:, None], pool.class_count, divisor=1)
+
+
+class ErrorRate(Proxy):
+    """The share of inputs that the model gets wrong."""
+
+    reads = ("logits",)
+    is_baseline = True
+    has_per_input = True
+
+    def tabulate(self, learnt: None, pool: Trace) -> Table:
+        return _Share((pool.predictions != pool.labels).astype(np.float64), pool)
+
+
+class Gini(Proxy):
+    """The mean of 1 − Σp², with p the softmax of the logits.
+
+    Feng et al., "DeepGini", ISSTA 2020.
+    """
+
+    reads = ("logits",)
+    is_baseline = True
+    has_per_input = True
+
+    def tabulate(self, learnt: None, pool: Trace) -> Table:
+        impurity = np.empty(len(pool))
+        for part in chunks(*pool.logits.shape):
+            logits = pool.logits[part].astype(np.float64)
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            impurity[part] = 1 - np.square(odds).sum(axis=1) / np.square(odds.sum(axis=1))
+        return Mean(impurity, pool)
+
+
+class _Count(Table):
+    def values(self, sets: Sets) -> np.ndarray:
+        return sets.sizes.astype(np.float64)
+
+
+class _Share(Mean):
+    def interval(self, value: float) -> tuple[float, float]:
+        return share_interval(int(self._numbers.sum()), len(self._numbers))

@@ -1,0 +1,143 @@
+"""A fitted proxy: checks the traces, and turns the proxy's table into scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ..data import InputError, Trace
+from .parts import UndefinedError, finite_rows, not_finite_reason, require_same_widths, widths
+from .tables import Sets, Table
+
+if TYPE_CHECKING:
+    from .base import Proxy
+
+T = TypeVar("T")
+RowSets = Sequence[np.ndarray] | Sequence[Sequence[int]] | np.ndarray
+
+_BATCH_ROWS = 1 << 16
+_BATCH_SETS = 1 << 10
+
+
+@dataclass(frozen=True)
+class Score:
+    """A proxy's verdict on one test set. `value` is None exactly when there is a `reason`."""
+
+    value: float | None
+    reason: str | None = None
+    interval: tuple[float, float] | None = None
+    per_class: dict[int, float | None] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+class Training:
+    """A training trace, and the work on it that several proxies have in common."""
+
+    def __init__(self, trace: Trace, device: str) -> None:
+        self.trace = trace
+        self.device = device
+        self._shared: dict[Callable[..., Any], Any] = {}
+
+    def shared(self, build: Callable[["Training"], T]) -> T:
+        if build not in self._shared:
+            self._shared[build] = build(self)
+        return self._shared[build]
+
+
+class Scorer:
+    """Scores any number of test sets, each a list of rows of one pool."""
+
+    def __init__(self, finite: np.ndarray, table: Table | None, reason: str | None) -> None:
+        self._finite = finite
+        self._table = table  # has the finite rows alone
+        self._table_row = np.cumsum(finite) - 1
+        self._reason = reason  # why the pool as a whole has no value
+
+    def __call__(self, sets: RowSets) -> np.ndarray:
+        """One value per set, NaN where it is undefined. A row counts as often as it is listed."""
+        values = np.full(len(sets), np.nan)
+        sizes = np.fromiter(map(len, sets), np.intp, len(sets))
+        filled = np.flatnonzero(sizes)
+        batch_ids = np.cumsum(sizes[filled]) // _BATCH_ROWS + np.arange(len(filled)) // _BATCH_SETS
+        for batch in np.split(filled, np.flatnonzero(np.diff(batch_ids)) + 1):
+            if len(batch):
+                rows = self._checked_rows([sets[index] for index in batch.tolist()])
+                values[batch] = self._values(Sets(rows, sizes[batch]))
+        return values
+
+    def _checked_rows(self, sets: list[Any]) -> np.ndarray:
+        arrays = [np.asarray(rows) for rows in sets]
+        if any(rows.ndim != 1 or rows.dtype.kind not in "iu" for rows in arrays):
+            raise InputError("Each test set must be a list of whole row numbers.")
+        rows = np.concatenate(arrays, dtype=np.intp)
+        if rows.min() < 0 or rows.max() >= len(self._finite):
+            wrong = rows.min() if rows.min() < 0 else rows.max()
+            raise InputError(f"Row {wrong} is not in the pool, which has {len(self._finite):,} rows.")
+        return rows
+
+    def _values(self, sets: Sets) -> np.ndarray:
+        values = np.full(len(sets), np.nan)
+        if self._table is None:
+            return values
+        if self._reason is None:
+            return self._table.values(sets)
+        usable = np.logical_and.reduceat(self._finite[sets.rows], sets.starts)
+        if usable.any():
+            rows = self._table_row[sets.rows[usable[sets.owners]]]
+            values[usable] = self._table.values(Sets(rows, sets.sizes[usable]))
+        return values
+
+
+class Fitted:
+    """A proxy that has seen the training trace. It may keep that trace's arrays, so leave them unchanged."""
+
+    def __init__(self, proxy: "Proxy", training: Training) -> None:
+        self.proxy = proxy
+        self._reason = None
+        try:
+            self._widths = widths(training.trace, proxy.reads)
+            if proxy.learns_from and not len(training.trace):
+                raise UndefinedError("The training set is empty.")
+            finite = finite_rows(training.trace, proxy.learns_from)
+            if not finite.all():
+                raise UndefinedError(not_finite_reason(finite, "training"))
+            self._learnt = proxy.learn(training)
+        except UndefinedError as error:
+            self._reason = str(error)
+
+    def on(self, pool: Trace) -> Scorer:
+        """Do the per-input work once. `on(pool)([rows])[0]` is `score(pool.take(rows)).value`."""
+        try:
+            if self._reason is not None:
+                raise UndefinedError(self._reason)
+            require_same_widths(self._widths, widths(pool, self.proxy.reads))
+            if not len(pool):
+                raise UndefinedError("The test set is empty.")
+            finite = finite_rows(pool, self.proxy.reads)
+            if finite.all():
+                return Scorer(finite, self.proxy.tabulate(self._learnt, pool), None)
+            table = self.proxy.tabulate(self._learnt, pool.take(finite)) if finite.any() else None
+            return Scorer(finite, table, not_finite_reason(finite, "test"))
+        except UndefinedError as error:
+            return Scorer(np.zeros(len(pool), bool), None, str(error))
+
+    def score(self, test: Trace) -> Score:
+        scorer, settings = self.on(test), self.proxy.settings
+        table = scorer._table
+        if table is None or scorer._reason is not None:
+            return Score(None, scorer._reason, settings=settings)
+        value, notes = float(scorer([np.arange(len(test))])[0]), tuple(table.notes)
+        if np.isnan(value):
+            return Score(None, " ".join((table.why_undefined, *notes)), notes=notes, settings=settings)
+        return Score(value, None, table.interval(value), table.per_class(), notes, settings)
+
+    def per_input(self, test: Trace) -> np.ndarray:
+        """The numbers that the value is a mean of; NaN for inputs that have none, and `score` says why."""
+        if not self.proxy.has_per_input:
+            raise InputError(f"{self.proxy.name} is not a mean over inputs, so it has no value per input.")
+        scorer, numbers = self.on(test), np.full(len(test), np.nan)
+        if scorer._table is not None:
+            numbers[scorer._finite] = scorer._table.per_input()
+        return numbers

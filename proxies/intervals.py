@@ -1,0 +1,39 @@
+"""95% intervals for the proxies that are means."""
+
+import numpy as np
+
+_RESAMPLES = 1000
+_MOST_GROUPS = 500
+
+
+def bootstrap_interval(value: float, numbers: np.ndarray, strata: np.ndarray) -> tuple[float, float] | None:
+    """A percentile bootstrap around `value`, the mean of the strata's means. None if the numbers all agree.
+
+    What is resampled is each input's share in the value's error. Beyond 500 inputs the shares are first
+    added up in 500 random groups: their sum has the same spread, and the cost no longer grows with the set.
+    """
+    from scipy.stats import bootstrap  # slow to import
+
+    counts = np.bincount(strata)
+    sizes = counts[strata]
+    # A stratum of one input shows no spread of its own, so its distance from the value stands in.
+    centres = np.where(sizes > 1, np.bincount(strata, numbers)[strata] / sizes, value)
+    errors = (numbers - centres) / np.sqrt(sizes * np.maximum(sizes - 1, 1)) / np.count_nonzero(counts)
+    if np.ptp(errors) <= 1e-12 * abs(value) / len(errors):
+        return None
+    rng = np.random.default_rng(0)
+    shuffled = rng.permutation(np.sort(errors))  # sorted first, so that the order of the rows plays no part
+    groups = np.bincount(np.arange(len(errors)) % _MOST_GROUPS, shuffled)
+    result = bootstrap(
+        (groups - groups.mean(),), np.sum, n_resamples=_RESAMPLES, method="percentile", rng=rng
+    )
+    low, high = np.clip(value + np.array(result.confidence_interval), numbers.min(), numbers.max())
+    return float(low), float(high)
+
+
+def share_interval(hits: int, count: int) -> tuple[float, float]:
+    """Wilson's interval. A bootstrap would claim certainty for a set with no hits."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(hits, count).proportion_ci(method="wilson")
+    return float(low), float(high)

@@ -1,0 +1,165 @@
+"""Surprise adequacy: the mean of a per-input surprise, and the coverage of its range."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from ..data import Trace
+from .base import Proxy
+from .fitted import Training
+from .measures import DistanceSurprise, LikelihoodSurprise, MahalanobisSurprise, Measure
+from .parts import UndefinedError, chunks
+from .tables import Hits, Mean, Sets, Table
+
+_RANGE_SAMPLE = 2000
+
+
+class _Surprise(Proxy):
+    learns_from = reads = ("logits", "latent")
+    measure: ClassVar[type[Measure]]
+
+
+class _MeanSurprise(_Surprise):
+    has_per_input = True
+
+    def learn(self, training: Training) -> Measure:
+        return training.shared(self.measure)
+
+    def tabulate(self, learnt: Measure, pool: Trace) -> Table:
+        surprises, notes = learnt(pool)
+        return Mean(surprises, pool, notes)
+
+
+@dataclass(frozen=True)
+class _SurpriseCoverage(_Surprise):
+    """The share of equal buckets that hold some input's surprise.
+
+    With L the least and Q the 99th percentile of the leave-one-out surprise of up to 2,000 training inputs,
+    the buckets span L to L + 4(Q − L). With `range="own"` they span the test set's own surprises.
+    """
+
+    buckets: int = 1000
+    range: Literal["training", "own"] = "training"
+
+    grows_with_size = True
+
+    def __post_init__(self) -> None:
+        self._require_count("buckets", 1_000_000)
+        if self.range not in ("training", "own"):
+            self._refuse("range", "'training' or 'own'")
+
+    def learn(self, training: Training) -> tuple[Measure, tuple[float, float] | None]:
+        measure = training.shared(self.measure)
+        if self.range == "own":
+            return measure, None
+        surprises = measure.leave_one_out(training.shared(_range_sample))
+        surprises = surprises[~np.isnan(surprises)]
+        low, usual = np.percentile(surprises, [0, 99]) if len(surprises) else (0, 0)
+        if not _differ(low, usual):
+            raise UndefinedError("The training inputs are too few or too alike to fix a range of surprise.")
+        return measure, (low, low + 4 * (usual - low))
+
+    def tabulate(self, learnt: tuple[Measure, tuple[float, float] | None], pool: Trace) -> Table:
+        measure, span = learnt
+        return _Buckets(*measure(pool), self.buckets, span)
+
+
+class MeanDistanceSurprise(_MeanSurprise):
+    """The mean of ‖z − a‖ / ‖a − b‖.
+
+    a is the training vector nearest to z among those predicted as the same class, and b the one nearest to a
+    among all others. Of several equally near a, the one that gives the least surprise counts.
+
+    Kim, Feldt and Yoo, "Guiding Deep Learning System Testing Using Surprise Adequacy", ICSE 2019.
+    """
+
+    measure = DistanceSurprise
+
+
+class MeanLikelihoodSurprise(_MeanSurprise):
+    """The mean of −log f(z), f a Gaussian kernel density over the training vectors of the predicted class.
+
+    The kernel's covariance is the class's sample covariance times n^(−2 / (d + 4)), which is Scott's rule.
+
+    Kim, Feldt and Yoo, "Guiding Deep Learning System Testing Using Surprise Adequacy", ICSE 2019.
+    """
+
+    measure = LikelihoodSurprise
+
+
+class MeanMahalanobisSurprise(_MeanSurprise):
+    """The mean of √((z − μ)ᵀ Σ⁻¹ (z − μ)), with the mean and covariance (divisor n) of the predicted class.
+
+    Kim, Ju, Feldt and Yoo, "Reducing DNN Labelling Cost Using Surprise Adequacy", ESEC/FSE 2020.
+    """
+
+    measure = MahalanobisSurprise
+
+
+class DistanceSurpriseCoverage(_SurpriseCoverage):
+    """The share of buckets of `dsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019."""
+
+    measure = DistanceSurprise
+
+
+class LikelihoodSurpriseCoverage(_SurpriseCoverage):
+    """The share of buckets of `lsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019."""
+
+    measure = LikelihoodSurprise
+
+
+class MahalanobisSurpriseCoverage(_SurpriseCoverage):
+    """The share of buckets of `mdsa`'s surprise that are hit. After Kim, Feldt and Yoo, ICSE 2019."""
+
+    measure = MahalanobisSurprise
+
+
+class _Buckets(Table):
+    def __init__(
+        self, surprises: np.ndarray, notes: list[str], count: int, span: tuple[float, float] | None
+    ) -> None:
+        self._surprises, self._count, self._span = surprises, count, span
+        self.notes = notes
+        known = surprises[~np.isnan(surprises)]
+        if len(known) and span is None:
+            self.why_undefined = "The test inputs are all equally surprising, so they span no range."
+        elif span is not None and (outside := np.count_nonzero((known < span[0]) | (known > span[1]))):
+            self.notes = [
+                *notes,
+                f"{outside:,} of {len(known):,} inputs ({outside / len(known):.2%}) lie outside the range "
+                f"{span[0]:.4g} to {span[1]:.4g} and count in its end buckets.",
+            ]
+
+    def values(self, sets: Sets) -> np.ndarray:
+        surprises = self._surprises[sets.rows]
+        if self._span is None:
+            low, high = (end.reduceat(surprises, sets.starts)[sets.owners] for end in (np.fmin, np.fmax))
+            high[~_differ(low, high)] = np.nan
+        else:
+            low, high = self._span
+        buckets = np.clip(np.floor((surprises - low) * self._count / (high - low)), 0, self._count - 1)
+        items = np.where(np.isnan(buckets), self._count, buckets).astype(np.intp)
+        shares = Hits(items[:, None], self._count, self._count).values(
+            Sets(np.arange(len(items)), sets.sizes)
+        )
+        return np.where(shares > 0, shares, np.nan)
+
+
+def _differ(low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
+    """Whether a range is more than rounding error."""
+    return np.greater(high - low, 1e-9 * np.abs(high))
+
+
+def _range_sample(training: Training) -> np.ndarray:
+    """Rows picked by a hash of their latent vectors, so that the training set's order plays no part.
+
+    The hash is the fractional part of a fixed random projection. A hash of the bytes would pick other rows
+    whenever another batch size or device changed the last bit of the traces; this one barely moves.
+    """
+    latent = training.trace.latent
+    direction = np.random.default_rng(0).standard_normal(latent.shape[1])
+    heights = np.concatenate([(latent[part] * direction).sum(axis=1) for part in chunks(*latent.shape)])
+    lower, middle, upper = np.percentile(heights, [25, 50, 75])
+    hashes = (16 * (heights - middle) / ((upper - lower) or np.ptp(heights) or 1) + 0.5) % 1
+    return np.lexsort((training.trace.predictions, hashes))[:_RANGE_SAMPLE]
