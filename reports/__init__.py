@@ -1,0 +1,1 @@
+"""Terminal tables, plots and HTML pages. Nothing here computes a result."""

@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+SET_HELP = "A built-in (mnist:test), class folders, or an .npz, Parquet or CSV file."
+
+Model = Annotated[str, Option(metavar="FILE.py:NAME", help="The function or class that builds the model.")]
+Weights = Annotated[Path | None, Option(help="A .safetensors file or a PyTorch state dict.")]
+Train = Annotated[str, Option(metavar="SET", help=f"The training set. {SET_HELP}")]
+Mean = Annotated[str | None, Option(metavar="M[,M,M]", help="Subtracted from pixel / 255.")]
+Std = Annotated[str | None, Option(metavar="S[,S,S]", help="Divides pixel / 255, after --mean.")]
+Latent = Annotated[str, Option(metavar="LAYER", help="The latent space: logits, penultimate or a layer.")]
+Layers = Annotated[
+    str | None, Option(metavar="A,B", help="The layers that hold the neurons. Default: every activation.")
+]
+Device = Annotated[str | None, Option(help="Default: CUDA where there is one, else the CPU.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Out = Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="The folder to write into.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def numbers(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.strip("[]()").split(",")]
+    except ValueError:
+        raise BadParameter(f"{text!r} is not one number or several with commas between them.") from None

@@ -1,0 +1,27 @@
+"""Print to the terminal. Nothing that passes through here is read as markup or as an escape sequence."""
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .text import plain
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console().print(Text(plain(text), style=style), soft_wrap=True)
+
+
+def show_table(title: str, cells: pd.DataFrame) -> None:
+    """`cells` are already text. The first column names the rows."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in cells.columns:
+        table.add_column(Text(plain(column)), overflow="fold")
+    for row in cells.itertuples(index=False):
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    say(f"\n{title}", "bold")
+    console = Console()
+    if not console.is_terminal:
+        console.width = 200  # a log or a pipe has no right edge to fold at
+    console.print(table)
