@@ -37,7 +37,7 @@ def digits(split: str) -> ImageSet:
     place_in_class = pd.Series(labels).groupby(labels).cumcount().to_numpy()
     rows = np.isin(place_in_class % 5, (1, 3)) == (split == "test")
     small = np.rint(flat[rows] * (255 / 16)).astype(np.uint8).reshape(-1, 8, 8)
-    images = np.stack([Image.fromarray(image).resize((28, 28), Image.Resampling.BICUBIC) for image in small])
+    images = np.array([Image.fromarray(image).resize((28, 28), Image.Resampling.BICUBIC) for image in small])
     return ImageSet(images, labels[rows], edition="UCI digits (scikit-learn's 8×8 copy, upscaled to 28×28)")
 
 

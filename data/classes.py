@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -14,9 +15,11 @@ Numbering = tuple[np.ndarray, tuple[str, ...] | None]  # a label per image, and 
 
 
 def as_number(name: str) -> int | None:
-    """7 for "7", "00007" and "7.0"."""
-    match = re.fullmatch(r"\s*0*([0-9]{1,6})([.,]0{1,2})?\s*", name)
-    return int(match[1]) if match else None
+    """7 for "7", "00007", "7.0" and "7.0e+00". "7.000" could be 7000, and a date is too long."""
+    if not re.fullmatch(r"\s*\d+([.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+)?\s*", name):
+        return None
+    number = float(name.replace(",", "."))
+    return int(number) if number.is_integer() and number < 1e6 else None
 
 
 def folded(name: str) -> str:
@@ -24,7 +27,7 @@ def folded(name: str) -> str:
     number = as_number(name)
     if number is not None:
         return str(number)
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -44,6 +47,12 @@ def number_by_name(names: Sequence[str], like: ImageSet | None, source: str) -> 
         label_of = numbers
     elif like is None:
         label_of, class_names = {name: label for label, name in enumerate(distinct)}, tuple(distinct)
+        if any(label_of[name] != number for name, number in numbers.items()):
+            warnings.warn(
+                f"{source}: because of {listing(words)}, the classes are numbered in text order "
+                f"({listing(distinct)}), not in numeric order.",
+                stacklevel=2,
+            )
     else:
         raise InputError(
             f"{source}: the training set has no class names, so {listing(words)} cannot be given a label. "
@@ -60,18 +69,23 @@ def renumber(labels: np.ndarray, own: tuple[str, ...] | None, like: ImageSet, so
                 f"{source}: the training set has no class {labels.max()}; "
                 f"its labels are 0 to {len(like.class_names) - 1}."
             )
+        _refuse_two_orders(like.class_names or (), "this set", source)
         return labels, like.class_names
     if own == like.class_names:
         return labels, own
     if like.class_names is not None:
         return number_by_name([own[label] for label in labels], like, source)
-    numbers = [as_number(name) for name in own]
-    if None not in numbers and numbers != list(range(len(own))):
-        raise InputError(
-            f"{source}: labels 0, 1, 2, … are named {listing(own)}. The training set has no class names to "
-            "tell whether the model follows this order or the numeric order. Give it class names."
-        )
+    _refuse_two_orders(own, "the training set", source)
     return labels, own
+
+
+def _refuse_two_orders(names: Sequence[str], nameless: str, source: str) -> None:
+    numbers = [as_number(name) for name in names]
+    if None not in numbers and numbers != list(range(len(names))):
+        raise InputError(
+            f"{source}: one set calls its labels 0, 1, 2, … {listing(names)}, and {nameless} has no class "
+            "names to tell whether it follows this order or the numeric order. Give it class names."
+        )
 
 
 def _match(names: Sequence[str], known: Sequence[str], source: str) -> dict[str, int]:

@@ -29,6 +29,7 @@ SYNONYMS = {
     ),
 }
 DELIMITERS = ",;\t|"
+NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
 HEADER_WITHIN = 100  # rows
 
 
@@ -39,7 +40,7 @@ def read_label_list(path: Path, like: ImageSet | None, name: str) -> ImageSet:
         _refuse_doubtful_classes(labels, name)
     numbering = number_by_name(labels.tolist(), like, name)
     names_in = cache(_names_in)
-    files = [_locate(path, line, cell, names_in) for line, cell in table["path"].items()]
+    files = [_locate(path, line, cell, names_in) for line, cell in table["path"].to_dict().items()]
     for column in table.columns.drop("path"):
         table[column] = _typed(table[column])
     return from_files(files, numbering, table, like, name)
@@ -60,7 +61,7 @@ def read_table(path: Path) -> pd.DataFrame:
             continue
         if any(cells[len(header) :]):
             raise InputError(
-                f"{path}, line {line}: more cells than the header has. Quote any cell that holds the separator."
+                f"{path}, line {line}: more cells than the header has. Quote cells that hold the separator."
             )
         record = dict(zip(columns, cells + [""] * len(header), strict=False))
         for role in SYNONYMS:
@@ -73,8 +74,8 @@ def read_table(path: Path) -> pd.DataFrame:
     return table.drop(columns=[column for column, title in zip(columns, header, strict=True) if not title])
 
 
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _rows(text: str, delimiter: str, path: Path, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     start = 1
     try:
         for row in reader:
@@ -87,10 +88,11 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str
 
 def _find_header(text: str, path: Path) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     for delimiter in DELIMITERS:
-        rows = _rows(text, delimiter, path)
-        for _, cells in islice(rows, HEADER_WITHIN):
+        for line, cells in islice(_rows(text, delimiter, path, strict=False), HEADER_WITHIN):
             if all(_candidates(cells, role) for role in SYNONYMS):
-                return cells, rows
+                # Strictly, or an open quotation mark would swallow the rows below it.
+                from_header = "\n" * (line - 1) + text.split("\n", line - 1)[-1]
+                return cells, islice(_rows(from_header, delimiter, path, strict=True), 1, None)
     first_line = text.lstrip().partition("\n")[0][:80]
     raise InputError(
         f"{path} needs a header with the columns 'path' and 'label', separated by a comma, semicolon or tab. "
@@ -110,8 +112,8 @@ def _column_names(header: list[str], path: Path) -> list[str]:
         first, *others = _candidates(header, role)
         if others:
             raise InputError(
-                f"{path}: the columns {listing(header[position] for position in (first, *others))} could each "
-                f"be the {role}. Name exactly one of them '{role}'."
+                f"{path}: the columns {listing(header[position] for position in (first, *others))} "
+                f"could each be the {role}. Name exactly one of them '{role}'."
             )
         columns[first] = role
     if len(set(columns)) < len(columns):
@@ -131,12 +133,11 @@ def _refuse_doubtful_classes(labels: pd.Series, name: str) -> None:
                 "Spell them alike, or use numbers as labels."
             )
         # Letters may be classes beside digits, as in hexadecimal or number plates.
-        if re.fullmatch(r"(?i)[-+]?[0-9]*[.,]?[0-9]+|#?n/a|nan|null|[-?]", label) or (
-            len(words) == 1 < len(firsts) and len(label) > 1
-        ):
+        lone_word = len(words) == 1 < len(firsts) and len(label) > 1
+        if lone_word or re.fullmatch(rf"(?is){NO_VALUE}|[-+]?\d*[.,]?\d+|.*[\x00-\x1f].*", label):
             raise InputError(
-                f"{name}, line {line}: the label {label!r} is not a class. "
-                "Labels are either names or the numbers 0, 1, 2, …"
+                f"{name}, line {line}: is {label!r} a class? "
+                "Make the labels all names, or all numbers from 0, 1, 2, …"
             )
 
 
@@ -151,7 +152,8 @@ def _locate(table: Path, line: object, cell: str, names_in: Callable[[Path], dic
         file /= matches[0] if len(matches) == 1 and as_number(part) is None else part
     if not os.path.isfile(file):  # noqa: PTH113
         raise InputError(
-            f"{table}, line {line}: there is no file {cell[:200]!r}. Paths are relative to {table.resolve().parent}."
+            f"{table}, line {line}: there is no file {cell[:200]!r}. "
+            f"Paths are relative to {table.resolve().parent}."
         )
     return file
 
@@ -165,9 +167,11 @@ def _names_in(folder: Path) -> dict[str, list[str]]:
 
 
 def _typed(column: Any) -> Any:
-    """Numbers if every filled cell is one. Codes such as 007 stay text."""
-    filled = column.where(column != "")
-    if not column.str.match(r"0[0-9]").any():
+    """Numbers if every filled cell is one. Codes such as 007 stay text, and so does the ambiguous 1,234."""
+    numbers = column.mask(column.str.fullmatch(rf"(?:{NO_VALUE}|na)?", case=False))
+    if column.str.fullmatch(r"-?\d+,(?:\d{1,2}|\d{4,})").any() and not column.str.contains(r"\.").any():
+        numbers = numbers.str.replace(",", ".")
+    if numbers.notna().any() and not column.str.match(r"0\d").any():
         with suppress(ValueError):
-            return pd.to_numeric(filled)
-    return filled
+            return pd.to_numeric(numbers)
+    return column.mask(column == "")

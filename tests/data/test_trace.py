@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import torch
+
+from adequacy.data import InputError, Trace
+
+LOGITS = [[2.0, 1.0], [0.0, 3.0], [5.0, 4.0]]
+
+
+def test_tensors_become_arrays_and_take_keeps_rows_together():
+    logits = torch.tensor(LOGITS, dtype=torch.bfloat16, requires_grad=True)
+    trace = Trace(logits, torch.tensor([0, 1, 1]), neurons={"fc": [[1], [2], [3]]}).take([2, 1])
+    assert (trace.predictions.tolist(), trace.labels.tolist()) == ([0, 1], [1, 1])
+    assert trace.neurons["fc"].tolist() == [[3], [2]]
+    assert trace.latent is trace.logits
+    assert trace.logits.dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((LOGITS, [0, 1, 7]), "no output for label 7"),
+        (([[1.0]], [0]), "single logit"),
+        ((LOGITS, [0, 1, 1], np.zeros((2, 4))), "latent has 2 rows"),
+    ],
+)
+def test_bad_tables_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Trace(*arguments)
