@@ -1,5 +1,6 @@
 """Corruptions, the validity check and the guided search."""
 
 from .corruptions import corrupt, corruption_names
+from .validity import ValidityCheck
 
-__all__ = ["corrupt", "corruption_names"]
+__all__ = ["ValidityCheck", "corrupt", "corruption_names"]
