@@ -47,9 +47,10 @@ def _read_table(path: Path, name: str) -> pa.Table:
             batches, size = [], 0
             for batch in file.iter_batches(batch_size=256):
                 check_bytes(name, size := size + batch.nbytes)
+                batch.validate(full=True)
                 batches.append(batch)
             return pa.Table.from_batches(batches, file.schema_arrow)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"Cannot read {name} as a Parquet file: {error}") from error
 
 

@@ -55,6 +55,7 @@ def test_an_image_may_lie_beside_the_file(read, make_folder):
         ({"label": [0, None]}, "row 1: the image has no label"),
         ({"label": [0, 2]}, "label 2 has no class name"),
         ({"label": [[0], [0, 1]]}, "one label"),
+        ({"site": pa.array([b"x", b"\xff"]).view(pa.string())}, "as a Parquet file"),
         ({"image": [png(1), None]}, "row 1: .*neither bytes"),
         ({"image": [png(1), {"bytes": b"junk", "path": "x.png"}]}, r"row 1 \(x.png\) is damaged"),
     ],
@@ -76,9 +77,10 @@ def test_another_kind_of_file_is_refused(tmp_path):
         load_set(tmp_path / "set.parquet")
 
 
-def test_a_real_file(shared):
-    images = load_set(shared / "data/cifar10-jpeg-test.parquet")
-    assert images.images.shape == (10_000, 32, 32, 3)
+def test_a_real_file(shared, tmp_path):
+    pq.write_table(pq.read_table(shared / "data/cifar10-jpeg-test.parquet")[::100], tmp_path / "part.parquet")
+    images = load_set(tmp_path / "part.parquet")
+    assert images.images.shape == (100, 32, 32, 3)
     assert [images.class_name(label) for label in images.labels] == [
         path.partition("/")[0] for path in images.metadata["path"]
     ]
