@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import typer
 
 from .assess import assess
+from .corner_cases import corner_cases
 from .outcome import command
+from .validate import validate
 
 BAD_INPUT, OUR_FAULT = 2, 3
 
@@ -21,6 +23,8 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 app.command()(command(assess))
+app.command()(command(corner_cases))
+app.command()(command(validate))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

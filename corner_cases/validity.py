@@ -1,5 +1,6 @@
 """Would a person still give this image its label? Three questions, none put to the model under test."""
 
+import logging
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
@@ -17,9 +18,12 @@ from .closeness import closeness
 from .corruptions import corrupt, corruption_names
 from .judges import SIDES, Judges
 
+log = logging.getLogger(__name__)
+
 # The version is part of the cache key: raise it when the judges, their lessons or the thresholds change.
 FORMAT = TensorFormat("adequacy validity check", 1)
 
+QUESTIONS = ("close_to_seed", "like_training", "shows_label")
 FEWEST_IMAGES = 20
 MOST_HELD_OUT = 5000
 MILD_SEVERITIES = (1, 2, 3)
@@ -33,17 +37,17 @@ class Verdicts:
     close_to_seed: np.ndarray
     like_training: np.ndarray
     shows_label: np.ndarray
-    notes: tuple[str, ...] = ()
+    has_seeds: bool
+    notes: tuple[str, ...]
 
     @property
     def valid(self) -> np.ndarray:
         return self.close_to_seed & self.like_training & self.shows_label
 
     def table(self) -> pd.DataFrame:
-        return pd.DataFrame({name: getattr(self, name) for name in (*QUESTIONS, "valid")})
-
-
-QUESTIONS = ("close_to_seed", "like_training", "shows_label")
+        """The answers to the questions that were asked."""
+        asked = QUESTIONS if self.has_seeds else QUESTIONS[1:]
+        return pd.DataFrame({name: getattr(self, name) for name in ("valid", *asked)})
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class ValidityCheck:
             weights, info = FORMAT.read(path)
             judges.load_state_dict(weights)
             return cls(train, judges, Calibration(**info))
+        log.info("Fitting the validity check to %s. It is then cached.", train.name)
         judges.learn(train.images[~held_out], labels[~held_out])
         calibration = _calibrate(judges, train.images[held_out], labels[held_out], classes)
         write_atomically(path, FORMAT.encode(judges.state_dict(), asdict(calibration)))
@@ -114,14 +119,16 @@ class ValidityCheck:
             close_to_seed=close,
             like_training=natural >= limits.like_training,
             shows_label=known & (shown[np.arange(len(images)), columns] >= limits.shows_label),
-            notes=self._notes(images, seeds is not None),
+            has_seeds=seeds is not None,
+            notes=self.notes(images, has_seeds=seeds is not None),
         )
 
     @property
     def _shrinks(self) -> bool:
         return max(self._shape[:2]) > SIDES[1]
 
-    def _notes(self, images: ImageSet, has_seeds: bool) -> tuple[str, ...]:
+    def notes(self, images: ImageSet, *, has_seeds: bool) -> tuple[str, ...]:
+        """Where the verdicts on these images deserve less trust."""
         limits, notes = self.calibration, []
         if self._shrinks:
             notes.append(

@@ -1,0 +1,70 @@
+"""`adequacy corner-cases`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from . import options
+from .outcome import Outcome
+
+
+def corner_cases(
+    model: options.Model,
+    train: options.Train,
+    seeds: Annotated[str, Option(metavar="SET", help="The images to make variants of.")],
+    weights: options.Weights = None,
+    count: Annotated[int, Option(min=1, help="How many corner cases to find.")] = 500,
+    seed: options.Seed = 0,
+    guide: Annotated[str, Option(metavar="PROXY", help="The proxy to raise, or none.")] = "lscd",
+    failures_only: Annotated[
+        bool, Option("--failures-only", help="Keep only what the model gets wrong.")
+    ] = False,
+    corruptions: Annotated[
+        str | None, Option(metavar="A,B", help="Built-in names, or FILE.py:NAME. Default: all built-in ones.")
+    ] = None,
+    per_seed: Annotated[int, Option(min=1, help="The most corner cases from one seed image.")] = 3,
+    attempts: Annotated[
+        int | None, Option(min=1, help="The budget. Default: 50 per corner case, and at least 2000.")
+    ] = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    latent: options.Latent = "logits",
+    layers: options.Layers = None,
+    device: options.Device = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> Outcome:
+    """Make new test images that trouble the model and still show their label."""
+    from ..corner_cases import find_corner_cases
+    from ..data import load_set
+    from ..models import Tracer, load_model
+    from ..models.loading import load_callable
+    from ..reports import corner_cases as report
+
+    if out and out.resolve() in (Path(train).resolve(), Path(seeds).resolve()):
+        raise BadParameter("--out is an input folder, which would then read as the corner cases.")
+    tracer = Tracer(
+        load_model(model, weights),
+        mean=options.numbers(mean),
+        std=options.numbers(std),
+        latent=latent,
+        layers=options.names(layers),
+        device=device,
+    )
+    names = options.names(corruptions)
+    training = load_set(train)
+    found = find_corner_cases(
+        tracer,
+        training,
+        load_set(seeds, like=training),
+        count=count,
+        seed=seed,
+        guide=None if guide == "none" else guide,
+        failures_only=failures_only,
+        corruptions=names and [load_callable(name) if ":" in name else name for name in names],
+        per_seed=per_seed,
+        attempts=attempts,
+    )
+    page = report.write(found, out) if out else None
+    return Outcome(found.to_dict(), lambda: report.show(found, page))

@@ -1,0 +1,250 @@
+"""A batched fuzzer: corrupt seeds, and keep the valid variants that make the model fail or raise a proxy."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..data import ImageSet, InputError, Trace, load_set
+from ..data.hashing import digest
+from ..models import Tracer
+from ..proxies import proxy
+from .corruptions import SEVERITIES, Corruption, corrupt, corruption_names, name_of
+from .found import CornerCases
+from .guide import WINDOW, Guide
+from .quotas import MOST_SLACK, Quotas
+from .validity import QUESTIONS, ValidityCheck
+
+log = logging.getLogger(__name__)
+
+BATCH = 256
+# Half of all variants raise a mean a little. Only a batch's best count, or they would crowd out the failures.
+RAISERS_PER_BATCH = 12
+FOLLOW_UPS = 4
+REJECTED_EXAMPLES = 48
+MOST_CORNER_CASES = 1_000_000
+
+COLUMNS = {
+    "seed_row": int,
+    "label": int,
+    "corruption": str,
+    "severity": int,
+    "corruption_seed": int,
+    **dict.fromkeys((*QUESTIONS, "valid"), bool),
+    "prediction": int,
+    "fails": bool,
+    "kept_for": str,
+}
+
+
+def find_corner_cases(
+    tracer: Tracer,
+    train: ImageSet,
+    seeds: ImageSet,
+    *,
+    count: int,
+    seed: int = 0,
+    guide: str | None = "lscd",
+    failures_only: bool = False,
+    corruptions: Sequence[Corruption] | None = None,
+    per_seed: int = 3,
+    attempts: int | None = None,
+    check: ValidityCheck | None = None,
+    train_trace: Trace | None = None,
+) -> CornerCases:
+    """Find `count` valid variants of the seeds that the model gets right, or as many as `attempts` allow.
+
+    `guide` names a proxy; with None, variants are drawn at random and any valid one will do. With
+    `failures_only`, those that merely raise the proxy steer the search but are not kept. `attempts` defaults
+    to 50 per corner case, and at least 2,000. Pass `check` and `train_trace` if you have them already.
+    """
+    attempts = max(2000, 50 * count) if attempts is None else attempts
+    if not 1 <= count <= MOST_CORNER_CASES or min(per_seed, attempts) < 1 or seed < 0:
+        raise InputError(
+            f"count must be from 1 to {MOST_CORNER_CASES:,}, per_seed and attempts at least 1, "
+            "and seed at least 0."
+        )
+    chosen = corruption_names() if corruptions is None else corruptions
+    named = {name_of(corruption): corruption for corruption in chosen}
+    if not named or len(named) < len(chosen):
+        raise InputError("Choose at least one corruption, and give each a name of its own.")
+    seeds = load_set(seeds, like=train)
+    for corruption in chosen:  # a broken plug-in should not wait for the slow steps
+        corrupt(seeds.images[:1], corruption, 1)
+
+    rng = np.random.default_rng(seed)
+    seed_trace = tracer(seeds)
+    usable = seed_trace.predictions == seeds.labels
+    if not usable.any():
+        raise InputError(f"The model gets no image of {seeds.name} right. Check its weights, mean and std.")
+    steering = None
+    if guide is not None:
+        fitted = proxy(guide).fit(tracer(train) if train_trace is None else train_trace, str(tracer.device))
+        steering = Guide(fitted, seed_trace.take(rng.permutation(len(seeds))[:WINDOW]))
+    check = check or ValidityCheck.fit(train, tracer.device)
+    quotas = Quotas(seeds.labels, usable, len(named), count, min(per_seed, count))
+    search = _Search(tracer, check, seeds, named, quotas, steering, failures_only, rng)
+    search.run(count, attempts)
+
+    candidates = (
+        pd.concat(search.tables, ignore_index=True) if search.tables else pd.DataFrame(columns=[*COLUMNS])
+    )
+    candidates = candidates[[*COLUMNS]].astype(COLUMNS)
+    kept = _as_set(search.kept, candidates[candidates["kept_for"] != ""], seeds, "corner cases")
+    notes = [*search.check_notes]
+    if not usable.all():
+        notes.append(f"Seeds left out because the model gets them wrong already: {(~usable).sum():,}.")
+    if absent := np.setdiff1d(seeds.labels, kept.labels).tolist():
+        notes.append(f"Classes among the seeds with no corner case: {len(absent)}.")
+    if len(kept) < count:
+        cause = (
+            f"the budget of {attempts:,} attempts is spent. Allow more attempts, or give more seeds"
+            if search.attempts >= attempts
+            else f"a seed gives at most {per_seed}, and no class or corruption may take over {MOST_SLACK:g} "
+            "times its even share. Give more seeds, or allow more per seed"
+        )
+        notes.insert(0, f"Found {len(kept):,} of {count:,} corner cases: {cause}.")
+    return CornerCases(
+        images=kept,
+        rejected=_as_set(search.rejected, candidates[~candidates["valid"]], seeds, "rejected"),
+        seeds=seeds,
+        candidates=candidates,
+        seed_error_rate=float(1 - usable.mean()),
+        settings={
+            "count": count,
+            "seed": seed,
+            "guide": guide,
+            "failures_only": failures_only,
+            "corruptions": list(named),
+            "per_seed": per_seed,
+            "attempts": attempts,
+            "train": train.edition,
+            "seeds": seeds.edition,
+            **tracer.settings,
+        },
+        notes=tuple(notes),
+    )
+
+
+class _Search:
+    def __init__(
+        self,
+        tracer: Tracer,
+        check: ValidityCheck,
+        seeds: ImageSet,
+        corruptions: dict[str, Corruption],
+        quotas: Quotas,
+        guide: Guide | None,
+        failures_only: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.tracer, self.check, self.seeds, self.corruptions = tracer, check, seeds, corruptions
+        self.quotas, self.guide, self.failures_only, self.rng = quotas, guide, failures_only, rng
+        self.seen = {digest(image) for image in seeds.images}
+        self.leads = np.empty((0, 2), int)  # seed row and severity of the last batch's finds
+        self.attempts = 0
+        self.tables: list[pd.DataFrame] = []
+        self.kept: list[np.ndarray] = []
+        self.rejected: list[np.ndarray] = []
+        self.check_notes = check.notes(seeds, has_seeds=True)
+
+    def run(self, count: int, attempts: int) -> None:
+        while (wanted := count - len(self.kept)) and (left := attempts - self.attempts):
+            if not (self.quotas.seed_weights.any() and self.quotas.kind_room.any()):
+                if self.quotas.loosen():
+                    continue
+                return
+            size = min(BATCH, left)
+            table, pixels = self._new_variants(self._propose(size))
+            self.attempts += size
+            if len(table):
+                self._judge(table, pixels, wanted)
+            if (
+                wanted - (count - len(self.kept)) < wanted * size / left
+            ):  # too slow to finish within the budget
+                self.quotas.loosen()
+            if self.attempts % (20 * BATCH) == 0:
+                log.info("%d of %d corner cases after %d attempts", len(self.kept), count, self.attempts)
+
+    def _propose(self, size: int) -> pd.DataFrame:
+        """Up to half follow a lead: its seed again, at least as severely. The rest are drawn afresh."""
+        weights, room = self.quotas.seed_weights, self.quotas.kind_room
+        leads = self.leads[weights[self.leads[:, 0]] > 0].repeat(FOLLOW_UPS, axis=0)[: size // 2]
+        fresh = self.rng.choice(len(weights), size - len(leads), p=weights / weights.sum())
+        mildest = np.concatenate([leads[:, 1], np.full(len(fresh), SEVERITIES[0])])
+        table = pd.DataFrame(
+            {
+                "seed_row": np.concatenate([leads[:, 0], fresh]),
+                "kind": self.rng.choice(len(room), size, p=room / room.sum()),
+                "severity": self.rng.integers(mildest, SEVERITIES[-1] + 1),
+                "corruption_seed": self.rng.integers(2**31),
+            }
+        )
+        self.leads = self.leads[:0]
+        return table.iloc[self.rng.permutation(size)]
+
+    def _new_variants(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """Make the proposed images, less those that equal a seed or an earlier candidate."""
+        names = list(self.corruptions)
+        rows, kinds, severities, seeds = table.to_numpy().T
+        pixels = self.seeds.images[rows]
+        for kind, severity in np.unique(np.column_stack([kinds, severities]), axis=0):
+            same = (kinds == kind) & (severities == severity)
+            pixels[same] = corrupt(pixels[same], self.corruptions[names[kind]], severity, seeds[0])
+        is_new = np.zeros(len(table), bool)
+        for row, key in enumerate(map(digest, pixels)):
+            is_new[row] = key not in self.seen
+            self.seen.add(key)
+        table = table.assign(label=self.seeds.labels[rows], corruption=np.array(names)[kinds])
+        return table.loc[is_new].reset_index(drop=True), pixels[is_new]
+
+    def _judge(self, table: pd.DataFrame, pixels: np.ndarray, wanted: int) -> None:
+        rows, kinds = table["seed_row"].to_numpy(), table["kind"].to_numpy()
+        batch = ImageSet(pixels, self.seeds.labels[rows])
+        verdicts, trace = self.check(batch, self.seeds.images[rows]), self.tracer(batch)
+        fails = trace.predictions != batch.labels
+        finds = self._finds(trace, verdicts.valid, fails)
+        kept_for = np.full(len(table), "", object)
+        for row in finds:
+            if (
+                wanted
+                and (fails[row] or not self.failures_only)
+                and self.quotas.has_room(rows[row], kinds[row])
+            ):
+                self.quotas.add(rows[row], kinds[row])
+                kept_for[row] = "failure" if fails[row] else "proxy" if self.guide else "valid"
+                wanted -= 1
+        if self.guide:
+            self.leads = table[["seed_row", "severity"]].to_numpy()[finds]
+        self.kept.extend(pixels[kept_for != ""])
+        self.rejected.extend(pixels[~verdicts.valid][: REJECTED_EXAMPLES - len(self.rejected)].copy())
+        table = table.join(verdicts.table())
+        self.tables.append(table.assign(prediction=trace.predictions, fails=fails, kept_for=kept_for))
+
+    def _finds(self, trace: Trace, valid: np.ndarray, fails: np.ndarray) -> np.ndarray:
+        """The rows worth keeping, best first: valid failures, then what raises the proxy most."""
+        if self.guide is None:
+            return np.flatnonzero(valid)
+        finds, others = np.flatnonzero(valid & fails), np.flatnonzero(valid & ~fails)
+        self.guide.consider(trace)
+        for row in finds:
+            self.guide.add(row)
+        for row in others[np.argsort(-self.guide.gains(others), kind="stable")[:RAISERS_PER_BATCH]]:
+            if self.guide.gains(np.array([row]))[0] > 0:  # an earlier one may have covered the same
+                self.guide.add(row)
+                finds = np.append(finds, row)
+        return finds
+
+
+def _as_set(pixels: list[np.ndarray], rows: pd.DataFrame, seeds: ImageSet, name: str) -> ImageSet:
+    manifest = rows.iloc[: len(pixels)].drop(columns="label").reset_index(drop=True)
+    sources = seeds.take(manifest["seed_row"].to_numpy())
+    inherited = sources.metadata.add_prefix("seed_").drop(columns="seed_row", errors="ignore")
+    return ImageSet(
+        np.array(pixels, np.uint8).reshape(sources.images.shape),
+        sources.labels,
+        class_names=seeds.class_names,
+        metadata=manifest.join(inherited),
+        name=name,
+    )

@@ -1,0 +1,199 @@
+"""Corner cases and validity verdicts: in the terminal, and as files with a contact sheet."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from PIL import Image
+
+from ..corner_cases import CornerCases, Verdicts
+from ..data import ImageSet, InputError, save_set
+from ..data.csv_files import to_csv
+from ..data.files import write_atomically
+from .page import render
+from .terminal import say, show_table
+from .text import number
+
+REASONS = {
+    "close_to_seed": "far from its seed",
+    "like_training": "unlike the training data",
+    "shows_label": "label not shown",
+}
+THUMBNAIL = (168, 168)
+
+
+def contact_sheet(found: CornerCases, kept: int = 10, rejected: int = 5) -> Markup:
+    """HTML for any page: that many kept and rejected images, each to the right of its seed."""
+
+    def cards(images: ImageSet, most: int) -> list[dict[str, Any]]:
+        manifest = images.metadata.assign(turn=images.metadata.groupby("corruption").cumcount())
+        return [
+            _card(
+                {"seed": found.seeds.images[row["seed_row"]], "variant": images.images[index]},
+                f"{images.class_name(images.labels[index])} · {row['corruption']} {row['severity']}",
+                _reasons(row)
+                or (
+                    f"model says {images.class_name(row['prediction'])}" if row["fails"] else "model is right"
+                ),
+            )
+            for index, row in _records(manifest.sort_values("turn", kind="stable").head(most))
+        ]
+
+    groups = [
+        ("Kept (seed on the left)", cards(found.images, kept)),
+        ("Rejected by the validity check (seed on the left)", cards(found.rejected, rejected)),
+    ]
+    return Markup(render("contact_sheet.html", groups=groups))
+
+
+def show(found: CornerCases, page: Path | None) -> None:
+    _show(_finding(found), found.notes, _tables(found), page)
+
+
+def write(found: CornerCases, out: Path) -> Path:
+    """Write the set, its manifest and the page. Returns the page's path."""
+    images, classes = found.images, found.by("label")
+    classes["label"] = [images.class_name(label) for label in classes["label"]]
+    settings = pd.DataFrame({"setting": list(found.settings), "value": map(str, found.settings.values())})
+    page = render(
+        "corner_cases.html",
+        title="Corner cases",
+        finding=_finding(found),
+        notes=found.notes,
+        sheet=contact_sheet(found, kept=45, rejected=25),
+        tables=_tables(found)
+        | {"By severity": _cells(found.by("severity")), "By class": _cells(classes), "Settings": settings},
+    )
+    texts = {"manifest.csv": to_csv(_labelled(images, images.metadata)), "report.html": page}
+    _refuse_other_results(out, texts)
+    save_set(images, out / "images.npz")
+    return _write(out, texts)
+
+
+def show_verdicts(images: ImageSet, verdicts: Verdicts, page: Path | None) -> None:
+    _show(_verdict_finding(images, verdicts), verdicts.notes, _verdict_tables(verdicts), page)
+
+
+def write_verdicts(images: ImageSet, seeds: np.ndarray | None, verdicts: Verdicts, out: Path) -> Path:
+    table = verdicts.table()
+
+    def cards(rows: pd.DataFrame) -> list[dict[str, Any]]:
+        return [
+            _card(
+                ({} if seeds is None else {"seed": seeds[index]}) | {"image": images.images[index]},
+                f"{images.class_name(images.labels[index])} · row {index}",
+                _reasons(row),
+            )
+            for index, row in _records(rows)
+        ]
+
+    groups = [
+        ("The first rejected", cards(table.loc[~verdicts.valid].head(45))),
+        ("The first passed", cards(table.loc[verdicts.valid].head(15))),
+    ]
+    page = render(
+        "corner_cases.html",
+        title="Validity",
+        finding=_verdict_finding(images, verdicts),
+        notes=verdicts.notes,
+        sheet=Markup(render("contact_sheet.html", groups=groups)),
+        tables=_verdict_tables(verdicts),
+    )
+    others = images.metadata.drop(columns=table.columns, errors="ignore")
+    texts = {"verdicts.csv": to_csv(_labelled(images, table.join(others))), "report.html": page}
+    _refuse_other_results(out, texts)
+    return _write(out, texts)
+
+
+def _finding(found: CornerCases) -> str:
+    facts = found.statistics
+    if not facts["found"]:
+        return f"Kept no corner case of {facts['candidates']:,} candidates."
+    return (
+        f"Kept {facts['found']:,} corner cases of {facts['candidates']:,} candidates. The model gets "
+        f"{facts['error_rate']:.1%} of them wrong, and {facts['seed_error_rate']:.1%} of the seeds."
+    )
+
+
+def _tables(found: CornerCases) -> dict[str, pd.DataFrame]:
+    facts = found.statistics
+    columns = {
+        f"of all {facts['candidates']:,}": facts["rejected"],
+        f"of the {facts['failing_candidates']:,} that the model fails": facts["rejected_among_failing"],
+    }
+    reasons = {"overall": "any"} | REASONS
+    rejected = {name: [number(shares[key], ".1%") for key in reasons] for name, shares in columns.items()}
+    return {
+        "Candidates rejected": pd.DataFrame({"reason": list(reasons.values())} | rejected),
+        "By corruption": _cells(found.by("corruption")),
+    }
+
+
+def _verdict_finding(images: ImageSet, verdicts: Verdicts) -> str:
+    return f"{verdicts.valid.sum():,} of the {len(images):,} images of {images.name} are valid."
+
+
+def _verdict_tables(verdicts: Verdicts) -> dict[str, pd.DataFrame]:
+    reasons = {"valid": "any"} | REASONS
+    rows = [
+        (reasons[str(name)], f"{(~passed).sum():,}", f"{(~passed).mean():.1%}")
+        for name, passed in verdicts.table().items()
+    ]
+    return {"Rejected": pd.DataFrame(rows, columns=["reason", "images", "share"])}
+
+
+def _records(table: pd.DataFrame) -> Iterable[tuple[Any, dict[Any, Any]]]:
+    return table.to_dict("index").items()
+
+
+def _reasons(row: dict[Any, Any]) -> str:
+    return ", ".join(reason for question, reason in REASONS.items() if not row.get(question, True))
+
+
+def _card(pictures: dict[str, np.ndarray], caption: str, verdict: str) -> dict[str, Any]:
+    small = {role: _thumbnail(pixels) for role, pixels in pictures.items()}
+    return {"pictures": small, "caption": caption, "verdict": verdict}
+
+
+def _thumbnail(pixels: np.ndarray) -> np.ndarray:
+    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    picture.thumbnail(THUMBNAIL)
+    return np.atleast_3d(np.asarray(picture))
+
+
+def _cells(counts: pd.DataFrame) -> pd.DataFrame:
+    return counts.astype(str).rename(columns=lambda name: name.replace("_", " "))
+
+
+def _labelled(images: ImageSet, table: pd.DataFrame) -> pd.DataFrame:
+    names = [images.class_name(label) for label in images.labels]
+    front = pd.DataFrame({"row": range(len(images)), "label": images.labels, "class": names})
+    return front.join(table, rsuffix="_given")
+
+
+def _show(finding: str, notes: Iterable[str], tables: dict[str, pd.DataFrame], page: Path | None) -> None:
+    say(finding, "bold")
+    for note in notes:
+        say(note, "yellow")
+    for title, cells in tables.items():
+        show_table(title, cells)
+    say(
+        f"\nReport: {page}"
+        if page
+        else "\nNothing was saved. Add --out DIR for the files and a contact sheet."
+    )
+
+
+def _refuse_other_results(out: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        if (out / name).exists() and (out / name).read_bytes() != text.encode():
+            raise InputError(f"{out / name} holds another result. Choose another --out, or delete it first.")
+
+
+def _write(out: Path, texts: dict[str, str]) -> Path:
+    for name, text in texts.items():
+        write_atomically(out / name, text)
+    return out / "report.html"
