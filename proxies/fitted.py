@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+import torch
 
 from ..data import InputError, Trace
 from .parts import UndefinedError, finite_rows, not_finite_reason, require_same_widths, widths
@@ -36,6 +37,10 @@ class Training:
     """A training trace, and the work on it that several proxies have in common."""
 
     def __init__(self, trace: Trace, device: str) -> None:
+        try:
+            torch.zeros(1, dtype=torch.float64, device=device).item()
+        except (RuntimeError, AssertionError, TypeError) as error:  # a CPU-only torch asserts
+            raise InputError(f"Proxies cannot use the device {device!r}. Try 'cpu' or 'cuda'.") from error
         self.trace = trace
         self.device = device
         self._shared: dict[Callable[..., Any], Any] = {}

@@ -39,13 +39,11 @@ class ClassGaussians:
         room = _KEPT_BYTES // (8 * width**2)
         kept, means, variances = {}, [], []
         for c in self._rows:
-            mean, centred = self._centre(c)
+            mean, covariance = self._moments(c)
             means.append(mean)
+            variances.append(covariance.diagonal().copy())
             if len(kept) < room:
-                kept[c] = mean, centred.T @ centred / len(centred)
-                variances.append(kept[c][1].diagonal())
-            else:
-                variances.append(centred.var(axis=0))
+                kept[c] = mean, covariance
         shares = np.array([len(rows) for rows in self._rows.values()]) / len(self._latent)
         offsets = np.array(means) - means[0]
         self._variances = shares @ (np.array(variances) + np.square(offsets - shares @ offsets))
@@ -56,10 +54,7 @@ class ClassGaussians:
         self._kept = {c: self._gaussian(c, *kept.pop(c)) for c in list(kept)}
 
     def __getitem__(self, c: int) -> Gaussian:
-        if c in self._kept:
-            return self._kept[c]
-        mean, centred = self._centre(c)
-        return self._gaussian(c, mean, centred.T @ centred / len(centred))
+        return self._kept[c] if c in self._kept else self._gaussian(c, *self._moments(c))
 
     def notes(self, classes: Iterable[int]) -> list[str]:
         """What was done to the covariances of these classes, which have been asked for."""
@@ -70,13 +65,12 @@ class ClassGaussians:
             notes.append(f"Regularised the ill-conditioned covariance of {name_classes(regularised)}.")
         return notes
 
-    def _centre(self, c: int) -> tuple[np.ndarray, np.ndarray]:
-        centred = self._latent.take(self._rows[c], axis=0).astype(np.float64, copy=False)
-        first = centred[0].copy()
-        centred -= first  # so that a constant feature comes out as exactly zero
-        rest = np.full(len(centred), 1 / len(centred)) @ centred
-        centred -= rest
-        return first + rest, centred
+    def _moments(self, c: int) -> tuple[np.ndarray, np.ndarray]:
+        offsets = self._latent.take(self._rows[c], axis=0).astype(np.float64, copy=False)
+        first = offsets[0].copy()
+        offsets -= first  # a large mean then costs no digits, and a constant feature is exactly zero
+        drift = np.full(len(offsets), 1 / len(offsets)) @ offsets
+        return first + drift, offsets.T @ offsets / len(offsets) - np.outer(drift, drift)
 
     def _gaussian(self, c: int, mean: np.ndarray, covariance: np.ndarray) -> Gaussian:
         covariance = covariance[np.ix_(self._varying, self._varying)]

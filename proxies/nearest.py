@@ -14,7 +14,7 @@ import torch
 from .parts import chunks
 
 _BLOCK = 64  # vectors; screening keeps only the least distance to each block
-_TILE_BLOCKS = 16
+_TILE_BLOCKS = 8
 _TILE_QUERIES = 512
 _CANDIDATE_CELLS = 1 << 20
 
@@ -134,7 +134,7 @@ class NearestSearch:
 @contextmanager
 def _full_precision() -> Iterator[None]:
     """The error bound holds for true float32, not for TF32 or bfloat16, which the caller may have allowed."""
-    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)
+    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # pyright: ignore
     before = [backend.fp32_precision for backend in backends]
     try:
         for backend in backends:
