@@ -46,7 +46,7 @@ class Judges(nn.Module):
             try:
                 torch.set_num_threads(1)
                 jobs = [
-                    pool.submit(_teach, network, pixels, targets, seed, stop)
+                    pool.submit(_teach, network, _optimiser(network), pixels, targets, seed, stop)
                     for seed, network in enumerate(self.networks)
                 ]
                 for job in jobs:
@@ -94,17 +94,29 @@ def _network(channels: int, side: int, outputs: int) -> nn.Module:
         nn.Conv2d(channels, 16, 5, 2, 2),
         nn.ReLU(inplace=True),
         *block(16, 32, 2),
-        *block(32, 48, 1),
-        *block(48, 64, 2),
+        *block(32, 48, 2),
+        *block(48, 48, 1),
         nn.Flatten(),
-        nn.Linear(64 * ((side + 7) // 8) ** 2, 128),
+        nn.Linear(48 * ((side + 7) // 8) ** 2, 128),
         nn.BatchNorm1d(128),
         nn.ReLU(),
         nn.Linear(128, outputs),
     )
 
 
-def _teach(network: nn.Module, pixels: Tensor, labels: Tensor, seed: int, stop: threading.Event) -> None:
+def _optimiser(network: nn.Module) -> torch.optim.Optimizer:
+    """Call it on the main thread: the first optimiser imports a large part of torch."""
+    return torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+
+
+def _teach(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    pixels: Tensor,
+    labels: Tensor,
+    seed: int,
+    stop: threading.Event,
+) -> None:
     device = pixels.device
     lessons = Lessons(seed, device)
     steps = int(np.clip(EPOCHS * len(pixels) // BATCH, FEWEST_STEPS, MOST_STEPS))
@@ -112,7 +124,6 @@ def _teach(network: nn.Module, pixels: Tensor, labels: Tensor, seed: int, stop: 
     rng = np.random.default_rng(seed)
     order = np.concatenate([rng.permutation(len(pixels)) for _ in range(steps * size // len(pixels) + 1)])
     natural = (torch.arange(size, device=device) < BATCH).float()
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     network.train()
     for step, rows in enumerate(to_device(order, device).split(size)[:steps]):
         if stop.is_set():  # Ctrl-C reaches only the main thread

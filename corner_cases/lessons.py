@@ -31,7 +31,9 @@ class Lessons:
             strips = cut.tensor_split(4, axis)
             cut = torch.cat([strips[place] for place in (2, 0, 3, 1)], axis)
         knots = int(torch.randint(3, 12, (), generator=self.generator, device=self.device))
-        cloudy = _mean(cloudy) + self._sometimes(cloudy, 0.8, 0.4) * self._field(cloudy, 1, knots)
+        cloudy = _mean(cloudy) + self._sometimes(cloudy, 0.8, 0.4) * self._field(
+            cloudy, images.shape[1], knots
+        )
         width = images.shape[2] * 0.09 * 8 ** self._uniform(len(smeared), 1, 1, 1) ** 2
         sigma = _contrast(drowned) * (0.38 + self._uniform(len(drowned), 1, 1, 1) ** 2)
         drowned = (drowned + sigma * self._normal(*drowned.shape)).clamp(0, 1)
@@ -39,10 +41,10 @@ class Lessons:
         return torch.cat([harder, drowned, blurred(smeared, width)])
 
     def _harder(self, images: Tensor) -> Tensor:
-        """Bent, blurred, veiled and noisy, but still showing the label."""
+        """Bent, patched, blurred, veiled and noisy, but still showing the label."""
         side = images.shape[2]
-        images = self._bent(images)
         contrast = _contrast(images)
+        images = self._patched(self._bent(images), contrast)
         images = blurred(images, 0.1 + side * self._sometimes(images, 0.25, 0.045))
         images = images + contrast * self._sometimes(images, 0.3, 0.3) * self._normal(*images.shape)
         specks = self._uniform(len(images), 1, side, side) / self._sometimes(images, 0.15, 0.15)
@@ -59,6 +61,13 @@ class Lessons:
         bent = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
         # Resampling softens, so some stay as sharp as they were.
         return torch.where(self._uniform(count, 1, 1, 1) < 0.25, images, bent)
+
+    def _patched(self, images: Tensor, contrast: Tensor) -> Tensor:
+        count, side = len(images), images.shape[2]
+        offsets = torch.linspace(0, 1, side, device=self.device) - self._uniform(count, 2, 1, 1)
+        inside = offsets.abs() < self._sometimes(images, 0.25, 0.12)
+        shade = _mean(images) + contrast * (2 * self._uniform(count, 1, 1, 1) - 1)
+        return torch.where(inside[:, :1] & inside[:, 1:].mT, shade.clamp(0, 1), images)
 
     def _field(self, images: Tensor, channels: int, knots: int) -> Tensor:
         coarse = self._normal(len(images), channels, knots, knots)

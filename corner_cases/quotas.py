@@ -10,9 +10,10 @@ MOST_SLACK = 2.0
 class Quotas:
     """No class or corruption gets over an even share of `count`, times a slack that starts at 1."""
 
-    def __init__(self, labels: np.ndarray, usable: np.ndarray, kinds: int, count: int, per_seed: int) -> None:
-        self._labels = labels
-        self._seed_room = usable * per_seed
+    def __init__(self, labels: np.ndarray, appeal: np.ndarray, kinds: int, count: int, per_seed: int) -> None:
+        """`appeal` is how readily each seed is drawn; 0 leaves it out."""
+        self._labels, self._appeal = labels, appeal
+        self._seed_room = (appeal > 0) * per_seed
         self._by_class, self._by_kind = np.zeros(labels.max() + 1, int), np.zeros(kinds, int)
         self._class_share = _even_share(np.bincount(labels, self._seed_room), count)
         self._kind_share = count / kinds
@@ -37,8 +38,8 @@ class Quotas:
     @property
     def seed_weights(self) -> np.ndarray:
         """Each class's room, spread over its seeds that are not used up."""
-        free = self._seed_room > 0
-        return free * (self._class_room / np.bincount(self._labels, free).clip(min=1))[self._labels]
+        free = self._appeal * (self._seed_room > 0)
+        return free * (self._class_room / np.bincount(self._labels, free).clip(min=1e-9))[self._labels]
 
     @property
     def kind_room(self) -> np.ndarray:

@@ -76,6 +76,8 @@ def find_corner_cases(
     rng = np.random.default_rng(seed)
     seed_trace = tracer(seeds)
     usable = seed_trace.predictions == seeds.labels
+    if not np.isfinite(seed_trace.logits).all():
+        raise InputError(f"The model's output is not finite on {seeds.name}.")
     if not usable.any():
         raise InputError(f"The model gets no image of {seeds.name} right. Check its weights, mean and std.")
     steering = None
@@ -83,7 +85,8 @@ def find_corner_cases(
         fitted = proxy(guide).fit(tracer(train) if train_trace is None else train_trace, str(tracer.device))
         steering = Guide(fitted, seed_trace.take(rng.permutation(len(seeds))[:WINDOW]))
     check = check or ValidityCheck.fit(train, tracer.device)
-    quotas = Quotas(seeds.labels, usable, len(named), count, min(per_seed, count))
+    appeal = usable * (1.0 if guide is None else _doubt(seed_trace))
+    quotas = Quotas(seeds.labels, appeal, len(named), count, min(per_seed, count))
     search = _Search(tracer, check, seeds, named, quotas, steering, failures_only, rng)
     search.run(count, attempts)
 
@@ -125,6 +128,12 @@ def find_corner_cases(
         },
         notes=tuple(notes),
     )
+
+
+def _doubt(seeds: Trace) -> np.ndarray:
+    """The seed with the narrowest lead over another class is drawn 21 times as often as the surest."""
+    runner_up, best = np.sort(seeds.logits, axis=1)[:, -2:].T
+    return 1 / (0.05 + np.argsort(np.argsort(best - runner_up, kind="stable")) / len(seeds))
 
 
 class _Search:

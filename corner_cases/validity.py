@@ -21,7 +21,7 @@ from .judges import SIDES, Judges
 log = logging.getLogger(__name__)
 
 # The version is part of the cache key: raise it when the judges, their lessons or the thresholds change.
-FORMAT = TensorFormat("adequacy validity check", 1)
+FORMAT = TensorFormat("adequacy validity check", 2)
 
 QUESTIONS = ("close_to_seed", "like_training", "shows_label")
 FEWEST_IMAGES = 20
@@ -178,12 +178,12 @@ def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: 
     for rows, setting in zip(groups, settings, strict=True):
         mild[rows] = corrupt(images[rows], *setting)
 
-    natural, shown = judges.scores(images)
+    (natural, shown), (mild_natural, mild_shown) = judges.scores(images), judges.scores(mild)
     own = labels[:, None] == np.arange(len(classes))
     right = shown.argmax(1) == labels
     recognised = pd.Series(right).groupby(labels).mean().reindex(range(len(classes)), fill_value=0)
-    shows_label = np.quantile(shown[own], 0.015)
-    least_natural = np.quantile(np.concatenate([natural, judges.scores(mild)[0]]), 0.002)
+    shows_label = np.quantile([shown[own], mild_shown[own]], 0.01)
+    least_natural = np.quantile([natural, mild_natural], 0.002)
 
     partners = rng.permutation(len(images))
     differ = labels != labels[partners]

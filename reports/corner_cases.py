@@ -171,7 +171,7 @@ def _cells(counts: pd.DataFrame) -> pd.DataFrame:
 def _labelled(images: ImageSet, table: pd.DataFrame) -> pd.DataFrame:
     names = [images.class_name(label) for label in images.labels]
     front = pd.DataFrame({"row": range(len(images)), "label": images.labels, "class": names})
-    return front.join(table, rsuffix="_given")
+    return front.join(table.rename(columns={name: f"given_{name}" for name in front}))
 
 
 def _show(finding: str, notes: Iterable[str], tables: dict[str, pd.DataFrame], page: Path | None) -> None:
