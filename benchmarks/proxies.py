@@ -32,13 +32,13 @@ def ours(name: str, train: Trace, test: Trace) -> float | None:
     return proxy(name).fit(train).score(test).value
 
 
-def scikit_learn_dsa(train: Trace, test: Trace, each_a_once: bool = False) -> float:
-    """With `each_a_once`, inputs that have the same a share the search for b, as they do in ours."""
+def scikit_learn_dsa(train: Trace, test: Trace) -> float:
+    """Inputs that have the same a share the search for b, as they do in ours."""
     surprises = []
     for c in np.unique(test.predictions):
         same, others = train.latent[train.predictions == c], train.latent[train.predictions != c]
         nearest, distances = pairwise_distances_argmin_min(test.latent[test.predictions == c], same)
-        asked, back = np.unique(nearest, return_inverse=True) if each_a_once else (nearest, slice(None))
+        asked, back = np.unique(nearest, return_inverse=True)
         surprises.append(distances / pairwise_distances_argmin_min(same[asked], others)[1][back])
     return np.concatenate(surprises).mean()
 
@@ -83,7 +83,6 @@ def compare(model: torch.nn.Module, images: list[ImageSet], wide: list[Trace], r
     )
     rows = [
         ("dsa", wide, "scikit-learn", partial(scikit_learn_dsa, *wide), 1, 3),
-        ("dsa", wide, "the same, each a once", partial(scikit_learn_dsa, *wide, True), 1, 3),
         (
             "dsa",
             wide,
@@ -128,6 +127,7 @@ def main() -> None:
     images = [load_set("mnist:train"), load_set("mnist:test")]
     traces = list(map(Tracer(model, latent="penultimate"), images))
     print(f"{traces[0].latent.shape[1]}-wide latent vectors, {torch.get_num_threads()} threads\n")
+    ours("gini", *traces)  # the first interval imports scipy.stats
     compare(model, images, traces, arguments.repeats)
     time_every_proxy(*traces, arguments.repeats)
 

@@ -89,7 +89,7 @@ class DistanceSurprise(Measure):
     def _ratios(self, c: int, distances: np.ndarray, queries: np.ndarray, nearest: np.ndarray) -> np.ndarray:
         new = np.unique(nearest[np.isnan(self._gaps[nearest])])
         if len(new):
-            self._gaps[new] = self._search.outside(c, self._latent.take(new, axis=0)).distances
+            self._gaps[new] = self._search.gaps(c, new)
         gaps = np.zeros(len(distances))
         np.maximum.at(gaps, queries, self._gaps[nearest])
         return distances / np.where(gaps > 0, gaps, np.nan)

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import embedding, pad
 
 from .parts import chunks
 
 _BLOCK = 64  # vectors; screening keeps only the least distance to each block
-_TILE_BLOCKS = 8
+_TILE_CELLS = 1 << 18
 _TILE_QUERIES = 512
 _CANDIDATE_CELLS = 1 << 20
+_FIRST_SHARE = 16  # one in this many vectors of the other classes is searched first
 
 
 class Neighbours(NamedTuple):
@@ -28,22 +30,22 @@ class Neighbours(NamedTuple):
 
 
 class NearestSearch:
+    """Keeps a table with a slot for each distinct vector of each class: centred, scaled, then its ‖·‖²."""
+
     def __init__(self, latent: np.ndarray, rows_by_class: dict[int, np.ndarray], device: str) -> None:
         self._latent = latent
-        self._spans: dict[int, range] = {}  # each class's blocks
-        self._slots = np.empty(len(latent), np.intp)  # where each training row's vector is kept
-        self._has_copy = np.empty(len(latent), bool)
-        kept, blocks = [], 0
+        self._spans: dict[int, slice] = {}  # each class's slots
+        self._lone_rows = np.full(len(latent), -1)  # a row's own number, unless its class has a copy of it
+        kept, count = [], 0
         for c, rows in rows_by_class.items():
             # A collapsed model gives thousands of equal vectors, and every one would pass the screening.
             vectors = latent.take(rows, axis=0)
             as_bytes = vectors.view(np.dtype((np.void, vectors[0].nbytes)))[:, 0]
-            _, firsts, slots, copies = np.unique(as_bytes, True, True, True)
-            self._slots[rows], self._has_copy[rows] = blocks * _BLOCK + slots, copies[slots] > 1
-            kept.append(np.pad(rows[firsts], (0, -len(firsts) % _BLOCK), mode="edge"))
-            self._spans[c] = range(blocks, blocks + len(kept[-1]) // _BLOCK)
-            blocks = self._spans[c].stop
-        self._rows = np.concatenate(kept)
+            _, firsts, copies = np.unique(as_bytes, return_index=True, return_counts=True)
+            kept.append(rows[firsts])
+            self._lone_rows[kept[-1]] = np.where(copies == 1, kept[-1], -1)
+            self._spans[c] = slice(count, count := count + len(firsts))
+        self._rows = np.concatenate(kept)  # each slot's training row
 
         spreads = np.ptp(latent, axis=0)
         self._columns = np.flatnonzero(spreads)  # the others add the same to every distance
@@ -51,38 +53,65 @@ class NearestSearch:
         self._scale = float(spreads.max()) or 1.0
         # Screening is off by at most this times ‖query‖² + ‖vector‖².
         self._error = (len(self._columns) + 16) * float(np.finfo(np.float32).eps)
-        table = np.empty((len(self._rows), len(self._columns) + 1), np.float32)
+        table = np.empty((count, len(self._columns) + 1), np.float32)
         for part in chunks(*table.shape):
             table[part, :-1] = vectors = self._normalise(latent.take(self._rows[part], axis=0))
-            table[part, -1] = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64) * (1 - self._error)
-        self._blocks = torch.from_numpy(table).to(device).view(blocks, _BLOCK, -1)
-        self._block_errors = 2 * self._error * self._blocks[:, :, -1].amax(1, keepdim=True)
+            table[part, -1] = np.einsum("ij,ij->i", vectors, vectors) * (1 - self._error)
+        self._table = torch.from_numpy(table).to(device)
+        self._slots = torch.arange(count, device=device)
+
+        members = [self._table[span, :-1] for span in self._spans.values()]
+        self._centroids = torch.stack([vectors.mean(0) for vectors in members])
+        self._centroid_of = torch.repeat_interleave(torch.tensor(list(map(len, kept)), device=device))
+        with _full_precision():
+            self._along_own = torch.cat(list(map(torch.mv, members, self._centroids)))
 
     def within(self, c: int, queries: np.ndarray) -> Neighbours:
-        return self._search(queries, [self._spans[c]])
-
-    def outside(self, c: int, queries: np.ndarray) -> Neighbours:
-        own = self._spans[c]
-        return self._search(queries, [range(own.start), range(own.stop, len(self._blocks))])
+        return self._search(queries, self._slots[self._spans[c]])
 
     def beside(self, c: int, rows: np.ndarray) -> Neighbours:
         """The nearest other member of class c to each of these training rows of it."""
-        slots = np.where(self._has_copy[rows], -1, self._slots[rows])
-        return self._search(self._latent[rows], [self._spans[c]], slots)
+        return self._search(self._latent[rows], self._slots[self._spans[c]], self._lone_rows[rows])
+
+    def gaps(self, c: int, rows: np.ndarray) -> np.ndarray:
+        """The distance from each of these training rows of class c to the nearest vector of another class.
+
+        Two vectors are at least as far apart as their shadows on the line between their classes' centroids.
+        So a search of the few with the nearest shadows rules out most of the rest.
+        """
+        queries, span = self._latent.take(rows, axis=0), self._spans[c]
+        others = torch.cat([self._slots[: span.start], self._slots[span.stop :]])
+        own, line_of = self._centroids[self._centroid_of[span.start]], self._centroid_of[others]
+        lines = self._centroids - own
+        lengths = lines.norm(dim=1)
+        with _full_precision():
+            shadows = (self._along_own - self._table[:, :-1] @ own)[others]  # times the line's length
+            starts = lines @ own
+            query_shadows = self._on_device(self._normalise(queries)) @ lines.T
+        ahead = (shadows - starts[line_of]) / lengths[line_of]
+        first = ahead.topk(len(others) // _FIRST_SHARE + 1, largest=False, sorted=False).indices
+        at_most = self._search(queries, others[first]).distances
+        reaches = (query_shadows + self._on_device(at_most / self._scale)[:, None] * lengths).amax(0)
+        rounding = 16 * self._error * self._table[:, -1].max()
+        return self._search(queries, others[shadows <= (reaches + rounding + 1e-30)[line_of]]).distances
+
+    def _on_device(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self._table.device)
 
     def _normalise(self, vectors: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):  # a query that overflows passes every screening
-            return ((vectors.take(self._columns, axis=1) - self._centre) / self._scale).astype(np.float32)
+            centred = vectors.take(self._columns, axis=1) - self._centre
+            return (centred / self._scale).astype(np.float32, copy=False)
 
     def _search(
-        self, queries: np.ndarray, spans: list[range], barred: np.ndarray | None = None
+        self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None = None
     ) -> Neighbours:
+        """`barred` names a training row for each query that is not to be its neighbour."""
         least, found = np.full(len(queries), np.inf), []
         with _full_precision():
-            for asking, slots in self._screen(queries, spans, barred):
-                rows = self._rows[slots]
+            for asking, rows in self._screen(queries, slots, spare=barred is not None):
                 if barred is not None:
-                    allowed = (barred[asking] < 0) | (rows != self._rows[barred[asking]])
+                    allowed = rows != barred[asking]
                     asking, rows = asking[allowed], rows[allowed]
                 squares = np.square(queries[asking].astype(np.float64) - self._latent[rows]).sum(axis=1)
                 np.minimum.at(least, asking, squares)
@@ -93,41 +122,36 @@ class NearestSearch:
         return Neighbours(np.sqrt(least), asking[best], rows[best])
 
     def _screen(
-        self, queries: np.ndarray, spans: list[range], barred: np.ndarray | None
+        self, queries: np.ndarray, slots: torch.Tensor, spare: bool
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Batches of (query, slot) pairs, among which are all the nearest."""
-        device = self._blocks.device
-        blocks = torch.cat([torch.arange(span.start, span.stop, device=device) for span in spans])
-        tile_count = -(-len(queries) // _TILE_QUERIES)
-        for asking in np.array_split(np.arange(len(queries)), tile_count):
-            vectors = torch.from_numpy(self._normalise(queries[asking])).to(device)
+        """Batches of (query, training row) pairs that hold all the nearest and, with `spare`, the second."""
+        blocks = torch.cat([slots, slots[-1].repeat(-len(slots) % _BLOCK)]).view(-1, _BLOCK)
+        block_errors = 2 * self._error * self._table[:, -1][blocks].amax(1, keepdim=True)
+        for asking in np.array_split(np.arange(len(queries)), -(-len(queries) // _TILE_QUERIES)):
+            vectors = self._on_device(self._normalise(queries[asking]))
             # A probe times a row of the table is ‖query − vector‖² − ‖query‖².
-            probes = torch.nn.functional.pad(-2 * vectors, (0, 1), value=1)
-            minima = self._block_minima(probes, spans)
-            ceilings = minima + self._block_errors[blocks]
-            if barred is not None:  # a block's minimum says nothing if it may be the barred vector's
-                ceilings[blocks[:, None] == torch.from_numpy(barred[asking] // _BLOCK).to(device)] = torch.inf
+            probes = pad(-2 * vectors, (0, 1), value=1)
+            minima = self._block_minima(probes, blocks)
+            ceilings = minima + block_errors
+            if spare:
+                ceilings.scatter_(0, ceilings.argmin(0, keepdim=True), torch.inf)
             limits = ceilings.amin(0) + 2 * self._error * vectors.square().sum(1) + 1e-30
             close = (minima > limits).logical_not_().nonzero()  # written so that NaN passes
-            for part in chunks(len(close), self._blocks[0].numel(), _CANDIDATE_CELLS):
-                block, query = blocks[close[part, 0]], close[part, 1]
-                products = torch.bmm(probes[query, None], self._blocks.index_select(0, block).mT)[:, 0]
+            for part in chunks(len(close), _BLOCK * probes.shape[1], _CANDIDATE_CELLS):
+                candidates, query = blocks[close[part, 0]], close[part, 1]
+                products = torch.bmm(probes[query, None], embedding(candidates, self._table).mT)[:, 0]
                 pair, place = (products > limits[query, None]).logical_not_().nonzero(as_tuple=True)
-                yield asking[query[pair].cpu().numpy()], (block[pair] * _BLOCK + place).cpu().numpy()
+                yield asking[query[pair].cpu().numpy()], self._rows[candidates[pair, place].cpu().numpy()]
 
-    def _block_minima(self, probes: torch.Tensor, spans: list[range]) -> torch.Tensor:
+    def _block_minima(self, probes: torch.Tensor, blocks: torch.Tensor) -> torch.Tensor:
         """(blocks, queries), from tiles of products that stay in the processor's cache."""
-        step = _TILE_BLOCKS * (_TILE_QUERIES // len(probes))
-        minima = probes.new_empty(sum(map(len, spans)), len(probes))
-        tile = probes.new_empty(step, _BLOCK, len(probes))
-        columns, done = probes.T.contiguous(), 0
-        for span in spans:
-            for start in span[::step]:
-                blocks = self._blocks[start : min(start + step, span.stop)]
-                products = tile[: len(blocks)]
-                torch.mm(blocks.flatten(0, 1), columns, out=products.flatten(0, 1))
-                torch.amin(products, 1, out=minima[done : done + len(blocks)])
-                done += len(blocks)
+        columns, count = probes.T.contiguous(), len(probes)
+        step = max(1, _TILE_CELLS // (_BLOCK * max(columns.shape)))
+        minima, tile = probes.new_empty(len(blocks), count), probes.new_empty(step, _BLOCK, count)
+        for slots, least in zip(blocks.split(step), minima.split(step), strict=True):
+            products = tile[: slots.shape[0]]
+            torch.mm(embedding(slots.flatten(), self._table), columns, out=products.flatten(0, 1))
+            torch.amin(products, 1, out=least)
         return minima
 
 

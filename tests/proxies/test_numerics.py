@@ -112,6 +112,22 @@ def test_the_search_is_exact_where_float32_products_are_not(offset):
     )
 
 
+@given(seed=st.integers(0, 2**32), width=st.integers(1, 12), apart=st.sampled_from([0, 1, 5]))
+def test_the_search_is_exact_for_classes_of_any_shape(seed, width, apart):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(5, size=700)
+    shapes, centres = rng.normal(size=(5, width, width)), apart * rng.normal(size=(5, width))
+    latent = np.einsum("ij,ijk->ik", rng.standard_t(3, (700, width)), shapes[labels]) + centres[labels]
+    trace = Trace(np.eye(5)[labels], labels, latent.astype(np.float32))
+    train, test = trace.take(slice(680)), trace.take(slice(680, None))
+    np.testing.assert_allclose(proxy("dsa").fit(train).per_input(test), brute_force_dsa(train, test))
+
+
+def test_the_search_is_exact_for_classes_with_one_centroid():
+    train = Trace(np.eye(2)[[0, 0, 1, 1]], [0, 0, 1, 1], [[-1], [1], [-3], [3]])
+    assert score("dsa", train, Trace([[1, 0]], [0], [[0.5]])).value == 0.5 / 2
+
+
 @given(seed=st.integers(0, 2**32), side=st.integers(2, 12))
 def test_the_search_is_exact_on_a_grid_full_of_ties_and_copies(seed, side):
     rng = np.random.default_rng(seed)
