@@ -1,8 +1,8 @@
 """Load a model and trace it; the built-in networks and the training recipe."""
 
 from .loading import load_model
-from .networks import lenet5, tiny_convnet
+from .networks import convnet, lenet5, tiny_convnet
 from .recipe import Recipe
 from .tracing import Tracer
 
-__all__ = ["Recipe", "Tracer", "lenet5", "load_model", "tiny_convnet"]
+__all__ = ["Recipe", "Tracer", "convnet", "lenet5", "load_model", "tiny_convnet"]

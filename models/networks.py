@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def lenet5(classes: int = 10) -> nn.Module:
@@ -26,7 +26,7 @@ def lenet5(classes: int = 10) -> nn.Module:
 
 
 def tiny_convnet(classes: int = 10) -> nn.Module:
-    """One strided convolution and two dense layers, for 28×28 grey images: trains in a fraction of a second."""
+    """One strided convolution and two dense layers, for 28×28 grey images. Very quick to train."""
     return nn.Sequential(
         OrderedDict(
             conv=nn.Conv2d(1, 16, 7, stride=4, bias=False),
@@ -39,3 +39,34 @@ def tiny_convnet(classes: int = 10) -> nn.Module:
             fc2=nn.Linear(48, classes),
         )
     )
+
+
+def convnet(classes: int = 10, width: int = 16, depth: int = 1, standardise: bool = False) -> nn.Module:
+    """Three stages of `depth` convolutions with batch norm, then two dense layers, for 32×32 RGB images.
+
+    Each stage halves the size. `standardise` gives every image zero mean and unit variance first, which
+    helps with photographs taken in very different light.
+    """
+    layers: dict[str, nn.Module] = {"standardise": Standardise()} if standardise else {}
+    channels = 3
+    for index in range(3 * depth):
+        stage, halves = index // depth + 1, index % depth == 0
+        kernel = 4 if index == 0 else 3
+        layers[f"conv{index + 1}"] = nn.Conv2d(channels, stage * width, kernel, 1 + halves, 1, bias=False)
+        channels = stage * width
+        layers[f"norm{index + 1}"] = nn.BatchNorm2d(channels)
+        layers[f"relu{index + 1}"] = nn.ReLU(inplace=True)
+    head = OrderedDict(
+        flatten=nn.Flatten(),
+        fc1=nn.Linear(channels * 4 * 4, 6 * width),
+        relu=nn.ReLU(inplace=True),
+        dropout=nn.Dropout(0.1),
+        fc2=nn.Linear(6 * width, classes),
+    )
+    return nn.Sequential(OrderedDict(**layers, **head))
+
+
+class Standardise(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        centred = images - images.mean((1, 2, 3), keepdim=True)
+        return centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 0.02)

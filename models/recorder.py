@@ -22,7 +22,7 @@ FIRST_BATCH = 2
 
 
 class Recorder(TorchFunctionMode):
-    """Sees every torch call, so it finds activations whether they are modules, shared modules or functions."""
+    """Sees every torch call, so it finds activations as modules, shared modules and functions alike."""
 
     def __init__(self, *, activations: bool, penultimate: bool) -> None:
         super().__init__()

@@ -1,0 +1,27 @@
+"""Operators, prediction tables, kill rules, aggregators and budgeted selection."""
+
+from .kill_rules import DisagreementRule, InputRule, KillRule, StatisticalRule, ThresholdRule
+from .operators import mutants
+from .scores import SCORES, MutationScore, mutation_scores, over_mutants, over_operators
+from .selection import select
+from .statistics import statistical_kill
+from .subject import Subject
+from .table import PredictionTable
+
+__all__ = [
+    "SCORES",
+    "DisagreementRule",
+    "InputRule",
+    "KillRule",
+    "MutationScore",
+    "PredictionTable",
+    "StatisticalRule",
+    "Subject",
+    "ThresholdRule",
+    "mutants",
+    "mutation_scores",
+    "over_mutants",
+    "over_operators",
+    "select",
+    "statistical_kill",
+]

@@ -1,0 +1,83 @@
+"""Is a mutant worse than the original by more than training noise?"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from ..data.arrays import as_array
+from ..data.errors import InputError
+
+ALPHA = 0.05
+MIN_EFFECT = 0.5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`d` is Cohen's d, positive when the mutant is worse. `p` and `d` are None where they are undefined."""
+
+    killed: bool
+    p: float | None
+    d: float | None
+
+
+def statistical_kill(reference: Any, mutant: Any, test: str = "t", higher_is_better: bool = True) -> Verdict:
+    """Compare one quality per instance: killed when two-sided p < 0.05 and d ≥ 0.5 towards worse.
+
+    `test` is "t" (Welch), "wilcoxon" (paired; normal approximation; ties are those of the input's dtype) or
+    "glm" (DeepCrime's z-test, which kills too often on few instances).
+    """
+    sides = [as_array(side) for side in (reference, mutant)]
+    for side in sides:
+        if side.ndim != 1 or len(side) < 2 or side.dtype.kind not in "fiu" or not np.isfinite(side).all():
+            raise InputError("Each side needs a finite quality for each of at least two instances.")
+    first, second = (side if side.dtype.kind == "f" else side.astype(float) for side in sides)
+    killed, p, d = compare(first, second, test, higher_is_better)
+    return Verdict(bool(killed), *(None if np.isnan(value) else float(value) for value in (p, d)))
+
+
+def compare(
+    reference: np.ndarray, mutant: np.ndarray, test: str, higher_is_better: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """killed, p and d, with instances along the last axis."""
+    if test not in TESTS:
+        raise InputError(f"Unknown test {test!r}. Choose from {', '.join(TESTS)}.")
+    if test == "wilcoxon" and reference.shape != mutant.shape:
+        raise InputError("The Wilcoxon test is paired, so both sides need the same number of instances.")
+    sign = 1 if higher_is_better else -1
+    constant = (np.ptp(reference, axis=-1) == 0) & (np.ptp(mutant, axis=-1) == 0)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # constant sides, handled below
+        p, d = TESTS[test](reference, mutant), sign * _cohens_d(reference, mutant)
+    plainly_worse = sign * (reference[..., 0] - mutant[..., 0]) > 0
+    killed = np.where(constant, plainly_worse, (p < ALPHA) & (d >= MIN_EFFECT))
+    return killed, np.where(constant, np.nan, p), np.where(constant, np.nan, d)
+
+
+def _cohens_d(reference: np.ndarray, mutant: np.ndarray) -> np.ndarray:
+    sides = [side.astype(np.float64) for side in (reference, mutant)]
+    squares = sum(side.var(axis=-1) * side.shape[-1] for side in sides)
+    pooled = np.sqrt(squares / (reference.shape[-1] + mutant.shape[-1] - 2))
+    return (sides[0].mean(axis=-1) - sides[1].mean(axis=-1)) / pooled
+
+
+def _welch(reference: np.ndarray, mutant: np.ndarray) -> Any:
+    result: Any = stats.ttest_ind(reference.astype(float), mutant.astype(float), axis=-1, equal_var=False)
+    return result.pvalue
+
+
+def _wilcoxon(reference: np.ndarray, mutant: np.ndarray) -> Any:
+    differences = (reference - mutant).astype(np.float64)  # subtracted first: the input's dtype decides ties
+    result: Any = stats.wilcoxon(differences, zero_method="wilcox", method="asymptotic", axis=-1)
+    return result.pvalue
+
+
+def _glm(reference: np.ndarray, mutant: np.ndarray) -> Any:
+    """A Gaussian GLM on a group indicator: Student's statistic, read against the normal distribution."""
+    result: Any = stats.ttest_ind(reference.astype(float), mutant.astype(float), axis=-1)
+    return 2 * stats.norm.sf(np.abs(result.statistic))
+
+
+TESTS: dict[str, Callable[[np.ndarray, np.ndarray], Any]] = {"t": _welch, "wilcoxon": _wilcoxon, "glm": _glm}
