@@ -3,13 +3,16 @@
 import logging
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 
 import typer
 
+from . import study
 from .assess import assess
 from .corner_cases import corner_cases
 from .outcome import command
+from .select import select
 from .validate import validate
 
 BAD_INPUT, OUR_FAULT = 2, 3
@@ -21,10 +24,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
+app.command()(command(study.demo))
 app.command()(command(assess))
 app.command()(command(corner_cases))
 app.command()(command(validate))
+app.command()(command(select))
+studies = typer.Typer(
+    help="Correlation studies: which proxy tracks the mutation score?", no_args_is_help=True
+)
+studies.command()(command(study.run))
+studies.command()(command(study.report))
+app.add_typer(studies, name="study")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -37,6 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log = logging.getLogger("adequacy")
     log.handlers, log.propagate = [Messages()], False
     log.setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
     try:
         app(args=arguments, prog_name="adequacy")
     except Exception as error:

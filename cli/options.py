@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -7,9 +8,12 @@ from typer import BadParameter, Option
 
 SET_HELP = "A built-in (mnist:test), class folders, or an .npz, Parquet or CSV file."
 
-Model = Annotated[str, Option(metavar="FILE.py:NAME", help="The function or class that builds the model.")]
+MODEL = Option(metavar="FILE.py:NAME", help="The function or class that builds the model.")
+TRAIN = Option(metavar="SET", help=f"The training set. {SET_HELP}")
+
+Model = Annotated[str, MODEL]
 Weights = Annotated[Path | None, Option(help="A .safetensors file or a PyTorch state dict.")]
-Train = Annotated[str, Option(metavar="SET", help=f"The training set. {SET_HELP}")]
+Train = Annotated[str, TRAIN]
 Mean = Annotated[str | None, Option(metavar="M[,M,M]", help="Subtracted from pixel / 255.")]
 Std = Annotated[str | None, Option(metavar="S[,S,S]", help="Divides pixel / 255, after --mean.")]
 Latent = Annotated[str, Option(metavar="LAYER", help="The latent space: logits, penultimate or a layer.")]
@@ -19,7 +23,12 @@ Layers = Annotated[
 Device = Annotated[str | None, Option(help="Default: CUDA where there is one, else the CPU.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Out = Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="The folder to write into.")]
+Workers = Annotated[int | None, Option(min=0, help="Local worker processes. Default: one per core.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def default_out(name: str) -> Path:
+    return Path("adequacy-out", re.sub(r"[^\w-]", "_", name))
 
 
 def names(text: str | None) -> list[str] | None:

@@ -1,0 +1,33 @@
+"""`adequacy select`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import options
+from .outcome import Outcome
+
+
+def select(
+    study: Annotated[
+        str, Argument(metavar="DIR|PRESET", help="A finished study's folder, or a recorded study.")
+    ],
+    inputs: Annotated[int, Option(min=1, help="The most test inputs to keep.")] = 100,
+    seconds: Annotated[
+        float | None, Option(min=0, help="The most training time for the operators kept. Default: no limit.")
+    ] = None,
+    clean_only: Annotated[bool, Option("--clean-only", help="Choose no corrupted image.")] = False,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> Outcome:
+    """Pick the operators and test inputs that keep the most mutation score within two budgets."""
+    from ..reports.selection import show
+    from ..studies import load_study
+    from ..studies.records import jsonable
+    from ..studies.reuse import select_from
+
+    loaded = load_study(study)
+    out = out or options.default_out(f"{loaded.name}-selected-{inputs}")
+    selection = select_from(loaded, out, inputs=inputs, seconds=seconds, clean_only=clean_only, seed=seed)
+    return Outcome(jsonable(vars(selection)) | {"set": str(out)}, lambda: show(selection, out))

@@ -1,0 +1,101 @@
+"""`adequacy study run`, `adequacy study report` and `adequacy demo`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option
+
+from . import options
+from .outcome import Outcome
+
+if TYPE_CHECKING:
+    from ..studies import Study
+
+
+def run(
+    study: Annotated[
+        str, Argument(metavar="PRESET|FILE.toml", help="digits, mnist, gtsrb, cifar10, svhn, or your own.")
+    ],
+    out: options.Out = None,
+    mutants: Annotated[
+        str | None,
+        Option(
+            "--mutants",
+            "--operators",
+            metavar="A,B=0.5",
+            help="Operators, with or without a setting, or all.",
+        ),
+    ] = None,
+    instances: Annotated[int | None, Option(min=1, help="Seeded trainings of each mutant.")] = None,
+    originals: Annotated[int | None, Option(min=2, help="Seeded trainings of the original.")] = None,
+    seed: Annotated[int | None, Option(min=0)] = None,
+    full: Annotated[bool, Option("--full", help="A preset's scale for GPUs.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and an estimated time.")] = False,
+    workers: options.Workers = None,
+    scheduler: Annotated[str | None, Option(metavar="tcp://…", help="Train on this Dask cluster.")] = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> Outcome:
+    """Train mutants, and measure which proxy tracks the mutation score. Run it again to resume."""
+    from ..reports.study import show_plan
+    from ..studies import planning, preset, run_study
+    from ..studies.runner import start_workers
+    from ..studies.settings_file import read_settings
+
+    is_file = study.lower().endswith(".toml")
+    if is_file and full:
+        raise BadParameter("--full is for presets. A file says its own scale.")
+    settings = read_settings(study) if is_file else preset(study.lower(), full)
+    given = {
+        "mutants": None if mutants is None else tuple(options.names(mutants) or ()),
+        "instances": instances,
+        "originals": originals or (instances and max(instances, settings.originals)),
+        "seed": seed,
+    }
+    settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
+    out = out or options.default_out(settings.name)
+    if not dry_run:
+        return _reported(run_study(settings, out, workers=workers, scheduler=scheduler, device=device), out)
+    with start_workers(workers, scheduler, device) as started:
+        here = device if started.local else None
+        plan = planning.dry_run(planning.prepare(settings, started.count, here), out, started.count, here)
+    return Outcome(plan, lambda: show_plan(plan))
+
+
+def report(
+    study: Annotated[
+        str, Argument(metavar="PRESET|DIR", help="A recorded study (mnist, gtsrb, cifar10) or a folder.")
+    ],
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> Outcome:
+    """Rebuild a finished study's tables, plots and page. It needs no data set."""
+    from ..studies import load_study
+
+    loaded = load_study(study)
+    return _reported(loaded, out or loaded.folder or options.default_out(f"{loaded.name}-recorded"))
+
+
+def demo(
+    out: options.Out = None,
+    workers: options.Workers = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> Outcome:
+    """Do the whole job on scikit-learn's digits: train, mutate, make corner cases, assess, correlate."""
+    from ..reports import demo as pages
+    from ..studies.demo import run_demo
+
+    out = out or options.default_out("demo")
+    result = run_demo(out, workers, device)
+    page = pages.write(result, out)
+    data = result.study.to_dict() | {"assessment": result.assessment.to_dict(), "report": str(page)}
+    return Outcome(data, lambda: pages.show(result, page))
+
+
+def _reported(study: "Study", out: Path) -> Outcome:
+    from ..reports import study as pages
+
+    page = pages.write(study, out)
+    return Outcome(study.to_dict() | {"report": str(page)}, lambda: pages.show(study, page))

@@ -1,0 +1,35 @@
+"""The demo's short table and its page."""
+
+from pathlib import Path
+
+from ..studies.demo import Demo
+from . import assessment, study, study_tables
+from .corner_cases import contact_sheet
+from .terminal import say, show_table
+from .text import number
+
+SHOWN = ("lscd", "dsa", "dsc", "nc", "kmnc", "error_rate", "gini")
+
+
+def show(demo: Demo, page: Path) -> None:
+    cells = study_tables.correlations(demo.study, "fixed_size", ("disagreement", "classes"))
+    cells = cells[cells["proxy"].isin(SHOWN)].rename(
+        columns=lambda name: name if name == "proxy" else f"ρ with {name}"
+    )
+    for position, each in enumerate(demo.assessment.sets, start=1):
+        cells.insert(
+            position, each.name, [number(each.proxies[name].value, ".3g") for name in cells["proxy"]]
+        )
+    study.show_recommendations(demo.study)
+    show_table(
+        "Some proxies on two test sets, and their Spearman correlation with the mutation scores", cells
+    )
+    trainings = demo.study.info["trainings"]
+    if trainings["reused"]:
+        say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")
+    say(f"\nReport: {page}")
+
+
+def write(demo: Demo, out: Path) -> Path:
+    values = assessment.page_values(demo.assessment)
+    return study.write(demo.study, out, assessment=values, contact_sheet=contact_sheet(demo.corner_cases))

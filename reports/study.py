@@ -1,0 +1,87 @@
+"""A study, in the terminal and as a folder with a page, CSV tables and PDF figures."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..data.csv_files import to_csv
+from ..data.files import write_atomically
+from ..studies.records import jsonable
+from ..studies.selection_protocol import BASE_SCORES, STUDIED_SCORES
+from ..studies.study import Study
+from . import study_tables as tables
+from .page import figure_bytes, figure_uri, render
+from .study_plots import figures
+from .terminal import say, show_table
+from .text import duration
+
+FIXED_SIZE_TITLE = "Spearman correlation with each mutation score, over test sets of one size [95% interval]"
+
+
+def show(study: Study, page: Path) -> None:
+    say(f"Study {study.name}", "bold")
+    for line in tables.summary(study):
+        say(line)
+    show_table("Mutation scores of the clean test set", tables.scores(study.results["scores"]))
+    show_table(FIXED_SIZE_TITLE, tables.correlations(study, "fixed_size"))
+    if (paper := tables.paper(study)) is not None:
+        show_table("The paper's protocol: Pearson correlation with disagreement, on each mutant", paper)
+    show_recommendations(study)
+    say(f"\nReport: {page}")
+
+
+def show_recommendations(study: Study) -> None:
+    say("\nWhich proxy to use", "bold")
+    for each in tables.recommendations(study):
+        say(f"{each['score']}: {each['text']}")
+    for warning in tables.inverse_warnings(study):
+        say(warning, "yellow")
+
+
+def show_plan(plan: dict[str, Any]) -> None:
+    rows = [(r["name"], r["instances"], r["pending"], duration(r["seconds"])) for r in plan["plan"]]
+    show_table(
+        f"Plan for {plan['name']} on {plan['train']}",
+        pd.DataFrame(rows, columns=["what", "instances", "to train", "time"]),
+    )
+    for name, reason in plan["not_applicable"].items():
+        say(f"Not applicable: {name}, as {reason}.", "dim")
+    say(
+        f"\n{plan['pending']} of {plan['trainings']} trainings are still to do. Estimated time with "
+        f"{plan['workers']} workers, analysis included: about {duration(plan['estimated_seconds'])}."
+    )
+
+
+def write(study: Study, out: Path, **more: Any) -> Path:
+    """`more` fills the demo's further sections."""
+    drawn = figures(study)
+    for name, figure in drawn.items():
+        write_atomically(out / "figures" / f"{name}.pdf", figure_bytes(figure, "pdf"))
+    accounting = pd.DataFrame([vars(mutant) for mutant in study.table.mutants])
+    for name, frame in (study.results | {"mutants": accounting}).items():
+        write_atomically(out / "tables" / f"{name}.csv", to_csv(_with_plain_intervals(frame)))
+    page = render(
+        "study.html",
+        study=study,
+        tables=tables,
+        base_scores=BASE_SCORES,
+        less_control=STUDIED_SCORES[len(BASE_SCORES) :],
+        figures={name: figure_uri(figure) for name, figure in drawn.items()},
+        **{"assessment": None, "contact_sheet": None} | more,
+    )
+    write_atomically(out / "report.html", page)
+    return out / "report.html"
+
+
+def _with_plain_intervals(frame: pd.DataFrame) -> pd.DataFrame:
+    columns = {}
+    for name in frame.columns:
+        if name.endswith("interval"):
+            bounds = [pair or (None, None) for pair in jsonable(frame[name].tolist())]
+            columns |= {
+                f"{name}_{end}": [pair[i] for pair in bounds] for i, end in enumerate(("low", "high"))
+            }
+        else:
+            columns[name] = frame[name].tolist()
+    return pd.DataFrame(columns)

@@ -1,0 +1,58 @@
+"""Draw the selection protocol's test sets from a pool, without looking at any proxy."""
+
+import numpy as np
+import pandas as pd
+
+KINDS = ("clean", "corrupted", "skewed", "both")
+SCOPES = ("fixed_size", "all_sizes")
+FIXED_SIZE, SMALLEST, LARGEST = 500, 100, 3000
+FULL_POOL = 10_000  # with fewer clean inputs than this, the sizes shrink in proportion
+CONCENTRATIONS = (0.5, 2, 10)
+MOST_CORRUPTED = 0.8
+
+
+def shrunk(size: float, clean_count: int) -> int:
+    return max(2, round(size * min(1, clean_count / FULL_POOL)))
+
+
+class Drawer:
+    """`manifest` is the pool's. Its clean rows come first, so a source image's number is its row."""
+
+    def __init__(self, manifest: pd.DataFrame, labels: np.ndarray) -> None:
+        self.clean_count = int((manifest["part"] == "clean").sum())
+        self._classes = np.unique(labels[: self.clean_count], return_inverse=True)[1]
+        self._cells = []  # for each corruption and severity: the row of each source's variant, or -1
+        for _, cell in manifest[manifest["part"] == "corrupted"].groupby(["corruption", "severity"]):
+            rows = np.full(self.clean_count, -1)
+            rows[cell["source"].to_numpy()] = cell.index
+            self._cells.append(rows)
+
+    def draw(self, sources: np.ndarray, scope: str, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Set i is of kind `KINDS[i % 4]`, and uses only these source images, which may repeat."""
+        classes = self._classes[sources]
+        class_sizes = np.bincount(classes)
+        cells = [(cell[sources], np.flatnonzero(cell[sources] >= 0)) for cell in self._cells]
+        sets = []
+        for index in range(count):
+            kind = KINDS[index % len(KINDS)]
+            spread = np.exp(rng.uniform(np.log(SMALLEST), np.log(LARGEST)))
+            size = shrunk(FIXED_SIZE if scope == "fixed_size" else spread, self.clean_count)
+            weights = np.ones(len(sources))
+            if kind in ("skewed", "both"):
+                shares = rng.dirichlet(np.full(len(class_sizes), rng.choice(CONCENTRATIONS)))
+                weights = (shares[classes] + 1e-12) / class_sizes[classes]
+            corrupted = np.empty(0, int)
+            if kind in ("corrupted", "both") and cells:
+                rows, available = cells[rng.integers(len(cells))]
+                wanted = round(MOST_CORRUPTED * rng.random() ** 2 * size)
+                corrupted = rows[available[_without_replacement(weights[available], wanted, rng)]]
+            clean = sources[_without_replacement(weights, size - len(corrupted), rng)]
+            sets.append(np.concatenate([clean, corrupted]))
+        return sets
+
+
+def _without_replacement(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """An exponential race: the same distribution as `Generator.choice`, in one pass."""
+    if count >= len(weights):
+        return np.arange(len(weights))
+    return np.argpartition(rng.standard_exponential(len(weights)) / weights, count)[:count]

@@ -1,0 +1,143 @@
+"""The LSCD paper's protocol: each proxy is computed on each mutant, and set against that mutant's score."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+
+from ..data import ImageSet
+from ..data.hashing import digest
+from ..data.tensor_files import TensorFormat
+from ..models import Tracer
+from ..mutation import PredictionTable, Subject, instances
+from ..proxies import fit_proxies
+from . import correlation
+from .jobs import Job
+from .pool import GUIDES
+from .progress import progress_bar
+from .runner import Runner
+from .store import Shelf
+from .workers import Failure
+
+log = logging.getLogger(__name__)
+
+MEASUREMENTS = TensorFormat("adequacy measurements", 1)
+SCOPES = ("pooled", "within")
+
+
+def paper_points(
+    runner: Runner, table: PredictionTable, pool: ImageSet, names: Sequence[str]
+) -> pd.DataFrame:
+    """One row per mutant and test set, from instance 0."""
+    rows = np.flatnonzero(pool.metadata["part"].isin(["clean", *GUIDES]))
+    images = pool.take(rows)
+    sets = {part: np.flatnonzero(images.metadata["part"] == part) for part in ("clean", *GUIDES)}
+    sets = {part: members for part, members in sets.items() if len(members)} | {"union": np.arange(len(rows))}
+    scored = {mutant.name for mutant in table.with_status("scored")}
+    jobs = [some[0] for mutant, some in runner.plan.mutants.items() if mutant.name in scored]
+    values = _measure_all(runner, jobs, images, list(sets.values()), names)
+    points = []
+    for job in jobs:
+        differs = table.predictions[job.name][0, rows] != table.originals[0, rows]
+        for index, (part, members) in enumerate(sets.items()):
+            point = {"mutant": job.name, "set": part, "disagreement": differs[members].mean()}
+            points.append(point | dict(zip(names, values[job][:, index], strict=True)))
+    return pd.DataFrame(points, columns=["mutant", "set", "disagreement", *names])
+
+
+def paper_correlations(points: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
+    """The intervals resample mutants, since one mutant's points belong together."""
+    names = list(points.columns[3:])
+    set_count = max(1, points["set"].nunique())
+    scores = points["disagreement"].to_numpy(float).reshape(-1, set_count)
+    values = points[names].to_numpy(float).reshape(-1, set_count, len(names))
+    if not len(scores):
+        return pd.DataFrame()
+    scores = np.broadcast_to(scores[..., None], values.shape)
+    known = np.isfinite(values)
+    kept = known & ~_outliers(values) & ~_outliers(scores)
+    pairs = np.where(kept, np.stack([values, scores]), np.nan)  # (2, mutants, sets, proxies)
+
+    estimates = _measures(pairs)
+    rng = np.random.default_rng([seed, 3])
+    resampled = correlation.resample(
+        [np.arange(len(scores))], lambda some: _measures(pairs[:, some]), resamples, rng
+    )
+    rows = []
+    for s, scope in enumerate(SCOPES):
+        for i, name in enumerate(names):
+            spearman, pearson = estimates[s, :, i]
+            rows.append(
+                {"protocol": "paper", "scope": scope, "proxy": name, "score": "disagreement"}
+                | {"n": kept[..., i].sum(), "dropped": (known & ~kept)[..., i].sum()}
+                | {"spearman": spearman, "interval": correlation.interval(spearman, resampled[s, 0, i])}
+                | {"pearson": pearson, "pearson_interval": correlation.interval(pearson, resampled[s, 1, i])}
+                | {"reason": correlation.UNDEFINED if np.isnan(spearman) else None}
+            )
+    return pd.DataFrame(rows)
+
+
+def _outliers(values: np.ndarray) -> np.ndarray:
+    """Per set: more than 1.5 times the 20–80% range outside that range."""
+    columns = pd.DataFrame(values.reshape(len(values), -1))
+    low, high = columns.quantile([0.2, 0.8]).to_numpy().reshape(2, *values.shape[1:])
+    return (values < low - 1.5 * (high - low)) | (values > high + 1.5 * (high - low))
+
+
+def _measures(pairs: np.ndarray) -> np.ndarray:
+    """(pooled or within, Spearman or Pearson, proxies)"""
+    known = np.isfinite(pairs)
+    means = np.where(known, pairs, 0).sum(1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
+    centred = np.where(np.isclose(pairs, means, rtol=1e-12, atol=0), 0, pairs - means)
+    return np.array(
+        [
+            [
+                np.diag(correlation.correlations(*_frames(points), method))
+                for method in ("spearman", "pearson")
+            ]
+            for points in (pairs, centred)
+        ]
+    )
+
+
+def _frames(pairs: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    proxies, scores = pairs.reshape(2, -1, pairs.shape[-1])
+    return pd.DataFrame(proxies), pd.DataFrame(scores)
+
+
+def _measure_all(
+    runner: Runner, jobs: list[Job], images: ImageSet, sets: list[np.ndarray], names: Sequence[str]
+) -> dict[Job, np.ndarray]:
+    shelf = Shelf(runner.out / "measurements", MEASUREMENTS)
+    keys = {job: digest(job.key, runner.checksums[job], images.digest, *sets, names) for job in jobs}
+    found = {job: file[0]["values"].numpy() for job in jobs if (file := shelf.get(keys[job]))}
+    pending = [job for job in jobs if job not in found]
+    shared = runner.workers.share((images, sets)) if pending else None
+    tasks = (
+        (job, (runner.shared_subject, job, runner.read(job), shared, names, runner.device)) for job in pending
+    )
+    with progress_bar("Computing the proxies on each mutant", len(pending)) as progress:
+        for job, values in runner.workers.map(measure, tasks):
+            if isinstance(values, Failure):
+                log.warning("The proxies have no value on %s: %s", job.name, values.reason)
+                found[job] = np.full((len(names), len(sets)), np.nan)
+            else:
+                shelf.put(keys[job], MEASUREMENTS.encode({"values": torch.from_numpy(values.copy())}, {}))
+                found[job] = values
+            progress.update()
+    return found
+
+
+def measure(
+    subject: Subject, job: Job, weights: bytes, test: Any, names: Sequence[str], device: str | None
+) -> np.ndarray:
+    """(proxies, sets), on a worker."""
+    images, sets = test
+    tracer = Tracer(instances.restore(subject, job.mutant, safetensors.torch.load(weights)), device=device)
+    train, pool = tracer(ImageSet(subject.train.inputs, subject.train.targets)), tracer(images)
+    fitted = fit_proxies(names, train, str(tracer.device))
+    return np.array([fitted[name].on(pool)(sets) for name in names])

@@ -1,0 +1,109 @@
+"""A study's pool: the clean test set, valid corruptions of it, and corner cases that the original fails."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..corner_cases import ValidityCheck, corrupt, corruption_names, find_corner_cases
+from ..data import ImageSet, Trace
+from ..data.hashing import digest
+from ..models import Tracer
+from .progress import progress_bar
+
+log = logging.getLogger(__name__)
+
+GUIDES = ("nc", "kmnc", "nbc")
+SEVERITIES = (2, 4)
+CORRUPTED_SHARE = 0.3  # of the test images, for each corruption and severity: enough for the largest set
+MOST_PER_CELL = 3000
+FEWEST_PER_CELL = 200
+
+
+def candidates_per_cell(test_size: int) -> int:
+    return min(max(round(CORRUPTED_SHARE * test_size), FEWEST_PER_CELL), MOST_PER_CELL, test_size)
+
+
+def candidate_count(test_size: int) -> int:
+    return candidates_per_cell(test_size) * len(corruption_names()) * len(SEVERITIES)
+
+
+def build_pool(
+    train: ImageSet, test: ImageSet, original: Tracer, train_trace: Trace, corner_cases: int, seed: int
+) -> ImageSet:
+    """Its metadata is the manifest, from which `rebuild_pool` makes the same pixels again."""
+    check = ValidityCheck.fit(train, original.device)
+    rng = np.random.default_rng([seed, 4])
+    parts = [(test.images, _manifest("clean", np.arange(len(test))))]
+    cells = [(name, severity) for name in corruption_names() for severity in SEVERITIES]
+    with progress_bar("Corrupting and validating", len(cells)) as progress:
+        for name, severity in cells:
+            sources = np.sort(rng.choice(len(test), candidates_per_cell(len(test)), replace=False))
+            seeds = test.images[sources]
+            pixels = corrupt(seeds, name, severity, seed)
+            valid = check(ImageSet(pixels, test.labels[sources]), seeds).valid
+            valid = valid & (pixels != seeds).any(axis=(1, 2, 3))
+            parts.append((pixels[valid], _manifest("corrupted", sources[valid], name, severity, seed)))
+            progress.update()
+    for index, guide in enumerate(GUIDES if corner_cases else ()):
+        log.info("Searching for corner cases under %s.", guide)
+        found = find_corner_cases(
+            original,
+            train,
+            test,
+            count=corner_cases,
+            seed=seed * len(GUIDES) + index,
+            guide=guide,
+            failures_only=True,
+            check=check,
+            train_trace=train_trace,
+        ).images
+        columns = found.metadata[["seed_row", "corruption", "severity", "corruption_seed"]]
+        parts.append((found.images, _manifest(guide, *(columns[name].to_numpy() for name in columns))))
+    manifest = pd.concat([part[1] for part in parts if len(part[1])], ignore_index=True)
+    return _pool(np.concatenate([part[0] for part in parts]), test, manifest)
+
+
+def rebuild_pool(test: ImageSet, manifest: pd.DataFrame, digests: Mapping[str, str]) -> ImageSet:
+    """Rows whose pixels come out otherwise than recorded get the part "changed", and join no test set."""
+    pixels = test.images[manifest["source"].to_numpy()]
+    groups: Any = manifest[manifest["part"] != "clean"].groupby(["corruption", "severity", "corruption_seed"])
+    for (name, severity, seed), rows in groups.groups.items():
+        pixels[rows] = corrupt(pixels[rows], name, severity, seed)
+    pool = _pool(pixels, test, manifest.copy())
+    if changed := [name for name, value in pixel_digests(pool).items() if value != digests[name]]:
+        log.warning("These corruptions give other pixels here, and are left out: %s.", ", ".join(changed))
+        pool.metadata.loc[pool.metadata["corruption"].isin(changed), "part"] = "changed"
+    return pool
+
+
+def pixel_digests(pool: ImageSet) -> dict[str, str]:
+    """By corruption: another build of an image library may change one of them and not the others."""
+    return {
+        str(name): digest(pool.images[rows])
+        for name, rows in pool.metadata.groupby("corruption").indices.items()
+    }
+
+
+def _manifest(
+    part: str, sources: Any, corruption: Any = "none", severity: Any = 0, seed: Any = 0
+) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "part": part,
+            "source": sources,
+            "corruption": corruption,
+            "severity": severity,
+            "corruption_seed": seed,
+        }
+    )
+
+
+def _pool(pixels: np.ndarray, test: ImageSet, manifest: pd.DataFrame) -> ImageSet:
+    labels = test.labels[manifest["source"].to_numpy()]
+    edition = f"variants of {test.edition}"
+    return ImageSet(
+        pixels, labels, class_names=test.class_names, metadata=manifest, name="pool", edition=edition
+    )

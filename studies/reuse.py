@@ -1,0 +1,74 @@
+"""Use a finished study's mutants again: score a later test set, or select the inputs worth keeping."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from torch import nn
+
+from ..data import ImageSet, InputError, save_set
+from ..data.examples import Examples
+from ..mutation import Subject, mutants, mutation_scores
+from ..mutation.selection import Selection, select
+from .jobs import Job, Plan
+from .runner import Runner, stack
+from .store import exclusive
+from .study import Study
+from .workers import Workers
+
+
+def score_on_mutants(
+    study: Study,
+    tests: Sequence[ImageSet],
+    network: Callable[[], nn.Module] | None = None,
+    *,
+    device: str | None = None,
+) -> list[pd.DataFrame]:
+    """The real mutation scores of each test set, as `mutation_scores` gives them. Nothing is trained."""
+    if study.folder is None:
+        raise InputError(
+            f"A recording has no mutants' weights. Run the study: adequacy study run {study.name}"
+        )
+    study.original(network)  # checks that the weights fit
+    plan, scores = _stored_plan(study), []
+    with exclusive(study.folder):
+        subject = Subject(tests[0].take(slice(2)), tests[0].take(slice(2)), study.network(network))
+        runner = Runner(subject, plan, study.folder, Workers(), device)
+        if runner.reused < len(plan.jobs):
+            raise InputError(
+                f"{study.folder} lacks some of its weights. Run its study again to restore them."
+            )
+        for test in tests:
+            found = runner.predict(Examples.of(test), f"Predicting {len(test):,} images")
+            if len(found) < len(plan.jobs):
+                raise InputError(f"Some of the study's mutants cannot run on {test.name}.")
+            predictions = {mutant.name: stack(found, jobs) for mutant, jobs in plan.mutants.items()}
+            originals = stack(found, plan.originals)
+            table = replace(study.table, targets=test.labels, originals=originals, predictions=predictions)
+            scores.append(mutation_scores(table))
+    return scores
+
+
+def select_from(
+    study: Study, out: Path, *, inputs: int, seconds: float | None, clean_only: bool, seed: int
+) -> Selection:
+    """Select from the clean and corrupted inputs, and save the chosen ones as a set in `out`."""
+    pool = study.pool()
+    candidates = np.flatnonzero(
+        pool.metadata["part"].isin(["clean"] if clean_only else ["clean", "corrupted"])
+    )
+    selection = select(study.table, inputs=inputs, seconds=seconds, candidates=candidates, seed=seed)
+    save_set(pool.take(selection.rows), out / "images.npz")
+    return selection
+
+
+def _stored_plan(study: Study) -> Plan:
+    def jobs(name: str) -> list[Job]:
+        mutant = None if name == "original" else mutants([name])[0]
+        stored = [job for job in study.info["jobs"] if job["name"] == name]
+        return [Job(mutant, job["instance"], job["seed"], job["key"], work=0) for job in stored]
+
+    by_mutant = {mutants([name])[0]: jobs(name) for name in study.table.predictions}
+    return Plan(jobs("original"), by_mutant, {}, study.table.classes)

@@ -1,0 +1,164 @@
+"""Run a correlation study from start to finish: originals, pool, mutants, both protocols."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import ImageSet, InputError, Trace, load_set, save_set
+from ..data.errors import DamagedFileError
+from ..data.examples import Examples
+from ..data.hashing import digest
+from ..models import Recipe, Tracer
+from ..mutation import PredictionTable, mutation_scores
+from ..proxies import fit_proxies, proxy, proxy_names
+from .costs import measure_costs
+from .paper_protocol import paper_correlations, paper_points
+from .planning import Prepared, prepare
+from .pool import build_pool, candidate_count, pixel_digests
+from .presets import preset, preset_of
+from .recommendation import recommend
+from .records import jsonable
+from .runner import Runner, start_workers
+from .selection_protocol import SelectionProtocol
+from .settings import StudySettings
+from .store import exclusive
+from .study import Study, pool_path
+from .study_file import FILE_NAME, read_study, save_study
+
+log = logging.getLogger(__name__)
+
+# Raise this when the pool or the analysis changes what it computes, so that a finished study is redone.
+ANALYSIS_VERSION = 1
+
+
+def run_study(
+    settings: StudySettings | str,
+    out: str | Path,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+) -> Study:
+    """Run a study, or a preset by its name, in the folder `out`. Finished work there is not done again."""
+    settings, out = preset(settings) if isinstance(settings, str) else settings, Path(out)
+    with start_workers(workers, scheduler, device) as started:
+        prepared = prepare(settings, started.count, device)
+        with exclusive(out):
+            earlier = _earlier_study(out, settings.name)
+            runner = Runner(prepared.subject, prepared.plan, out, started, device)
+            runner.announce()
+            _run(prepared, runner, earlier)
+            study = read_study(out / FILE_NAME, out)
+    trainings = {"planned": len(prepared.plan.jobs), "reused": runner.reused}
+    return replace(study, info=study.info | {"trainings": trainings})
+
+
+def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
+    settings, first = prepared.settings, prepared.plan.originals[0]
+    runner.train(prepared.plan.originals, "Training the originals")
+    original = runner.model(first)
+    tracer = Tracer(original, device=runner.device if runner.workers.local else None)
+    train_trace = tracer(prepared.train)
+    if not np.isfinite(train_trace.logits).all():
+        raise InputError("The unmutated subject diverges: its output is not finite. Check its recipe.")
+    pool_key = digest(
+        ANALYSIS_VERSION, runner.checksums[first], prepared.test.digest, settings.corner_cases, settings.seed
+    )
+    pool = _pool(pool_path(runner.out, pool_key), prepared, tracer, train_trace)
+    runner.train(prepared.plan.jobs, "Training the mutants")
+    table = runner.table(Examples.of(pool))
+
+    info = _info(prepared, runner, table, pool, pool_key)
+    # Equal ground truth and settings give equal results.
+    info["key"] = digest(ANALYSIS_VERSION, info, proxy_names(), [mutant.status for mutant in table.mutants])
+    if earlier is None or earlier.info["key"] != info["key"]:
+        results = _analyse(prepared, runner, table, pool, tracer, train_trace)
+        save_study(Study(info, table, pool.metadata, original.state_dict(), results), runner.out / FILE_NAME)
+
+
+def _analyse(
+    prepared: Prepared, runner: Runner, table: PredictionTable, pool: ImageSet, tracer: Tracer, train: Trace
+) -> dict[str, pd.DataFrame]:
+    settings, names, clean = prepared.settings, proxy_names(), np.arange(len(prepared.test))
+    log.info("Computing the proxies on the original.")
+    pool_trace = tracer(pool)
+    costs = measure_costs(names, train, pool_trace.take(clean))
+    scorers = {
+        name: each.on(pool_trace) for name, each in fit_proxies(names, train, str(tracer.device)).items()
+    }
+    protocol = SelectionProtocol(
+        table, pool.metadata, scorers, sets=settings.sets, resamples=settings.resamples, seed=settings.seed
+    )
+    results = protocol.run()
+    seconds = dict(zip(costs["proxy"], costs["seconds"], strict=True))
+    results["recommendations"] = recommend(protocol, seconds, [n for n in names if proxy(n).is_baseline])
+    results |= {"costs": costs, "scores": mutation_scores(table, clean)}
+    if settings.corner_cases:
+        results["paper_points"] = paper_points(runner, table, pool, names)
+        paper = paper_correlations(results["paper_points"], 10 * settings.resamples, settings.seed)
+        results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
+    return results
+
+
+def _earlier_study(out: Path, name: str) -> Study | None:
+    if not (out / FILE_NAME).exists():
+        return None
+    with suppress(DamagedFileError):
+        earlier = read_study(out / FILE_NAME)
+        if earlier.name != name:
+            raise InputError(f"{out} holds the study {earlier.name}. Give {name} a folder of its own.")
+        return earlier
+    return None
+
+
+def _pool(path: Path, prepared: Prepared, original: Tracer, train_trace: Trace) -> ImageSet:
+    with suppress(InputError):  # absent or damaged
+        return load_set(path)
+    settings = prepared.settings
+    pool = build_pool(
+        prepared.train, prepared.test, original, train_trace, settings.corner_cases, settings.seed
+    )
+    path.unlink(missing_ok=True)
+    save_set(pool, path)
+    return pool
+
+
+def _info(
+    prepared: Prepared, runner: Runner, table: PredictionTable, pool: ImageSet, pool_key: str
+) -> dict[str, Any]:
+    settings, size = prepared.settings, len(prepared.test)
+    recipe = vars(settings.recipe) if isinstance(settings.recipe, Recipe) else "the user's own function"
+    plain = {
+        name: value for name, value in vars(settings).items() if name not in ("train", "test", "network")
+    }
+    data = {
+        split: {"name": images.name, "edition": images.edition, "size": len(images), "digest": images.digest}
+        for split, images in (("train", prepared.train), ("test", prepared.test))
+    }
+    info = {
+        "settings": plain | {"recipe": recipe},
+        "preset": preset_of(settings),
+        **data,
+        "pool": {
+            "key": pool_key,
+            "parts": pool.metadata["part"].value_counts(sort=False).to_dict(),
+            "corrupted_candidates": candidate_count(size),
+            "digests": pixel_digests(pool),
+        },
+        "accuracy": (table.originals[:, :size] == table.targets[:size]).mean(axis=1),
+        "training_seconds": np.mean([runner.seconds[job] for job in prepared.plan.originals]),
+        "proxy_settings": {name: proxy(name).settings for name in proxy_names()},
+        "baselines": [name for name in proxy_names() if proxy(name).is_baseline],
+        "versions": {package: version(package) for package in ("adequacy", "torch", "numpy")},
+        "jobs": [
+            {"name": job.name, "instance": job.instance, "seed": job.seed, "key": job.key}
+            for job in prepared.plan.jobs
+        ],
+    }
+    return jsonable(info)

@@ -1,0 +1,104 @@
+"""The user's own study, from a TOML file. Paths in it are relative to it."""
+
+import difflib
+import tomllib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from ..data import InputError
+from ..data.built_in import BUILT_IN
+from ..models import Recipe
+from ..models.loading import load_callable
+from .settings import StudySettings
+
+MOST_BYTES = 2**20
+STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+_RECIPE_KEYS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
+_Recipe = create_model("_Recipe", __config__=STRICT, function=(str | None, None), **_RECIPE_KEYS)
+
+
+class _Study(BaseModel):
+    model_config = STRICT
+
+    train: str
+    test: str
+    model: str
+    recipe: _Recipe = _Recipe()  # pyright: ignore[reportInvalidTypeForm]
+    name: str | None = None
+    minutes: float | None = None
+    mutants: list[str] | None = None
+    instances: int | None = None
+    originals: int | None = None
+    seed: int | None = None
+    sets: int | None = None
+    resamples: int | None = None
+    corner_cases: int | None = None
+
+
+def read_settings(path: str | Path) -> StudySettings:
+    path = Path(path)
+    given = read_toml(path, _Study).model_dump(exclude_unset=True)
+    recipe = given.pop("recipe", {})
+    if "function" in recipe and len(recipe) > 1:
+        raise InputError(f"{path}: recipe.function replaces the built-in recipe, so it takes no other key.")
+    given["recipe"] = (
+        load_callable(_code(recipe["function"], path)) if "function" in recipe else Recipe(**recipe)
+    )
+    given["network"] = load_callable(_code(given.pop("model"), path))
+    for split in ("train", "test"):
+        built_in = given[split].lower().partition(":")[0] in BUILT_IN and ":" in given[split]
+        given[split] = given[split] if built_in else str(_beside(path, given[split]))
+    if "mutants" in given:
+        given["mutants"] = tuple(given["mutants"])
+    return StudySettings(**{"name": path.stem} | given)
+
+
+def read_toml(path: Path, schema: type[BaseModel]) -> Any:
+    """Parse and validate. Every fault is named by its key."""
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is over 1 MiB, too large for a settings file.")
+        return schema.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except tomllib.TOMLDecodeError as error:
+        hint = " Put Windows paths in 'single quotes'." if "\\" in path.read_text("utf-8-sig") else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValidationError as error:
+        known = _keys(schema.model_json_schema())
+        raise InputError(f"{path}: {' '.join(_explain(fault, known) for fault in error.errors())}") from error
+
+
+def _explain(fault: Any, known: dict[str, str]) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "missing":
+        return f"The key {key} is missing."
+    if fault["type"] != "extra_forbidden":
+        return f"{key} is {fault['input']!r}. {fault['msg']}."
+    name = str(fault["loc"][-1]).lower()
+    if name == fault["loc"][-1] and name in known:
+        return f"The key {key} belongs {known[name]}."
+    closest = difflib.get_close_matches(name, known, n=1)
+    return f"There is no key {key}." + "".join(f" Did you mean {other}?" for other in closest)
+
+
+def _keys(schema: dict[str, Any]) -> dict[str, str]:
+    """Each key, with where it belongs."""
+    tables = {name.strip("_").lower(): table for name, table in schema.get("$defs", {}).items()}
+    inner = {key: f"under [{name}]" for name, table in tables.items() for key in table.get("properties", {})}
+    return inner | dict.fromkeys(schema["properties"], "above the first [table]")
+
+
+def _code(spec: str, settings_file: Path) -> str:
+    location, _, name = spec.rpartition(":")
+    return f"{_beside(settings_file, location)}:{name}" if location.endswith(".py") else spec
+
+
+def _beside(settings_file: Path, path: str) -> Path:
+    return settings_file.parent / Path(path.replace("\\", "/")).expanduser()

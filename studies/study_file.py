@@ -1,0 +1,105 @@
+"""A study as one zip file of JSON, NumPy and safetensors members. Nothing in it is pickled."""
+
+import io
+import json
+import lzma
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+
+from ..data.errors import DamagedFileError, InputError
+from ..data.files import write_atomically
+from ..data.limits import check_bytes
+from ..data.tensor_files import check_format
+from ..mutation.table import MutantRecord, PredictionTable
+from .presets import PRESETS
+from .records import jsonable
+from .store import WEIGHTS
+from .study import Study
+
+FORMAT, VERSION = "adequacy study", 1
+FILE_NAME = "study.zip"
+RECORDINGS = Path(__file__).parent / "recordings"
+
+
+def load_study(source: str | Path) -> Study:
+    """Read a study's folder or its study.zip, or a preset's recording by its name."""
+    path, recording = Path(source), RECORDINGS / f"{source}.zip"
+    if (path / FILE_NAME).is_file():
+        return read_study(path / FILE_NAME, folder=path)
+    if source in PRESETS and recording.is_file():
+        return read_study(recording)
+    if path.is_file():
+        return read_study(path, folder=path.parent if (path.parent / "weights").is_dir() else None)
+    recorded = ", ".join(sorted(file.stem for file in RECORDINGS.glob("*.zip")))
+    raise InputError(
+        f"{source} holds no finished study, and is not one of the recorded studies ({recorded})."
+    )
+
+
+def save_study(study: Study, path: Path) -> None:
+    table = study.table
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "info": study.info,
+        "classes": table.classes,
+        "mutants": [vars(mutant) for mutant in table.mutants],
+        "instances": [
+            ("original", len(table.originals)),
+            *((n, len(p)) for n, p in table.predictions.items()),
+        ],
+        "results": {name: frame.to_dict("split", index=False) for name, frame in study.results.items()},
+    }
+    predictions = np.concatenate([table.originals, *table.predictions.values()])
+    if predictions.dtype.kind == "i" and predictions.max() < 2**7:
+        predictions = predictions.astype(np.int8)
+    members = {
+        "study.json": json.dumps(jsonable(header), allow_nan=False).encode(),
+        "manifest.json": json.dumps(study.manifest.to_dict("list")).encode(),
+        "targets.npy": _npy(table.targets),
+        "predictions.npy": _npy(predictions.T),  # one input's predictions side by side compress best
+        "original.safetensors": WEIGHTS.encode(study.original_weights, {}),
+    }
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in members.items():
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_LZMA)
+    write_atomically(path, content.getvalue())
+
+
+def read_study(path: Path, folder: Path | None = None) -> Study:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_bytes(f"the members of {path}", sum(member.file_size for member in archive.infolist()))
+            header = json.loads(archive.read("study.json"))
+            check_format(path, header, FORMAT, VERSION)
+            manifest = pd.DataFrame(json.loads(archive.read("manifest.json")))
+            targets, predictions = (
+                np.load(io.BytesIO(archive.read(f"{n}.npy"))) for n in ("targets", "predictions")
+            )
+            weights = safetensors.torch.load(archive.read("original.safetensors"))
+    except (zipfile.BadZipFile, lzma.LZMAError, KeyError, EOFError, json.JSONDecodeError) as error:
+        raise DamagedFileError(f"{path} is damaged, or is not a study.") from error
+    names, counts = zip(*header["instances"], strict=True)
+    originals, *mutants = np.split(np.ascontiguousarray(predictions.T), np.cumsum(counts)[:-1])
+    records = [MutantRecord(**mutant) for mutant in header["mutants"]]
+    table = PredictionTable(
+        targets, header["classes"], originals, dict(zip(names[1:], mutants, strict=True)), records
+    )
+    results = {name: _frame(**split) for name, split in header["results"].items()}
+    return Study(header["info"], table, manifest, weights, results, folder)
+
+
+def _frame(columns: list[str], data: list[list[Any]]) -> pd.DataFrame:
+    return pd.DataFrame(data, columns=columns)
+
+
+def _npy(values: np.ndarray) -> bytes:
+    content = io.BytesIO()
+    np.save(content, np.ascontiguousarray(values), allow_pickle=False)
+    return content.getvalue()
