@@ -25,7 +25,7 @@ def corner_cases(
     ] = None,
     per_seed: Annotated[int, Option(min=1, help="The most corner cases from one seed image.")] = 3,
     attempts: Annotated[
-        int | None, Option(min=1, help="The budget. Default: 50 per corner case, and at least 2000.")
+        int | None, Option(min=1, help="The budget. Default: 50 per corner case, and at least 5000.")
     ] = None,
     mean: options.Mean = None,
     std: options.Std = None,
@@ -41,6 +41,7 @@ def corner_cases(
     from ..models import Tracer, load_model
     from ..models.loading import load_callable
     from ..reports import corner_cases as report
+    from ..studies.checks import require_better_than_chance
 
     if out and out.resolve() in (Path(train).resolve(), Path(seeds).resolve()):
         raise BadParameter("--out is an input folder, which would then read as the corner cases.")
@@ -54,10 +55,12 @@ def corner_cases(
     )
     names = options.names(corruptions)
     training = load_set(train)
+    seed_set, train_trace = load_set(seeds, like=training), tracer(training)
+    require_better_than_chance(train_trace)
     found = find_corner_cases(
         tracer,
         training,
-        load_set(seeds, like=training),
+        seed_set,
         count=count,
         seed=seed,
         guide=None if guide == "none" else guide,
@@ -65,6 +68,7 @@ def corner_cases(
         corruptions=names and [load_callable(name) if ":" in name else name for name in names],
         per_seed=per_seed,
         attempts=attempts,
+        train_trace=train_trace,
     )
     page = report.write(found, out) if out else None
     return Outcome(found.to_dict(), lambda: report.show(found, page))

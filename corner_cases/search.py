@@ -57,9 +57,9 @@ def find_corner_cases(
 
     `guide` names a proxy; with None, variants are drawn at random and any valid one will do. With
     `failures_only`, those that merely raise the proxy steer the search but are not kept. `attempts` defaults
-    to 50 per corner case, and at least 2,000. Pass `check` and `train_trace` if you have them already.
+    to 50 per corner case, and at least 5,000. Pass `check` and `train_trace` if you have them already.
     """
-    attempts = max(2000, 50 * count) if attempts is None else attempts
+    attempts = max(5000, 50 * count) if attempts is None else attempts
     if not 1 <= count <= MOST_CORNER_CASES or min(per_seed, attempts) < 1 or seed < 0:
         raise InputError(
             f"count must be from 1 to {MOST_CORNER_CASES:,}, per_seed and attempts at least 1, "

@@ -21,7 +21,7 @@ from .judges import SIDES, Judges
 log = logging.getLogger(__name__)
 
 # The version is part of the cache key: raise it when the judges, their lessons or the thresholds change.
-FORMAT = TensorFormat("adequacy validity check", 2)
+FORMAT = TensorFormat("adequacy validity check", 3)
 
 QUESTIONS = ("close_to_seed", "like_training", "shows_label")
 FEWEST_IMAGES = 20
@@ -182,7 +182,11 @@ def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: 
     own = labels[:, None] == np.arange(len(classes))
     right = shown.argmax(1) == labels
     recognised = pd.Series(right).groupby(labels).mean().reindex(range(len(classes)), fill_value=0)
-    shows_label = np.quantile([shown[own], mild_shown[own]], 0.01)
+    # Lose 0.5% of right labels; up to 5% where weak judges or mislabelled data would let wrong ones through.
+    limits = np.quantile([shown[own], mild_shown[own]], [0.005, 0.05])
+    shows_label = np.quantile(shown[~own], 0.99).clip(*limits)
+    wrong_labels_rejected = (shown[~own] < shows_label).mean()
+    hard = (recognised.to_numpy() < HARD_CLASS_ACCURACY) | (wrong_labels_rejected < 0.9)
     least_natural = np.quantile([natural, mild_natural], 0.002)
 
     partners = rng.permutation(len(images))
@@ -192,8 +196,8 @@ def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: 
     return Calibration(
         held_out=len(images),
         accuracy=float(right.mean()),
-        wrong_labels_rejected=float((shown[~own] < shows_label).mean()),
-        hard_classes=classes[recognised.to_numpy() < HARD_CLASS_ACCURACY].tolist(),
+        wrong_labels_rejected=float(wrong_labels_rejected),
+        hard_classes=classes[hard].tolist(),
         like_training=float(min(least_natural, least_natural / 2)),  # halfway to even odds, if above them
         shows_label=float(shows_label),
         close_to_seed=float(close),
