@@ -10,14 +10,23 @@ from .judges import in_chunks, resized
 from .lessons import blurred
 
 LARGEST_SIDE = 96
+TURNS = np.radians([-20, -15, -10, -5, 5, 10, 15, 20])
 
 
-def closeness(images: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Per row, the correlation of the two images without their grain and their lighting; 1 for a copy."""
-    parts = [
-        (_structure(some) * _structure(their_seeds)).sum(1)
-        for some, their_seeds in zip(in_chunks(images), in_chunks(seeds), strict=True)
-    ]
+def closeness(images: np.ndarray, seeds: np.ndarray, enough: float = 1) -> np.ndarray:
+    """Per row, the correlation of the two images without their grain and their lighting; 1 for a copy.
+
+    Where that is under `enough`, the seed may turn a little to match.
+    """
+    side, parts = min(max(images.shape[1:3]), LARGEST_SIDE), []
+    for chunks in zip(in_chunks(images), in_chunks(seeds), strict=True):
+        some, their_seeds = (resized(chunk, side, torch.device("cpu")) for chunk in chunks)
+        structure = _structure(some)
+        best = (structure * _structure(their_seeds)).sum(1)
+        if (far := best < enough).any():
+            turned = [(structure[far] * _structure(_turned(their_seeds[far], turn))).sum(1) for turn in TURNS]
+            best[far] = torch.stack([best[far], *turned]).amax(0)
+        parts.append(best)
     return np.where((images == seeds).all(axis=(1, 2, 3)), 1, torch.cat(parts).numpy())
 
 
@@ -36,8 +45,13 @@ def seeds_of(images: ImageSet, seeds: ImageSet) -> np.ndarray:
     return seeds.images[rows.astype(int)]
 
 
-def _structure(images: np.ndarray) -> torch.Tensor:
-    side = min(max(images.shape[1:3]), LARGEST_SIDE)
-    batch = resized(images, side, torch.device("cpu"))
+def _structure(batch: torch.Tensor) -> torch.Tensor:
+    side = batch.shape[2]
     band = blurred(batch, min(0.8, side / 40)) - blurred(batch, side / 8)
     return F.normalize(band.flatten(1), eps=1e-3)
+
+
+def _turned(batch: torch.Tensor, angle: float) -> torch.Tensor:
+    matrix = batch.new_tensor([[[np.cos(angle), -np.sin(angle), 0], [np.sin(angle), np.cos(angle), 0]]])
+    grid = F.affine_grid(matrix, [1, *batch.shape[1:]], align_corners=False).expand(len(batch), -1, -1, -1)
+    return F.grid_sample(batch, grid, padding_mode="border", align_corners=False)

@@ -239,7 +239,7 @@ class _Search:
         self.guide.consider(trace)
         for row in finds:
             self.guide.add(row)
-        for row in others[np.argsort(-self.guide.gains(others), kind="stable")[:RAISERS_PER_BATCH]]:
+        for row in others[np.argsort(-self.guide.gains(others), kind="stable")[:RAISERS_PER_BATCH]].tolist():
             if self.guide.gains(np.array([row]))[0] > 0:  # an earlier one may have covered the same
                 self.guide.add(row)
                 finds = np.append(finds, row)

@@ -21,7 +21,7 @@ from .judges import SIDES, Judges
 log = logging.getLogger(__name__)
 
 # The version is part of the cache key: raise it when the judges, their lessons or the thresholds change.
-FORMAT = TensorFormat("adequacy validity check", 3)
+FORMAT = TensorFormat("adequacy validity check", 4)
 
 QUESTIONS = ("close_to_seed", "like_training", "shows_label")
 FEWEST_IMAGES = 20
@@ -112,9 +112,8 @@ class ValidityCheck:
             if (seeds.shape, seeds.dtype) != (pixels.shape, pixels.dtype):
                 raise InputError(f"Seeds must be uint8 {pixels.shape}, not {seeds.dtype} {seeds.shape}.")
             unsure = np.isin(images.labels, limits.hard_classes) | self._shrinks
-            close = closeness(pixels, seeds) >= np.where(
-                unsure, limits.very_close_to_seed, limits.close_to_seed
-            )
+            for rows, least in ((~unsure, limits.close_to_seed), (unsure, limits.very_close_to_seed)):
+                close[rows] = closeness(pixels[rows], seeds[rows], least) >= least
         return Verdicts(
             close_to_seed=close,
             like_training=natural >= limits.like_training,
@@ -138,7 +137,7 @@ class ValidityCheck:
             notes.append(
                 f"The check cannot judge these labels well: {_listed(images, hard)}. Over all classes it "
                 f"recognises {limits.accuracy:.0%} of held-out training images and rejects "
-                f"{limits.wrong_labels_rejected:.0%} of wrong labels."
+                f"{limits.wrong_labels_rejected:.1%} of wrong labels."
             )
         if notes:
             notes.append(
@@ -182,16 +181,19 @@ def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: 
     own = labels[:, None] == np.arange(len(classes))
     right = shown.argmax(1) == labels
     recognised = pd.Series(right).groupby(labels).mean().reindex(range(len(classes)), fill_value=0)
-    # Lose 0.5% of right labels; up to 5% where weak judges or mislabelled data would let wrong ones through.
-    limits = np.quantile([shown[own], mild_shown[own]], [0.005, 0.05])
-    shows_label = np.quantile(shown[~own], 0.99).clip(*limits)
+    # Reject 95% of the likeliest wrong labels, but lose from 0.5% to 5% of the right ones. The low quantile
+    # alone would let wrong labels through where the judges are weak or some training images are mislabelled.
+    both = np.stack([shown, mild_shown])
+    rivals = np.where(own, -np.inf, both).max(axis=2)
+    shows_label = np.quantile(rivals, 0.95).clip(*np.quantile(both[:, own], [0.005, 0.05]))
     wrong_labels_rejected = (shown[~own] < shows_label).mean()
     hard = (recognised.to_numpy() < HARD_CLASS_ACCURACY) | (wrong_labels_rejected < 0.9)
     least_natural = np.quantile([natural, mild_natural], 0.002)
 
-    partners = rng.permutation(len(images))
-    differ = labels != labels[partners]
-    strangers = closeness(images[differ], images[partners[differ]])
+    sample = rng.permutation(len(images))[:2000]
+    partners = np.roll(sample, 1)
+    differ = labels[sample] != labels[partners]
+    strangers = closeness(images[sample[differ]], images[partners[differ]])
     close = np.quantile(strangers, 0.95) if differ.any() else 0
     return Calibration(
         held_out=len(images),
@@ -201,5 +203,5 @@ def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: 
         like_training=float(min(least_natural, least_natural / 2)),  # halfway to even odds, if above them
         shows_label=float(shows_label),
         close_to_seed=float(close),
-        very_close_to_seed=float(max(close, np.quantile(closeness(mild, images), 0.1))),
+        very_close_to_seed=float(max(close, np.quantile(closeness(mild[sample], images[sample]), 0.02))),
     )

@@ -33,7 +33,7 @@ def contact_sheet(found: CornerCases, kept: int = 10, rejected: int = 5) -> Mark
         return [
             _card(
                 {"seed": found.seeds.images[row["seed_row"]], "variant": images.images[index]},
-                f"{images.class_name(images.labels[index])} · {row['corruption']} {row['severity']}",
+                f"{images.class_name(int(images.labels[index]))} · {row['corruption']} {row['severity']}",
                 _reasons(row)
                 or (
                     f"model says {images.class_name(row['prediction'])}" if row["fails"] else "model is right"
@@ -84,7 +84,7 @@ def write_verdicts(images: ImageSet, seeds: np.ndarray | None, verdicts: Verdict
         return [
             _card(
                 ({} if seeds is None else {"seed": seeds[index]}) | {"image": images.images[index]},
-                f"{images.class_name(images.labels[index])} · row {index}",
+                f"{images.class_name(int(images.labels[index]))} · row {index}",
                 _reasons(row),
             )
             for index, row in _records(rows)

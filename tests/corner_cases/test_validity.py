@@ -77,8 +77,14 @@ def test_a_strange_seed_fails_that_question_alone(check, digits):
 def test_closeness_is_blind_to_light(digits):
     images = digits[1].images[:20] // 2
     assert closeness(images + 100, images) == pytest.approx(1, abs=1e-4)
-    assert closeness(255 - images, images) == pytest.approx(-1, abs=1e-4)
+    assert closeness(255 - images, images, enough=-2) == pytest.approx(-1, abs=1e-4)
     assert closeness(0 * images + 7, images) == pytest.approx(0, abs=0.01)
+
+
+def test_closeness_forgives_a_small_turn(digits):
+    images = digits[1].images[:20]
+    turned = corrupt(images, "rotation", 4)
+    assert closeness(turned, images, enough=-2).max() < 0.9 < closeness(turned, images).min()
 
 
 def test_order_and_batching_change_nothing(check, digits):
@@ -129,12 +135,12 @@ def test_the_fit_neither_depends_on_nor_changes_global_state(hasty, digits, monk
 def test_it_says_when_it_cannot_judge_labels_and_leans_on_the_seed(hasty, check, digits):
     train, test = digits
     unsure = ValidityCheck.fit(ImageSet(train.images, np.random.default_rng(0).permutation(train.labels)))
-    turned = ImageSet(corrupt(test.images, "rotation", 3), test.labels)
-    sure, leaning = check(turned, test.images), unsure(turned, test.images)
+    foggy = ImageSet(corrupt(test.images, "fog", 5), test.labels)
+    sure, leaning = check(foggy, test.images), unsure(foggy, test.images)
     assert not sure.notes
     assert "cannot judge these labels well" in leaning.notes[0]
-    assert leaning.close_to_seed.mean() < 0.5 < 0.9 < sure.close_to_seed.mean()
-    assert "weak evidence" in unsure(turned).notes[1]
+    assert leaning.close_to_seed.mean() < sure.close_to_seed.mean() - 0.3
+    assert "weak evidence" in unsure(foggy).notes[1]
 
 
 @pytest.mark.parametrize("shape", [(20, 1, 1, 1), (20, 25, 10, 3), (20, 120, 200, 3)])
