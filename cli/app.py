@@ -4,10 +4,12 @@ import logging
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import typer
 
+from ..reports.text import plain
 from . import study
 from .assess import assess
 from .corner_cases import corner_cases
@@ -38,23 +40,32 @@ app.add_typer(studies, name="study")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    from ..reports.text import plain
+    with _messages_on_stderr() as log:
+        try:
+            app(args=arguments, prog_name="adequacy")
+        except Exception as error:
+            from ..data.errors import InputError
 
-    class Messages(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            print(plain(record.getMessage()), file=sys.stderr)
+            if isinstance(error, InputError | OSError):
+                log.error("Error: %s", error)
+                sys.exit(BAD_INPUT)
+            traceback.print_exc()
+            sys.exit(OUR_FAULT)  # Python's own 1 would read as a missed threshold
 
-    log = logging.getLogger("adequacy")
-    log.handlers, log.propagate = [Messages()], False
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[logging.Logger]:
+    log, handler = logging.getLogger("adequacy"), _PlainHandler()
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
-    warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)
     try:
-        app(args=arguments, prog_name="adequacy")
-    except Exception as error:
-        from ..data.errors import InputError
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+            yield log
+    finally:
+        log.removeHandler(handler)
 
-        if isinstance(error, InputError | OSError):
-            log.error("Error: %s", error)
-            sys.exit(BAD_INPUT)
-        traceback.print_exc()
-        sys.exit(OUR_FAULT)  # Python's own 1 would read as a missed threshold
+
+class _PlainHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(plain(record.getMessage()), file=sys.stderr)

@@ -1,9 +1,10 @@
 """Image sets and traces, read and written."""
 
 from .errors import InputError
+from .examples import Examples
 from .image_set import ImageSet
 from .npz_files import save_set
 from .sources import load_set
 from .trace import Trace
 
-__all__ = ["ImageSet", "InputError", "Trace", "load_set", "save_set"]
+__all__ = ["Examples", "ImageSet", "InputError", "Trace", "load_set", "save_set"]

@@ -17,7 +17,7 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
 
 
 def to_device(inputs: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(np.require(inputs, requirements="CW")).to(device)
+    return torch.from_numpy(np.require(inputs, requirements=["C", "W"])).to(device)
 
 
 def model_input(batch: torch.Tensor, layout: torch.memory_format = torch.contiguous_format) -> torch.Tensor:

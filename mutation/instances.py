@@ -117,6 +117,6 @@ def _recipe(subject: Subject, recipe: Recipe, mutant: Mutant | None) -> Recipe:
     )
 
 
-def _in_effect(recipe: Recipe, size: int) -> dict[str, object]:
+def _in_effect(recipe: Recipe, size: int) -> Mapping[str, object]:
     """A batch larger than the data, or epochs that round to the same steps, make no difference."""
     return vars(recipe) | {"batch_size": min(recipe.batch_size, size), "epochs": step_count(recipe, size)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 Status = Literal["scored", "trivial", "failed", "not applicable"]
 
@@ -32,6 +33,11 @@ class PredictionTable:
     originals: np.ndarray
     predictions: dict[str, np.ndarray]  # of the scored and the trivial mutants
     mutants: Sequence[MutantRecord]
+
+    @property
+    def accounting(self) -> pd.DataFrame:
+        """One row per mutant."""
+        return pd.DataFrame([vars(mutant) for mutant in self.mutants])
 
     def with_status(self, *statuses: Status) -> list[MutantRecord]:
         return [mutant for mutant in self.mutants if mutant.status in statuses]

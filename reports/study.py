@@ -58,8 +58,7 @@ def write(study: Study, out: Path, **more: Any) -> Path:
     drawn = figures(study)
     for name, figure in drawn.items():
         write_atomically(out / "figures" / f"{name}.pdf", figure_bytes(figure, "pdf"))
-    accounting = pd.DataFrame([vars(mutant) for mutant in study.table.mutants])
-    for name, frame in (study.results | {"mutants": accounting}).items():
+    for name, frame in (study.results | {"mutants": study.table.accounting}).items():
         write_atomically(out / "tables" / f"{name}.csv", to_csv(_with_plain_intervals(frame)))
     page = render(
         "study.html",

@@ -13,6 +13,7 @@ from ..studies.study import Study
 from .text import number
 
 SCOPE_TITLES = {"fixed_size": "Test sets of one size", "all_sizes": "Test sets of all sizes"}
+GROUP_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444")
 PROXY_COLOUR, BASELINE_COLOUR = "#205493", "#c2620a"
 
 
@@ -112,7 +113,7 @@ def _dots(axis: Any, points: pd.DataFrame, x: str, y: str, hue: str, size: int) 
         axis.scatter(
             group[x].astype(float), group[y].astype(float), s=size, color=colour, alpha=0.7, lw=0, label=name
         )
-        for (name, group), colour in zip(groups, sns.color_palette("colorblind", len(groups)), strict=True)
+        for (name, group), colour in zip(groups, GROUP_COLOURS, strict=False)
     ]
     axis.set(xlabel=x, ylabel=y if axis.get_subplotspec().is_first_col() else "")
     axis.locator_params(nbins=4)

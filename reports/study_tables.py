@@ -10,6 +10,7 @@ from ..studies.selection_protocol import BASE_SCORES, LESS_CONTROL
 from ..studies.study import Study
 from .text import duration, number, with_interval
 
+SPLITS = (("train", "Training"), ("test", "Test"))
 MEANINGS = {
     "disagreement": "how often mutants predict otherwise than the original",
     "classes": "the share of (mutant instance, class) pairs in which some input exposes the mutant",
@@ -25,9 +26,9 @@ def summary(study: Study) -> list[str]:
     }
     equivalent = sum(mutant.equivalent for mutant in table.mutants)
     corner_cases = sum(size for part, size in parts.items() if part not in ("clean", "corrupted"))
+    fixed, varied = (sizes for _, sizes in study.results["points"].groupby("scope", sort=False)["size"])
     return [
-        f"Data: {info['train']['size']:,} training images ({info['train']['edition']}) and "
-        f"{info['test']['size']:,} test images ({info['test']['edition']}).",
+        *(f"{name} set: {info[key]['size']:,} images of {info[key]['edition']}." for key, name in SPLITS),
         f"Originals: {len(accuracy)}, with accuracy {min(accuracy):.1%} to {max(accuracy):.1%}; "
         f"each trains in {duration(info['training_seconds'])}.",
         f"Mutants, {settings['instances']} instances each: {counts['scored']} scored (of which {equivalent} "
@@ -35,6 +36,8 @@ def summary(study: Study) -> list[str]:
         f"{counts['not applicable']} not applicable.",
         f"Pool: the test images, {parts.get('corrupted', 0):,} valid corruptions (of "
         f"{info['pool']['corrupted_candidates']:,} tried) and {corner_cases:,} corner cases.",
+        f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,} inputs, and as many of "
+        f"{varied.min():,} to {varied.max():,}.",
     ]
 
 
@@ -54,7 +57,7 @@ def inverse_warnings(study: Study) -> list[str]:
         for score in BASE_SCORES
     }
     return [
-        f"A higher {', '.join(names)} goes with a lower {score} score."
+        f"The {score} score falls as these rise: {', '.join(names)}."
         for score, names in inverse.items()
         if names
     ]
@@ -95,7 +98,7 @@ def comparisons(study: Study) -> pd.DataFrame:
         study.results[name].query("scope == 'fixed_size'") for name in ("correlations", "comparisons")
     )
     for score, group in fixed.dropna(subset="spearman").groupby("score", sort=False):
-        best = group["proxy"][group["spearman"].astype(float).idxmax()]
+        best = group.sort_values("spearman")["proxy"].iloc[-1]
         others = {
             pair["second"] if pair["first"] == best else pair["first"]: pair["p_adjusted"] < 0.05
             for pair in jsonable(pairs[pairs["score"] == score])

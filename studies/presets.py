@@ -23,7 +23,7 @@ def _on(name: str, network: Callable[[], nn.Module], epochs: float, rate: float 
 
 PRESETS = {
     "digits": replace(
-        _on("digits", tiny_convnet, epochs=4, rate=0.01),
+        _on("digits", tiny_convnet, epochs=6, rate=0.01),
         mutants=(
             *("change_labels=0.2", "delete_data=0.6", "unbalance_classes=0.8", "add_noise=1"),
             *("overlap_classes=0.5", "learning_rate=0.1", "epochs=0.25", "weight_decay=0.05", "dropout=0.6"),
@@ -51,11 +51,12 @@ def preset(name: str, full: bool = False) -> StudySettings:
     settings = PRESETS[name]
     if not full:
         return settings
+    network: Callable[..., nn.Module] = settings.network
     larger = name not in ("digits", "mnist")
     return replace(
         settings,
         name=f"{name}-full",
-        network=partial(settings.network, width=64, depth=2) if larger else lenet5,
+        network=partial(network, width=64, depth=2) if larger else lenet5,
         recipe=Recipe(epochs=20, learning_rate=0.002),
         instances=20,
         originals=20,

@@ -63,7 +63,7 @@ def decide(
         if baseline is None:
             return choice("proxy", chosen, f"Use {chosen} ({shown(chosen)}).")
         p = correlation.p_of_difference(
-            *(confirming[n] for n in (chosen, baseline)), resampled[chosen], resampled[baseline]
+            confirming[chosen], confirming[baseline], resampled[chosen], resampled[baseline]
         )
         if not tracks(baseline) or (confirming[chosen] > confirming[baseline] and p < 0.05):
             beside = f"The best free baseline is {baseline} ({shown(baseline)})."

@@ -114,7 +114,7 @@ class SelectionProtocol:
         for (i, proxy), (j, score) in product(enumerate(self.scorers), enumerate(STUDIED_SCORES)):
             value = dict(zip(MEASURES, estimates[:, i, j], strict=True))
             bounds = {m: correlation.interval(value[m], resampled[k, i, j]) for k, m in enumerate(MEASURES)}
-            row = {"protocol": "selection", "scope": scope, "proxy": proxy, "score": score}
+            row: dict[str, Any] = {"protocol": "selection", "scope": scope, "proxy": proxy, "score": score}
             row["n"] = (points.proxies[proxy].notna() & points.scores[score].notna()).sum()
             row |= {"dropped": 0, "spearman": value["spearman"], "interval": bounds["spearman"]}
             for measure in MEASURES[1 : -len(KINDS)]:

@@ -101,4 +101,6 @@ def _code(spec: str, settings_file: Path) -> str:
 
 
 def _beside(settings_file: Path, path: str) -> Path:
+    if not path.isprintable():  # "data\test" holds a tab
+        raise InputError(f"{settings_file}: {path!r} is no path. Put Windows paths in 'single quotes'.")
     return settings_file.parent / Path(path.replace("\\", "/")).expanduser()

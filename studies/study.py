@@ -96,7 +96,7 @@ class Study:
     def to_dict(self) -> dict[str, Any]:
         info = {key: value for key, value in self.info.items() if key != "jobs"}
         results = {name: rows for name, rows in self.results.items() if "points" not in name}
-        return jsonable(info | {"mutants": [vars(mutant) for mutant in self.table.mutants]} | results)
+        return jsonable(info | {"mutants": self.table.accounting} | results)
 
     def _same_as_recorded(self, split: str, images: ImageSet) -> ImageSet:
         if images.digest != self.info[split]["digest"]:

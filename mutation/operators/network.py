@@ -84,7 +84,7 @@ def layer_width(network: Anatomy, share: float) -> None:
     for layer, width in widths.items():
         mask = (torch.arange(width) < kept[layer]).view(-1, *[1] * (layer.weight.ndim - 2))
         layer.register_buffer("kept_units", mask, persistent=False)
-        layer.register_forward_hook(lambda module, inputs, output: output * module.kept_units)
+        layer.register_forward_hook(_silence_other_units)
 
 
 def hidden_layers(network: Anatomy) -> list[WeightLayer]:
@@ -96,6 +96,10 @@ def hidden_layers(network: Anatomy) -> list[WeightLayer]:
 def plain_layers(layers: list[WeightLayer]) -> list[WeightLayer]:
     """Without those whose weight is computed, as under weight norm: writing to it would do nothing."""
     return [layer for layer in layers if isinstance(layer.weight, nn.Parameter)]
+
+
+def _silence_other_units(layer: Any, inputs: Any, output: torch.Tensor) -> torch.Tensor:
+    return output * layer.kept_units
 
 
 def _one_or_all(parts: list[Any], which: str, what: str) -> list[Any]:
