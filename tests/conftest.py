@@ -1,13 +1,18 @@
 import gzip
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from adequacy.data import ImageSet
+from adequacy.cli import main
+from adequacy.data import ImageSet, load_set
 from adequacy.data.examples import Examples
 from adequacy.models import Recipe, tiny_convnet
 from adequacy.models.training import train
@@ -55,8 +60,6 @@ def mnist(shared):
 
 @pytest.fixture(scope="session")
 def digits(private_cache):
-    from adequacy.data import load_set
-
     return load_set("digits:train"), load_set("digits:test")
 
 
@@ -67,3 +70,42 @@ def digits_model(digits):
     recipe = Recipe(epochs=8, batch_size=64, learning_rate=0.01)
     train(model, Examples.of(digits[0]), recipe, 0, torch.device("cpu"))
     return model.to(memory_format=torch.contiguous_format)
+
+
+WITHOUT_NETWORK = """
+import os, sys
+from adequacy.cli import main
+
+def forbid(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
+        print("network use:", event, arguments, file=sys.stderr)
+        os._exit(9)
+
+sys.addaudithook(forbid)
+main()
+"""
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, private_cache):
+    """The demo as a user runs it, stopped if it touches the network. Tests of finished studies share it."""
+    folder = tmp_path_factory.mktemp("demo")
+    command = [sys.executable, "-c", WITHOUT_NETWORK, "demo", "--json"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return SimpleNamespace(folder=folder / "adequacy-out/demo", json=json.loads(result.stdout))
+
+
+@pytest.fixture
+def adequacy(capsys, tmp_path, monkeypatch):
+    """Run a command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run

@@ -1,0 +1,153 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.torch import save_model
+
+from adequacy.data import load_set
+from adequacy.mutation import SCORES
+from adequacy.proxies import proxy_names
+from adequacy.studies import load_study
+
+
+def test_the_demo_does_the_whole_job(demo):
+    assert demo.json["trainings"]["reused"] == 0
+    assert min(demo.json["accuracy"]) > 0.93
+    rows = demo.json["correlations"]
+    scopes = {"paper": {"pooled", "within"}, "selection": {"fixed_size", "all_sizes"}}
+    assert {(r["protocol"], r["scope"]) for r in rows} == {(p, s) for p in scopes for s in scopes[p]}
+    assert {row["proxy"] for row in rows} == set(proxy_names())
+    for row in rows:
+        assert (row["spearman"] is None) == bool(row["reason"])
+        assert not row["interval"] or row["interval"][0] <= row["spearman"] <= row["interval"][1]
+    clean, corner_cases = demo.json["assessment"]["sets"]
+    assert corner_cases["accuracy"] < clean["accuracy"]
+    assert clean["mutation_scores"][1]["value"] == pytest.approx(demo.json["scores"][1]["value"], abs=0.01)
+
+
+def test_a_second_demo_resumes_and_says_so(demo, adequacy):
+    shutil.copytree(demo.folder, "again")
+    result = adequacy("demo", "--out", "again")
+    assert result.status == 0
+    assert "Resumed: 60 of 60" in result.out
+    assert "Training" not in result.err
+    assert result.out.endswith("Report: again/report.html\n")
+
+
+def test_the_demos_study_is_the_digits_preset(demo, adequacy):
+    plan = json.loads(adequacy("study", "run", "digits", "--out", demo.folder, "--dry-run", "--json").out)
+    assert (plan["trainings"], plan["pending"]) == (60, 0)
+    more = adequacy("study", "run", "digits", "--out", demo.folder, "--dry-run", "--instances", 5)
+    assert "13 of 73 trainings are still to do" in more.out
+
+
+def test_the_report_is_rebuilt_from_the_study_file_alone(demo, adequacy, tmp_path):
+    result = json.loads(adequacy("study", "report", demo.folder / "study.zip", "--out", "r", "--json").out)
+    assert result["correlations"] == demo.json["correlations"]
+    assert (tmp_path / "r/tables/correlations.csv").read_text().count("\n") == len(result["correlations"]) + 1
+    assert (tmp_path / "r/figures/heat-map.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_selected_inputs_are_a_set_that_the_mutants_score(demo, adequacy):
+    chosen = json.loads(adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen", "--json").out)
+    assert chosen["scores"]["selected"]["kept"] > 2 * chosen["scores"]["random"]["kept"]
+    assert len(load_set("chosen")) == 20
+    result = adequacy("assess", "--study", demo.folder, "--test", "chosen", "--proxies", "lscd", "--json")
+    expected = SCORES["classes"](load_study(demo.folder).table, [np.array(chosen["rows"])])[0]
+    assert json.loads(result.out)["sets"][0]["mutation_scores"][1]["value"] == pytest.approx(
+        expected, abs=0.01
+    )
+    assert adequacy("select", demo.folder, "--inputs", 5, "--out", "chosen").status == 2
+    assert len(load_set("chosen")) == 20
+
+
+NAMES = ["<script>alert(1)", "=1+1", "[bold]x\x1b[31m"]
+NET = """
+from torch import nn
+
+def build():
+    print("building")
+    return nn.Sequential(nn.AvgPool2d(4), nn.Flatten(), nn.Linear(49, 16), nn.ReLU(), nn.Linear(16, 3))
+"""
+STUDY = """
+train = "train"
+test = "test"
+model = "net.py:build"
+mutants = ["change_labels=0.5", "epochs=0.1", "dropout", "weight_fuzz=1e38"]
+instances = 2
+originals = 4
+sets = 20
+resamples = 10
+corner_cases = 0
+
+[recipe]
+epochs = 10
+batch_size = 32
+learning_rate = 0.02
+"""
+
+
+def test_a_users_own_study_and_assessment(digits, adequacy, tmp_path):
+    for split, images in zip(("train", "test"), digits, strict=True):
+        for row in np.flatnonzero(images.labels < 3):
+            folder = tmp_path / "project" / split / NAMES[images.labels[row]]
+            folder.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(images.images[row, ..., 0]).save(folder / f"{row}.png")
+    (tmp_path / "project/net.py").write_text(NET)
+    (tmp_path / "project/mine.toml").write_text(STUDY)
+    study = json.loads(adequacy("study", "run", "project/mine.toml", "--workers", 0, "--json").out)
+    assert [mutant["status"] for mutant in study["mutants"]] == [
+        "scored",
+        "scored",
+        "trivial",
+        *["not applicable"] * 3,
+    ]
+
+    own = ["assess", "--study", "adequacy-out/mine", "--test", "project/test"]
+    assert "network of your own" in adequacy(*own).err
+    result = adequacy(*own, "--model", "project/net.py:build", "--out", "o")
+    assert f"{study['scores'][0]['value']:.3f}" in result.out
+    assert "&lt;script&gt;alert(1)" in (tmp_path / "o/assessment.html").read_text()
+
+    for name in NAMES:
+        if name != NAMES[1]:
+            shutil.rmtree(tmp_path / "project/test" / name)
+    result = adequacy(*own, "--model", "project/net.py:build", "--proxies", "size")
+    assert "no test image: <script>alert(1), [bold]x\\x1b[31m." in result.out
+
+
+@pytest.fixture
+def assess(digits_model, tmp_path):
+    save_model(digits_model, tmp_path / "w.safetensors")
+    model = ["--model", "adequacy.models:tiny_convnet", "--weights", "w.safetensors"]
+    return ["assess", *model, "--train", "digits:train", "--test", "digits:test"]
+
+
+def test_assess_scores_sets_side_by_side(adequacy, assess):
+    test, train = json.loads(adequacy(*assess, "--test", "digits:train", "--json").out)["sets"]
+    assert (test["size"], train["size"]) == (719, 1078)
+    assert [warning["code"] for warning in train["warnings"]] == ["leak"]
+    assert tuple(test["proxies"]) == proxy_names()
+    assert test["proxies"]["error_rate"]["value"] == pytest.approx(1 - test["accuracy"])
+    assert f"{test['proxies']['lscd']['value']:.4g} [" in adequacy(*assess, "--proxies", "lscd").out
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--proxies", "lsdc"], "no proxy 'lsdc'"),
+        (["--test", "absent"], "'absent' is not a file"),
+        (["--mean", "half"], "not one number"),
+        (["--mean", "50"], "Likely causes"),
+        (["--device", "abacus"], "Device abacus"),
+        (["--latent", "fc9"], "no layer 'fc9'"),
+        (["--study", "absent"], "no finished study"),
+    ],
+)
+def test_bad_input_is_one_message(adequacy, assess, more, message):
+    result = adequacy(*assess, *more, "--json")
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+    assert "Traceback" not in result.err

@@ -1,0 +1,59 @@
+import subprocess
+import sys
+
+import pytest
+
+from adequacy.models.loading import load_callable
+from adequacy.models.user_code import code_digest, dumps
+
+NET = """
+from torch import nn
+import scaling_{tag} as scaling
+
+WIDTH = 3
+
+class Net(nn.Module):
+    def forward(self, x):
+        return scaling.scale(x) + WIDTH
+
+def build():
+    return Net()
+
+def unrelated():
+    return 1
+"""
+NEIGHBOUR = "def scale(x):\n    return 2 * x\n"
+
+
+def factory(folder, tag, old="", new=""):
+    (folder / f"scaling_{tag}.py").write_text(NEIGHBOUR.replace(old, new))
+    (folder / f"net_{tag}.py").write_text(NET.format(tag=tag).replace(old, new))
+    return load_callable(f"{folder}/net_{tag}.py:build")
+
+
+@pytest.mark.parametrize(
+    ("tag", "old", "new", "matters"),
+    [
+        ("a", "return 1", "return 2", False),
+        ("b", "return Net()", "return Net( )  # a comment", False),
+        ("c", "WIDTH = 3", "WIDTH = 4", True),
+        ("d", "+ WIDTH", "- WIDTH", True),
+        ("e", "2 * x", "3 * x", True),
+    ],
+)
+def test_the_digest_follows_the_code_that_is_used(tmp_path, monkeypatch, tag, old, new, matters):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    digests = []
+    for folder, edit in ((tmp_path / "before", ()), (tmp_path / "after", (old, new))):
+        folder.mkdir()
+        sys.modules.pop(f"scaling_{tag}", None)
+        digests.append(code_digest(factory(folder, tag, *edit)))
+    assert (digests[0] != digests[1]) == matters
+
+
+def test_code_travels_without_its_files(tmp_path):
+    payload = dumps(factory(tmp_path, "sent"))
+    for file in tmp_path.glob("*.py"):
+        file.unlink()
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)()(5))"
+    assert subprocess.run([sys.executable, "-c", code], input=payload, capture_output=True).stdout == b"13\n"

@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from adequacy.mutation import PredictionTable
+from adequacy.mutation.table import MutantRecord
+from adequacy.studies import correlation
+from adequacy.studies.paper_protocol import paper_correlations
+from adequacy.studies.recommendation import decide, recommend
+from adequacy.studies.selection_protocol import SelectionProtocol
+
+
+def columns(*values):
+    return pd.DataFrame(np.column_stack(values))
+
+
+def test_correlations_equal_scipys_on_the_points_with_values():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    y = y + x**3
+    x[0] = np.nan
+    for method, reference in (("pearson", stats.pearsonr), ("spearman", stats.spearmanr)):
+        assert correlation.correlations(columns(x), columns(y), method)[0, 0] == pytest.approx(
+            reference(x[1:], y[1:])[0]
+        )
+
+
+@pytest.mark.parametrize(("x", "y"), [([1, 2], [1, 2]), ([1, 2, 3, 4], [0.1] * 4)])
+def test_two_points_or_a_constant_are_undefined(x, y):
+    for method in ("pearson", "spearman"):
+        assert np.isnan(correlation.correlations(columns(x), columns(y), method)).all()
+
+
+def test_a_link_through_size_alone_vanishes_and_a_real_one_stays():
+    rng = np.random.default_rng(0)
+    size = np.exp(rng.uniform(4.6, 8, 1000))
+    own, other = rng.normal(0, 0.03, (2, 1000))
+    score = np.minimum(1 - np.exp(-size / 400) + own, 0.95)
+    proxies = columns(np.log(size) / 8 + other, np.log(size) / 8 + own, size)
+    assert correlation.correlations(proxies, columns(score), "spearman").min() > 0.9
+    through_size, real, size_itself = correlation.controlled(proxies, columns(score), columns(size))[:, 0]
+    assert abs(through_size) < 0.1 < 0.5 < real
+    assert np.isnan(size_itself)
+
+
+def test_the_interval_agrees_with_fishers_formula():
+    x, y = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 400).T
+    resampled = correlation.resample(
+        [np.arange(400)], lambda rows: np.corrcoef(x[rows], y[rows])[0, 1:], 400, np.random.default_rng(1)
+    )
+    expected = stats.pearsonr(x, y)
+    assert correlation.interval(expected.statistic, resampled[0]) == pytest.approx(
+        list(expected.confidence_interval()), abs=0.015
+    )
+
+
+def planted(sets):
+    """Inputs differ in how likely a mutant is to get them wrong, and one proxy knows that chance."""
+    rng = np.random.default_rng(0)
+    targets, risk, noise = np.arange(600) % 3, rng.beta(0.2, 2, 600), rng.random(600)
+
+    def instances(count, factor):
+        return (targets + (rng.random((count, 600)) < factor * risk)) % 3
+
+    predictions = {f"m{index}": instances(4, 1) for index in range(4)}
+    records = [MutantRecord(name, name, "scored") for name in predictions]
+    table = PredictionTable(targets, 3, instances(5, 0.1), predictions, records)
+    manifest = pd.DataFrame({"part": "clean", "source": range(600), "corruption": "none", "severity": 0})
+    scorers = {
+        name: lambda sets, v=v: [v[rows].mean() for rows in sets]
+        for name, v in (("risk", risk), ("noise", noise))
+    }
+    return SelectionProtocol(table, manifest, scorers, sets=sets, resamples=20, seed=0)
+
+
+def test_the_protocol_finds_a_planted_proxy():
+    protocol = planted(100)
+    results = {name: rows.query("scope == 'fixed_size'") for name, rows in protocol.run().items()}
+    found = results["correlations"].query("score == 'disagreement'").set_index("proxy")
+    assert found.loc["risk", "interval"][0] > 0.7
+    assert found.loc["noise", "interval"][0] < 0 < found.loc["noise", "interval"][1]
+    assert found.loc["risk", "pearson"] == pytest.approx(
+        results["points"]["risk"].corr(results["points"]["disagreement"])
+    )
+    assert results["comparisons"].query("score == 'disagreement'")["p_adjusted"].item() < 0.001
+    assert 0.7 < results["ceilings"].query("score == 'disagreement'")["ceiling"].item() < 1
+    assert "statistical" not in set(results["ceilings"]["score"])
+    assert recommend(protocol, {"risk": 1}, ["noise"]).iloc[0][["verdict", "proxy"]].tolist() == [
+        "proxy",
+        "risk",
+    ]
+
+
+def test_more_sets_do_not_shrink_an_interval_at_will():
+    protocol = planted(2000)
+    spread = protocol.bootstrap("fixed_size", protocol.sources, lambda points: points.spearman(), "")[
+        1, 0
+    ].std()
+    assert spread > 1.5 / np.sqrt(2000)  # independent sets would give 1 / sqrt(n)
+
+
+@pytest.mark.parametrize(
+    ("choosing", "confirming", "verdict", "proxy"),
+    [
+        ((0.90, 0.87, 0.5), (0.9, 0.85, 0.5), "proxy", "cheap"),
+        ((0.90, 0.80, 0.5), (0.9, 0.85, 0.5), "proxy", "dear"),
+        ((0.90, 0.80, 0.86), (0.9, 0.8, 0.8), "baseline", "free"),
+        ((0.90, 0.50, 0.6), (0.61, 0.5, 0.6), "baseline", "free"),
+        ((0.20, -0.9, 0.1), (0.15, -0.9, 0.0), "none", None),
+        ((np.nan,) * 3, (np.nan,) * 3, "undefined", None),
+    ],
+    ids=["cheapest as good", "clearly best", "baseline as good", "lead not confirmed", "weak", "undefined"],
+)
+def test_the_recommendation(choosing, confirming, verdict, proxy):
+    first, second = (
+        dict(zip(("dear", "cheap", "free"), half, strict=True)) for half in (choosing, confirming)
+    )
+    rng = np.random.default_rng(0)
+    resampled = {name: np.tanh(np.arctanh(value) + rng.normal(0, 0.05, 50)) for name, value in second.items()}
+    found = decide(first, second, resampled, {"dear": 9, "cheap": 1}, ["free"])
+    assert (found["verdict"], found["proxy"]) == (verdict, proxy)
+    assert ("None beats the free baselines" in found["text"]) == (verdict == "baseline")
+
+
+def test_the_paper_protocol_tells_pooled_from_within():
+    """Between sets the proxy rises with the score; within each it falls. One point is an outlier."""
+    rows = [
+        (f"m{i}", name, level + i / 100, level - i / 100, level)
+        for i in range(10)
+        for name, level in (("a", 0), ("b", 1))
+    ]
+    points = pd.DataFrame(rows, columns=["mutant", "set", "disagreement", "proxy", "size"])
+    points.loc[8, "proxy"] = 50
+    found = paper_correlations(points, 20, 0).set_index(["proxy", "scope"])
+    kept = points.drop(index=8)
+    assert found.loc[("proxy", "pooled"), "pearson"] == pytest.approx(
+        kept["proxy"].corr(kept["disagreement"])
+    )
+    assert found.loc[("proxy", "within"), ["n", "dropped", "pearson"]].tolist() == pytest.approx([19, 1, -1])
+    assert np.isnan(found.loc[("size", "within"), "pearson"])

@@ -1,0 +1,108 @@
+"""A finished study, as the demo leaves it, and the recorded ones."""
+
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from adequacy.data import InputError
+from adequacy.models import Tracer
+from adequacy.mutation import mutation_scores
+from adequacy.studies import load_study, preset, run_study
+from adequacy.studies.paper_protocol import MEASUREMENTS
+from adequacy.studies.store import PREDICTIONS, WEIGHTS
+from adequacy.studies.study_file import RECORDINGS
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture(scope="module")
+def study(demo):
+    return load_study(demo.folder)
+
+
+def test_the_pool_is_rebuilt_from_its_manifest(study):
+    stored, rebuilt = study.pool(), replace(study, folder=None).pool()
+    assert rebuilt.digest == stored.digest
+    assert set(rebuilt.metadata["part"]) == {"clean", "corrupted", "nc", "kmnc", "nbc"}
+
+
+def test_the_table_holds_the_originals_predictions(study):
+    pool = study.pool()
+    predictions = Tracer(study.original())(pool).predictions
+    assert (predictions == study.table.originals[0]).mean() > 0.999  # a near tie may fall either way
+    fuzzed = pool.metadata["part"].isin(["nc", "kmnc", "nbc"])
+    assert (predictions != pool.labels)[fuzzed].all()
+
+
+def test_a_corruption_that_comes_out_otherwise_is_left_out(study):
+    pool_info = study.info["pool"] | {"digests": study.info["pool"]["digests"] | {"jpeg": "another"}}
+    manifest = replace(study, folder=None, info=study.info | {"pool": pool_info}).pool().metadata
+    assert ((manifest["part"] == "changed") == (manifest["corruption"] == "jpeg")).all()
+
+
+def test_other_pixels_are_refused(study):
+    with pytest.raises(InputError, match="other pixels"):
+        study.train_set("digits:test")
+
+
+def test_a_new_proxy_is_scored_as_the_built_in_ones_were(study):
+    wrong = study.table.originals[0] != study.table.targets
+    new = study.correlate(study.pool(), {"errors": lambda sets: [wrong[rows].mean() for rows in sets]})
+    old = study.correlations.query("protocol == 'selection' and proxy == 'error_rate'")
+    np.testing.assert_allclose(new["spearman"], old["spearman"])
+    np.testing.assert_allclose(new["interval"].tolist(), old["interval"].tolist())
+
+
+def test_another_study_does_not_replace_this_one(demo):
+    before = (demo.folder / "study.zip").read_bytes()
+    with pytest.raises(InputError, match="holds the study digits"):
+        run_study(replace(preset("digits"), name="other"), demo.folder, workers=0)
+    assert (demo.folder / "study.zip").read_bytes() == before
+
+
+def test_damaged_and_newer_files_are_named(tmp_path):
+    (tmp_path / "study.zip").write_bytes((SAMPLES / "study-v1.zip").read_bytes()[:-40])
+    with pytest.raises(InputError, match="is damaged"):
+        load_study(tmp_path)
+    with zipfile.ZipFile(tmp_path / "study.zip", "w") as archive:
+        archive.writestr("study.json", '{"format": "adequacy study", "version": 99}')
+    with pytest.raises(InputError, match="Upgrade adequacy"):
+        load_study(tmp_path)
+
+
+def assert_consistent(study):
+    """The stored scores follow from the stored predictions, and the correlations from the points."""
+    again = mutation_scores(study.table, np.arange(study.info["test"]["size"]))
+    np.testing.assert_allclose(again["value"].astype(float), study.results["scores"]["value"].astype(float))
+    points = study.results["points"].query("scope == 'fixed_size'")
+    row = study.correlations.query("scope == 'fixed_size' and proxy == 'lscd' and score == 'classes'")
+    assert row["spearman"].item() == pytest.approx(points["lscd"].corr(points["classes"], method="spearman"))
+
+
+def test_format_version_1_opens(adequacy):
+    assert_consistent(load_study(SAMPLES / "study-v1.zip"))
+    assert adequacy("study", "report", SAMPLES / "study-v1.zip").status == 0
+    assert WEIGHTS.read(SAMPLES / "weights-v1.safetensors")[0]["2.weight"].shape == (10, 49)
+    assert PREDICTIONS.read(SAMPLES / "predictions-v1.safetensors")[0]["predictions"].max() == 9
+    assert MEASUREMENTS.read(SAMPLES / "measurements-v1.safetensors")[0]["values"].shape == (18, 5)
+
+
+@pytest.mark.parametrize("name", ["mnist", "gtsrb", "cifar10"])
+def test_a_recording_is_whole(name):
+    study = load_study(name)
+    assert_consistent(study)
+    assert (RECORDINGS / f"{name}.zip").stat().st_size <= 5e6
+    assert [len(rows) for rows in study.table.predictions.values()].count(5) >= 20
+    assert len(study.table.originals) == 10
+    assert study.original().state_dict().keys() == study.original_weights.keys()
+
+
+def test_the_mnist_recording_matches_the_real_images(mnist):
+    study = load_study("mnist")
+    pool = study.pool(*mnist)
+    assert "changed" not in set(pool.metadata["part"])
+    predictions = Tracer(study.original())(pool.take(slice(None, None, 10))).predictions
+    assert (predictions == study.table.originals[0, ::10]).mean() > 0.999
