@@ -237,7 +237,7 @@ class _Search:
             return np.flatnonzero(valid)
         finds, others = np.flatnonzero(valid & fails), np.flatnonzero(valid & ~fails)
         self.guide.consider(trace)
-        for row in finds:
+        for row in finds.tolist():
             self.guide.add(row)
         for row in others[np.argsort(-self.guide.gains(others), kind="stable")[:RAISERS_PER_BATCH]].tolist():
             if self.guide.gains(np.array([row]))[0] > 0:  # an earlier one may have covered the same

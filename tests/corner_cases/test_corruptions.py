@@ -128,3 +128,11 @@ print(digest(*[corrupt(images, name, 4, 1) for name in corruption_names()]))
     images = np.arange(768).astype(np.uint8).reshape(1, 16, 16, 3)
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert printed.stdout.strip() == digest(*[corrupt(images, name, 4, 1) for name in corruption_names()])
+
+
+def test_the_bytes_that_manifests_rely_on_stay_the_same():
+    """The other four go through OpenCV, whose rounding is not ours to pin."""
+    images = np.random.default_rng(0).integers(0, 256, (2, 16, 16, 3), np.uint8)
+    names = ["fog", "gaussian_noise", "impulse_noise", "brightness", "contrast"]
+    made = [corrupt(images, name, severity, 1) for name in names for severity in range(1, 6)]
+    assert digest(*made) == "0eea90bdf6532719cee824b20c083acb"
