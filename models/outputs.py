@@ -36,5 +36,10 @@ def main_output(output: Any, count: int) -> torch.Tensor:
 
 def refuse_probabilities(logits: torch.Tensor) -> None:
     """Probabilities have lost the scale that distances are measured in."""
-    if len(logits) and logits.min() >= 0 and torch.allclose(logits.sum(1), logits.new_ones(1), atol=1e-3):
-        raise InputError(f"The model returns probabilities. {ADVICE}")
+    if logits.shape[1] == 1:
+        squashed = len(logits) >= 8 and logits.min() >= 0 and logits.max() <= 1
+    else:
+        sums_to_one = logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < 1e-3
+        squashed = sums_to_one or logits.logsumexp(1).abs().max() < 1e-3
+    if squashed:
+        raise InputError(f"The model returns probabilities, or their logarithms. {ADVICE}")

@@ -35,9 +35,8 @@ class Recorder(TorchFunctionMode):
         self.neurons: dict[str, torch.Tensor] = {}
         self.latent: torch.Tensor | None = None
         self._calls: Counter[str] = Counter()
-        self._units: tuple[int, int] | None = (
-            None  # axis and width of the latest dense or convolutional layer
-        )
+        # For each number of axes: whether the latest layer with such an output was dense, and its shape.
+        self._latest: dict[int, tuple[bool, torch.Size]] = {}
         self._squash: tuple[torch.Tensor, torch.Tensor] | None = None
 
     def __torch_function__(
@@ -45,11 +44,11 @@ class Recorder(TorchFunctionMode):
     ) -> Any:
         result = func(*args, **(kwargs or {}))
         if func is functional.linear:
-            self._units = (-1, result.shape[-1])
+            self._latest[result.ndim] = (True, result.shape)
             if self._wants_penultimate and args:
                 self.keep_latent(args[0])
         elif func in CONVOLUTIONS:
-            self._units = (1, result.shape[1])
+            self._latest[result.ndim] = (False, result.shape)
         elif self._wants_activations and func in ACTIVATIONS:
             kind = ACTIVATIONS[func]
             self._calls[kind] += 1
@@ -60,7 +59,11 @@ class Recorder(TorchFunctionMode):
 
     def before_squash(self, output: torch.Tensor) -> torch.Tensor:
         """The logits of a model that ends in a softmax or a sigmoid."""
-        return self._squash[1] if self._squash and self._squash[0] is output else output
+        if self._squash is None:
+            return output
+        squashed, logits = self._squash
+        reshaped = squashed.data_ptr() == output.data_ptr() and squashed.numel() == output.numel()
+        return logits if reshaped else output
 
     def keep_layer(self, name: str, output: torch.Tensor) -> None:
         self._calls[f"layer {name}"] += 1
@@ -93,11 +96,13 @@ class Recorder(TorchFunctionMode):
         return values.reshape(self.count, -1, values.shape[1]).mean(1)
 
     def _unit_axis(self, shape: torch.Size) -> int:
-        if self._units and shape[self._units[0]] == self._units[1]:
-            return self._units[0] % len(shape)
-        if self._units and shape[1] != shape[-1] == self._units[1]:
-            return len(shape) - 1
-        return 2 if len(shape) == 3 and not (self._units and self._units[0] == 1) else 1
+        """A dense layer's units lie last. A convolution's lie second, unless its output was transposed."""
+        dense, latest = self._latest.get(len(shape), (len(shape) == 3, shape))
+        if dense:
+            last = len(shape) == 3 or shape[-1] == latest[-1]
+        else:
+            last = shape != latest and shape == (latest[0], *latest[2:], latest[1])
+        return len(shape) - 1 if last else 1
 
 
 def _batch_axis(shape: torch.Size, count: int) -> int | None:

@@ -1,6 +1,7 @@
 """Train a network, and predict with it. The data lies on the device as one tensor and is batched by index."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..data.examples import Examples
 from .devices import model_input, to_device
 from .outputs import main_output
 from .recipe import OPTIMISERS, Recipe, losses
+from .recorder import Recorder
 from .tracing import PIXELS_PER_BATCH, evaluating
 
 NO_CLASS = -1
@@ -20,7 +22,7 @@ WARM_UP_SHARE = 0.2
 def train(model: nn.Module, examples: Examples, recipe: Recipe, seed: int, device: torch.device) -> None:
     """Train in place. `seed` orders the batches; dropout draws from torch's global generator."""
     inputs, targets = to_device(examples.inputs, device), to_device(examples.targets, device)
-    layout = _fastest_layout(model.to(device), inputs)
+    forward = _forward(model.to(device), inputs, examples.is_regression)
     loss = losses(examples.is_regression)[recipe.loss_name(examples.is_regression)]
     optimiser = OPTIMISERS[recipe.optimiser](
         [parameter for parameter in model.parameters() if parameter.requires_grad],
@@ -35,8 +37,7 @@ def train(model: nn.Module, examples: Examples, recipe: Recipe, seed: int, devic
         optimiser.param_groups[0]["lr"] = rate
         if recipe.zero_gradients:
             optimiser.zero_grad()
-        output = _scores(model, model_input(inputs.index_select(0, rows), layout), examples.is_regression)
-        loss(output, targets[rows]).backward()
+        loss(forward(inputs.index_select(0, rows)), targets[rows]).backward()
         optimiser.step()
     model.eval()
 
@@ -48,22 +49,34 @@ def step_count(recipe: Recipe, size: int) -> int:
 def predict(model: nn.Module, examples: Examples, device: torch.device) -> np.ndarray:
     """A class or a value per input; `NO_CLASS` or NaN where the model's output is not finite."""
     inputs = to_device(examples.inputs, device)
-    layout = _fastest_layout(model.to(device), inputs)
+    forward = _forward(model.to(device), inputs, examples.is_regression)
     batch_count = min(inputs.numel() // PIXELS_PER_BATCH, len(inputs) // 8) + 1
     with evaluating(model), torch.no_grad():
-        batches = (model_input(batch, layout) for batch in inputs.tensor_split(batch_count))
-        scores = torch.cat([_scores(model, batch, examples.is_regression) for batch in batches]).cpu()
+        scores = torch.cat([forward(batch) for batch in inputs.tensor_split(batch_count)]).cpu()
     if examples.is_regression:
         return scores.float().where(scores.isfinite(), torch.nan).numpy()
     smallest_type = torch.int16 if scores.shape[1] < 2**15 else torch.int32
     return scores.argmax(1).where(scores.isfinite().all(1), NO_CLASS).to(smallest_type).numpy()
 
 
-def _scores(model: nn.Module, batch: torch.Tensor, regression: bool) -> torch.Tensor:
-    scores = main_output(model(batch), len(batch)).reshape(len(batch), -1)
-    if regression:
-        return scores.squeeze(1)
-    return torch.cat([torch.zeros_like(scores), scores], dim=1) if scores.shape[1] == 1 else scores
+def _forward(
+    model: nn.Module, inputs: torch.Tensor, regression: bool
+) -> Callable[[torch.Tensor], torch.Tensor]:
+    """From a batch of `inputs` to logits, or to one value each."""
+    layout, recorder = _fastest_layout(model, inputs), Recorder(activations=False, penultimate=False)
+    with evaluating(model), torch.no_grad(), recorder:
+        probe = main_output(model(model_input(inputs[:2], layout)), len(inputs[:2]))
+    squashes = not regression and recorder.before_squash(probe) is not probe
+
+    def forward(batch: torch.Tensor) -> torch.Tensor:
+        with recorder if squashes else nullcontext():  # watching costs time, so only where it is needed
+            output = main_output(model(model_input(batch, layout)), len(batch))
+        scores = (recorder.before_squash(output) if squashes else output).reshape(len(batch), -1)
+        if regression:
+            return scores.squeeze(1)
+        return torch.cat([torch.zeros_like(scores), scores], dim=1) if scores.shape[1] == 1 else scores
+
+    return forward
 
 
 def _batches(size: int, batch_size: int, seed: int, device: torch.device) -> Iterator[torch.Tensor]:

@@ -2,11 +2,13 @@
 
 import ast
 import inspect
+import pickle
 import site
 import sys
 import sysconfig
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -16,6 +18,7 @@ import cloudpickle
 import numpy as np
 import torch
 
+from ..data.errors import InputError
 from ..data.hashing import digest
 from ..data.tensor_files import checksum
 
@@ -35,13 +38,18 @@ def dumps(value: Any) -> bytes:
         for module in modules.values():
             cloudpickle.register_pickle_by_value(module)
         return cloudpickle.dumps(value)
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"Your code uses something that cannot be sent to a worker process ({error}). "
+            "Create it inside the function that needs it, or run with --workers 0."
+        ) from error
     finally:
         for module in modules.values():
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def code_digest(root: Callable[..., Any]) -> str:
-    """Hash a function or class with all of the user's code and constants that it refers to.
+def code_digest(root: Any) -> str:
+    """Hash a function, class or value with all of the user's code and constants that it refers to.
 
     Comments, layout and unrelated code in the same file do not count, so editing them retrains nothing.
     """
@@ -84,7 +92,7 @@ class _Walk:
             return self._definition(value)
         if isinstance(value, ModuleType) or inspect.isbuiltin(value):
             return value.__name__
-        opens = _defined_by_user(type(value)) or isinstance(value, torch.nn.Module) or _is_plain_record(value)
+        opens = _defined_by_user(type(value)) or callable(value) or _is_plain_record(value)
         return self.describe([type(value), getattr(value, "__dict__", None) if opens else None])
 
     def _definition(self, value: FunctionType | type) -> Any:
@@ -122,22 +130,23 @@ def _names(code: CodeType) -> set[str]:
 
 
 def _source(function: FunctionType) -> str:
-    code = function.__code__
-    if code.co_name == "<lambda>":  # its source line holds whatever stands around it
-        return _bytecode(code)
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
-    except (OSError, SyntaxError):  # typed at a prompt, or generated
-        return _bytecode(code)
-    definition = tree.body[0]
-    if isinstance(definition, ast.FunctionDef) and ast.get_docstring(definition):
-        del definition.body[0]
-    return ast.unparse(tree)
+    """The user's file may have been edited since it was imported, so there the running bytecode counts."""
+    if not _defined_by_user(function):
+        with suppress(OSError, SyntaxError):
+            tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
+            if isinstance(definition := tree.body[0], ast.FunctionDef) and ast.get_docstring(definition):
+                del definition.body[0]
+            return ast.unparse(tree)
+    return _bytecode(function.__code__, function.__doc__)
 
 
-def _bytecode(code: CodeType) -> str:
-    constants = [_bytecode(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
-    return digest(code.co_code.hex(), code.co_names, constants)
+def _bytecode(code: CodeType, docstring: str | None = None) -> str:
+    constants = [
+        _bytecode(value) if isinstance(value, CodeType) else _Walk(None).describe(value)
+        for value in code.co_consts
+        if value is None or value is not docstring
+    ]
+    return digest(code.co_code.hex(), code.co_names, code.co_varnames, constants)
 
 
 def _is_plain_record(value: Any) -> bool:

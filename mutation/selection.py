@@ -7,6 +7,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from ..data.errors import InputError
 from .kill_rules import InputRule
+from .scores import SCORES
 from .table import PredictionTable
 
 RANDOM_PICKS = 100
@@ -38,7 +39,7 @@ class Selection:
     """`scores` maps "selected", "random" and "everything" to scores on instances that were not selected on.
 
     In each, `kept` counts the pairs of operators that were left out as not killed. `all_operators` scores
-    the same inputs against every mutant.
+    the same inputs against every mutant, and `control` against the re-seeded originals.
     """
 
     operators: list[str]
@@ -90,6 +91,7 @@ def select(
     scores = {
         name: {
             "kept": float(np.mean([unseen.kept(*pick) for pick in some])),
+            "control": float(np.mean(SCORES["classes"].control(table, [rows[pick[1]] for pick in some]))),
             "all_operators": float(np.mean([unseen.by_operator(pick[1]).sum() for pick in some])),
         }
         for name, some in picks.items()

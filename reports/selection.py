@@ -18,10 +18,11 @@ ROWS = {
 def show(selection: Selection, images: Path) -> None:
     say(f"Operators: {', '.join(selection.operators)}")
     say(f"Training time: {duration(selection.seconds)} of {duration(selection.total_seconds)}")
+    columns = {"kept": "its operators only", "all_operators": "every operator", "control": "control"}
     rows = [
-        (ROWS[name], f"{s['kept']:.3f}", f"{s['all_operators']:.3f}") for name, s in selection.scores.items()
+        (ROWS[name], *(f"{scores[key]:.3f}" for key in columns)) for name, scores in selection.scores.items()
     ]
-    cells = pd.DataFrame(rows, columns=["pick", "its operators only", "its inputs on every operator"])
+    cells = pd.DataFrame(rows, columns=["pick", *columns.values()])
     show_table("The classes score that is kept, on instances that were not selected on", cells)
     say(
         f"\nOn the instances that it was selected on, it keeps {selection.score_when_selecting:.3f}.",

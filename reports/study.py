@@ -21,6 +21,8 @@ FIXED_SIZE_TITLE = "Spearman correlation with each mutation score, over test set
 
 def show(study: Study, page: Path) -> None:
     say(f"Study {study.name}", "bold")
+    for warning in study.info["warnings"]:
+        say(f"Warning: {warning['message']}", "yellow")
     for line in tables.summary(study):
         say(line)
     show_table("Mutation scores of the clean test set", tables.scores(study.results["scores"]))

@@ -20,16 +20,22 @@ def require_better_than_chance(train: Trace) -> None:
     """A pipeline mistake pushes inputs from their class centres, which looks like a good test set."""
     if not np.isfinite(train.logits).all():
         raise InputError("The model's output on the training set holds NaN or infinity.")
-    sizes = np.bincount(train.labels)
-    recalls = np.bincount(train.labels, train.predictions == train.labels)[sizes > 0] / sizes[sizes > 0]
-    chance = 1 / max(2, len(recalls))
-    if recalls.mean() < chance + NEAR_CHANCE * (1 - chance):
+    if problem := near_chance(train.predictions, train.labels):
         raise InputError(
-            f"The model gets {recalls.mean():.0%} of its training set right (mean over classes); chance "
-            f"is {chance:.0%}. Scores would mean nothing. Likely causes: missing or wrong normalisation "
+            f"On its own training set, the model gets {problem} "
+            "Scores would mean nothing. Likely causes: missing or wrong normalisation "
             "(--mean, --std), weights that were not loaded (--weights), or another class order than in "
             "training (torchvision's ImageFolder sorts 0, 1, 10, 11, 2; adequacy reads them as numbers)."
         )
+
+
+def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
+    sizes = np.bincount(labels)
+    recalls = np.bincount(labels, predictions == labels)[sizes > 0] / sizes[sizes > 0]
+    chance = 1 / max(2, len(recalls))
+    if recalls.mean() >= chance + NEAR_CHANCE * (1 - chance):
+        return None
+    return f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
 
 
 def warnings_about(test: ImageSet, train: ImageSet) -> list[Finding]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.torch
 import torch
+from torch import nn
 
 from ..data.errors import InputError
 from ..data.examples import Examples
@@ -123,7 +124,16 @@ def _subject_key(subject: Subject) -> str:
     recipe = vars(subject.recipe) if isinstance(subject.recipe, Recipe) else code_digest(subject.recipe)
     if isinstance(recipe, dict):
         recipe = {name: float(value) if isinstance(value, int) else value for name, value in recipe.items()}
-    return digest(subject.train.digest, code_digest(subject.network), repr(model), checksum(loaded), recipe)
+    # What custom modules keep as plain attributes, such as values from a settings file, is not printed.
+    custom = [module for module in model.modules() if not type(module).__module__.startswith("torch.")]
+    attributes = [
+        code_digest((name, value))
+        for module in custom
+        for name, value in vars(module).items()
+        if name not in vars(nn.Module())
+    ]
+    network = code_digest(subject.network), repr(model), checksum(loaded)
+    return digest(subject.train.digest, *network, recipe, *attributes)
 
 
 def _check_network(subject: Subject) -> int | None:

@@ -14,12 +14,13 @@ from ..data.hashing import digest
 from ..data.tensor_files import TensorFormat
 from ..models import Tracer
 from ..mutation import PredictionTable, Subject, instances
-from ..proxies import fit_proxies
+from ..proxies import fit_proxies, proxy
 from . import correlation
 from .jobs import Job
 from .pool import GUIDES
 from .progress import progress_bar
 from .runner import Runner
+from .settings import ANALYSIS_VERSION
 from .store import Shelf
 from .workers import Failure
 
@@ -113,7 +114,8 @@ def _measure_all(
     runner: Runner, jobs: list[Job], images: ImageSet, sets: list[np.ndarray], names: Sequence[str]
 ) -> dict[Job, np.ndarray]:
     shelf = Shelf(runner.out / "measurements", MEASUREMENTS)
-    keys = {job: digest(job.key, runner.checksums[job], images.digest, *sets, names) for job in jobs}
+    method = ANALYSIS_VERSION, [(name, proxy(name).settings) for name in names]
+    keys = {job: digest(job.key, runner.checksums[job], images.digest, *sets, method) for job in jobs}
     found = {job: file[0]["values"].numpy() for job in jobs if (file := shelf.get(keys[job]))}
     pending = [job for job in jobs if job not in found]
     shared = runner.workers.share((images, sets)) if pending else None

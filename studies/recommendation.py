@@ -73,7 +73,7 @@ def decide(
         if chosen != baseline:
             text += f" {chosen} led on the first half, but its lead was not confirmed ({shown(chosen)})."
         return choice("baseline", baseline, text)
-    text = f"No proxy tracks this score. The best candidate was {chosen} ({shown(chosen)})."
+    text = f"No proxy is confirmed for this score. The first half's choice was {chosen} ({shown(chosen)})."
     return _verdict("none", None, text)
 
 

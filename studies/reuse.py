@@ -10,6 +10,9 @@ from torch import nn
 
 from ..data import ImageSet, InputError, save_set
 from ..data.examples import Examples
+from ..models.devices import pick_device
+from ..models.training import predict
+from ..models.user_code import code_digest
 from ..mutation import Subject, mutants, mutation_scores
 from ..mutation.selection import Selection, select
 from .jobs import Job, Plan
@@ -17,6 +20,8 @@ from .runner import Runner, stack
 from .store import exclusive
 from .study import Study
 from .workers import Workers
+
+ROUNDING_SHARE = 0.005  # another device may decide a near tie otherwise
 
 
 def score_on_mutants(
@@ -31,11 +36,11 @@ def score_on_mutants(
         raise InputError(
             f"A recording has no mutants' weights. Run the study: adequacy study run {study.name}"
         )
-    study.original(network)  # checks that the weights fit
+    _require_the_studys_network(study, network, device)
     plan, scores = _stored_plan(study), []
     with exclusive(study.folder):
         subject = Subject(tests[0].take(slice(2)), tests[0].take(slice(2)), study.network(network))
-        runner = Runner(subject, plan, study.folder, Workers(), device)
+        runner = Runner(subject, plan, study.folder, Workers(), device, code_digest(subject.network))
         if runner.reused < len(plan.jobs):
             raise InputError(
                 f"{study.folder} lacks some of its weights. Run its study again to restore them."
@@ -62,6 +67,19 @@ def select_from(
     selection = select(study.table, inputs=inputs, seconds=seconds, candidates=candidates, seed=seed)
     save_set(pool.take(selection.rows), out / "images.npz")
     return selection
+
+
+def _require_the_studys_network(
+    study: Study, network: Callable[[], nn.Module] | None, device: str | None
+) -> None:
+    """The weights may fit other code too, so the original must predict as it did in the study."""
+    rows = np.arange(0, len(study.manifest), len(study.manifest) // 1000 + 1)
+    now = predict(study.original(network), Examples.of(study.pool().take(rows)), pick_device(device))
+    if (differs := (now != study.table.originals[0, rows]).mean()) > ROUNDING_SHARE:
+        raise InputError(
+            f"That is not the network of the study {study.name}: with the original's weights, it predicts "
+            f"otherwise on {differs:.1%} of the pool."
+        )
 
 
 def _stored_plan(study: Study) -> Plan:

@@ -20,6 +20,7 @@ from ..mutation.operators import Mutant
 from ..mutation.operators import mutants as expand
 from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
+from .checks import near_chance
 from .jobs import Job, Plan, plan_jobs, predict_job, run_job
 from .progress import progress_bar
 from .store import PREDICTIONS, WEIGHTS, Shelf, exclusive
@@ -27,6 +28,7 @@ from .workers import Failure, LocalWorkers, Workers
 
 log = logging.getLogger(__name__)
 
+DIVERGES = "The unmutated subject diverges: its output is not finite. Check its recipe."
 WORKERS_PER_GPU = 4
 LEAST_WORK = 0.02  # an after-training job's share of the progress bar
 
@@ -75,8 +77,11 @@ def start_workers(count: int | None, scheduler: str | None, device: str | None) 
 
 
 class Runner:
-    def __init__(self, subject: Subject, plan: Plan, out: Path, workers: Workers, device: str | None) -> None:
+    def __init__(
+        self, subject: Subject, plan: Plan, out: Path, workers: Workers, device: str | None, *variant: str
+    ) -> None:
         self.subject, self.plan, self.out, self.workers, self.device = subject, plan, out, workers, device
+        self._variant = variant  # whatever else the predictions depend on
         self.shared_subject = workers.share(subject)
         self.weights = Shelf(out / "weights", WEIGHTS)
         self._predictions = Shelf(out / "predictions", PREDICTIONS)
@@ -124,7 +129,9 @@ class Runner:
         test_set, train_set = (accounting.whole(e.targets, self.plan.classes) for e in (test, train))
         originals_test, originals_train = (stack(on, self.plan.originals) for on in (on_test, on_train))
         if accounting.diverged(originals_test):
-            raise InputError("The unmutated subject diverges: its output is not finite. Check its recipe.")
+            raise InputError(DIVERGES)
+        if self.plan.classes and (problem := near_chance(originals_test[0], test.targets)):
+            log.warning("Warning: on the test set, the original gets %s The scores mean little.", problem)
 
         records, predictions = [], {}
         for mutant, jobs in self.plan.mutants.items():
@@ -151,7 +158,10 @@ class Runner:
         return PredictionTable(pool.targets, self.plan.classes, originals, predictions, records)
 
     def predict(self, pool: Examples, description: str) -> dict[Job, np.ndarray]:
-        keys = {job: digest(job.key, self.checksums[job], pool.digest) for job in self._alive(self.plan.jobs)}
+        keys = {
+            job: digest(job.key, self.checksums[job], pool.digest, *self._variant)
+            for job in self._alive(self.plan.jobs)
+        }
         stored = {job: self._predictions.get(key) for job, key in keys.items()}
         found = {job: file[0]["predictions"].numpy() for job, file in stored.items() if file}
         pending = [job for job in keys if job not in found]

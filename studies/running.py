@@ -17,6 +17,7 @@ from ..data.hashing import digest
 from ..models import Recipe, Tracer
 from ..mutation import PredictionTable, mutation_scores
 from ..proxies import fit_proxies, proxy, proxy_names
+from .checks import Finding, near_chance, warnings_about
 from .costs import measure_costs
 from .paper_protocol import paper_correlations, paper_points
 from .planning import Prepared, prepare
@@ -24,17 +25,14 @@ from .pool import build_pool, candidate_count, pixel_digests
 from .presets import preset, preset_of
 from .recommendation import recommend
 from .records import jsonable
-from .runner import Runner, start_workers
+from .runner import DIVERGES, Runner, start_workers
 from .selection_protocol import SelectionProtocol
-from .settings import StudySettings
+from .settings import ANALYSIS_VERSION, StudySettings
 from .store import exclusive
 from .study import Study, pool_path
 from .study_file import FILE_NAME, read_study, save_study
 
 log = logging.getLogger(__name__)
-
-# Raise this when the pool or the analysis changes what it computes, so that a finished study is redone.
-ANALYSIS_VERSION = 1
 
 
 def run_study(
@@ -48,7 +46,7 @@ def run_study(
     """Run a study, or a preset by its name, in the folder `out`. Finished work there is not done again."""
     settings, out = preset(settings) if isinstance(settings, str) else settings, Path(out)
     with start_workers(workers, scheduler, device) as started:
-        prepared = prepare(settings, started.count, device)
+        prepared = prepare(settings, started.count, device if started.local else None)
         with exclusive(out):
             earlier = _earlier_study(out, settings.name)
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
@@ -66,7 +64,15 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
     tracer = Tracer(original, device=runner.device if runner.workers.local else None)
     train_trace = tracer(prepared.train)
     if not np.isfinite(train_trace.logits).all():
-        raise InputError("The unmutated subject diverges: its output is not finite. Check its recipe.")
+        raise InputError(DIVERGES)
+    warnings = warnings_about(prepared.test, prepared.train)
+    if problem := near_chance(train_trace.predictions, train_trace.labels):
+        message = (
+            f"On its training set, the original gets {problem} The results mean little: check the recipe."
+        )
+        warnings.insert(0, Finding("near_chance", message))
+    for warning in warnings:
+        log.warning("Warning: %s", warning.message)
     pool_key = digest(
         ANALYSIS_VERSION, runner.checksums[first], prepared.test.digest, settings.corner_cases, settings.seed
     )
@@ -74,10 +80,10 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
     runner.train(prepared.plan.jobs, "Training the mutants")
     table = runner.table(Examples.of(pool))
 
-    info = _info(prepared, runner, table, pool, pool_key)
+    info = _info(prepared, runner, table, pool, pool_key) | {"warnings": [vars(w) for w in warnings]}
     # Equal ground truth and settings give equal results.
     info["key"] = digest(ANALYSIS_VERSION, info, proxy_names(), [mutant.status for mutant in table.mutants])
-    if earlier is None or earlier.info["key"] != info["key"]:
+    if earlier is None or earlier.info["key"] != info["key"] or _lacks_measurements(earlier):
         results = _analyse(prepared, runner, table, pool, tracer, train_trace)
         save_study(Study(info, table, pool.metadata, original.state_dict(), results), runner.out / FILE_NAME)
 
@@ -106,15 +112,27 @@ def _analyse(
     return results
 
 
+def _lacks_measurements(study: Study) -> bool:
+    """A worker that failed on a mutant leaves even that mutant's set sizes empty."""
+    return "paper_points" in study.results and bool(study.results["paper_points"]["size"].isna().any())
+
+
 def _earlier_study(out: Path, name: str) -> Study | None:
     if not (out / FILE_NAME).exists():
         return None
-    with suppress(DamagedFileError):
+    try:
         earlier = read_study(out / FILE_NAME)
-        if earlier.name != name:
-            raise InputError(f"{out} holds the study {earlier.name}. Give {name} a folder of its own.")
-        return earlier
-    return None
+    except DamagedFileError:
+        if (out / "weights").is_dir():  # it was ours, and the weights will restore it
+            return None
+        raise
+    if earlier.name != name:
+        raise InputError(f"{out} holds the study {earlier.name}. Give {name} a folder of its own.")
+    return earlier
+
+
+def _from_anywhere(source: str) -> str:
+    return str(Path(source).resolve()) if Path(source).exists() else source
 
 
 def _pool(path: Path, prepared: Prepared, original: Tracer, train_trace: Trace) -> ImageSet:
@@ -138,7 +156,12 @@ def _info(
         name: value for name, value in vars(settings).items() if name not in ("train", "test", "network")
     }
     data = {
-        split: {"name": images.name, "edition": images.edition, "size": len(images), "digest": images.digest}
+        split: {
+            "name": _from_anywhere(images.name),
+            "edition": images.edition,
+            "size": len(images),
+            "digest": images.digest,
+        }
         for split, images in (("train", prepared.train), ("test", prepared.test))
     }
     info = {

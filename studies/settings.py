@@ -10,6 +10,10 @@ from ..data.image_set import ImageSet
 from ..models.recipe import Recipe
 from ..mutation.subject import TrainFunction
 
+# Raise this when the pool, the tracer, a proxy or the analysis changes what it computes. Studies then redo
+# those steps, and keep their trainings.
+ANALYSIS_VERSION = 1
+
 # Mild and harsh settings of every operator that acts before training.
 USUAL_MUTANTS = (
     *("change_labels=0.2", "change_labels=0.5", "delete_data=0.6", "delete_data=0.9"),

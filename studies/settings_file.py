@@ -52,6 +52,7 @@ def read_settings(path: str | Path) -> StudySettings:
     for split in ("train", "test"):
         built_in = given[split].lower().partition(":")[0] in BUILT_IN and ":" in given[split]
         given[split] = given[split] if built_in else str(_beside(path, given[split]))
+    given.setdefault("originals", max(given.get("instances", 0), StudySettings.originals))
     if "mutants" in given:
         given["mutants"] = tuple(given["mutants"])
     return StudySettings(**{"name": path.stem} | given)

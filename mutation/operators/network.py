@@ -48,7 +48,7 @@ def remove_bias(network: Anatomy, which: str) -> None:
     """The last dense or convolutional layer that has a bias loses it, or all of them do."""
     biased = [layer for layer in network.layers if layer.bias is not None]
     for layer in _one_or_all(biased[::-1], which, "layer with a bias"):
-        layer.register_parameter("bias", None)
+        nn.init.zeros_(layer.bias).requires_grad_(False)  # code that reads the bias still finds one
 
 
 @operator("network", *INITIALISERS)

@@ -107,6 +107,8 @@ def test_a_users_own_study_and_assessment(digits, adequacy, tmp_path):
 
     own = ["assess", "--study", "adequacy-out/mine", "--test", "project/test"]
     assert "network of your own" in adequacy(*own).err
+    (tmp_path / "project/other.py").write_text(NET.replace("AvgPool2d", "MaxPool2d"))
+    assert "not the network of the study" in adequacy(*own, "--model", "project/other.py:build").err
     result = adequacy(*own, "--model", "project/net.py:build", "--out", "o")
     assert f"{study['scores'][0]['value']:.3f}" in result.out
     assert "&lt;script&gt;alert(1)" in (tmp_path / "o/assessment.html").read_text()

@@ -79,6 +79,27 @@ def test_mean_and_std_are_applied_per_channel():
         trace(Net(), mean=[0.1, 0.2])
 
 
+class Joined(nn.Module):
+    """An activation after a join or a gate, on a map that is as wide as the latest layer has units."""
+
+    def __init__(self, gated):
+        super().__init__()
+        self.conv, self.gate, self.gated = nn.Conv2d(3, 8, 1), nn.Linear(8, 8), gated
+
+    def maps(self, x):
+        y = self.conv(x)
+        return y * self.gate(y.mean((2, 3)))[..., None, None] if self.gated else torch.cat([x, y], 1)
+
+    def forward(self, x):
+        return self.maps(x).relu().mean((2, 3))
+
+
+@pytest.mark.parametrize("gated", [False, True], ids=["DenseNet", "squeeze and excitation"])
+def test_image_columns_are_not_taken_for_channels(gated):
+    model = Joined(gated)
+    close(trace(model).neurons["relu1"], model(INPUTS).detach())
+
+
 class Tokens(nn.Module):
     """Eight tokens of width six, so that a batch of eight looks the same either way round."""
 
@@ -117,14 +138,20 @@ def test_logits_are_found(wrap):
     close(trace(Net(wrap=wrap)).logits, by_hand().logits)
 
 
-@pytest.mark.parametrize("wrap", [lambda z: z[:, 0], lambda z: z[:, :1].sigmoid()])
+@pytest.mark.parametrize("wrap", [lambda z: z[:, 0] - 5, lambda z: (z[:, :1] - 5).sigmoid().squeeze(1)])
 def test_one_logit_means_two_classes(wrap):
     found = Tracer(Net(wrap=wrap), device="cpu")(ImageSet(IMAGES.images, IMAGES.labels % 2))
-    close(torch.from_numpy(found.logits).softmax(1)[:, 1], by_hand().logits[:, 0].sigmoid())
+    close(torch.from_numpy(found.logits).softmax(1)[:, 1], (by_hand().logits[:, 0] - 5).sigmoid())
 
 
 @pytest.mark.parametrize(
-    "wrap", [lambda z: (z, z + 1), lambda z: z.exp() / z.exp().sum(1, keepdim=True), str]
+    "wrap",
+    [
+        lambda z: (z, z + 1),
+        lambda z: z - z.logsumexp(1, keepdim=True),
+        lambda z: z.exp() / z.exp().sum(1, keepdim=True),
+        str,
+    ],
 )
 def test_other_outputs_are_refused_with_advice(wrap):
     with pytest.raises(InputError, match="returns logits"):

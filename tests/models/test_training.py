@@ -44,6 +44,17 @@ def test_networks_learn_digits(digits, network):
     assert (predict(model, test, CPU) == test.targets).mean() > 0.85
 
 
+@pytest.mark.parametrize(("outputs", "squash"), [(1, nn.Sigmoid()), (2, nn.Softmax(1))])
+def test_a_final_squash_changes_nothing(outputs, squash):
+    torch.manual_seed(0)
+    inputs, bare = torch.randn(40, 2), nn.Linear(2, outputs)
+    examples, squashed = Examples(inputs, inputs[:, 0] > 0), nn.Sequential(copy.deepcopy(bare), squash)
+    for model in (bare, squashed):
+        train(model, examples, Recipe(epochs=30, learning_rate=0.3), 0, CPU)
+    torch.testing.assert_close(squashed[0].weight, bare.weight)
+    assert (predict(squashed, examples, CPU) == examples.targets).mean() > 0.9
+
+
 def test_the_full_size_network_fits_its_images():
     assert convnet(43, width=64, depth=2, standardise=True)(torch.rand(2, 3, 32, 32)).shape == (2, 43)
 

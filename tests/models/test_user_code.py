@@ -2,7 +2,9 @@ import subprocess
 import sys
 
 import pytest
+from torchvision.transforms import Compose, RandomRotation
 
+from adequacy.data import InputError
 from adequacy.models.loading import load_callable
 from adequacy.models.user_code import code_digest, dumps
 
@@ -57,3 +59,23 @@ def test_code_travels_without_its_files(tmp_path):
         file.unlink()
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)()(5))"
     assert subprocess.run([sys.executable, "-c", code], input=payload, capture_output=True).stdout == b"13\n"
+
+
+def test_a_library_objects_settings_count():
+    def training(transform):
+        return lambda inputs: transform(inputs)
+
+    digests = {code_digest(training(Compose([RandomRotation(angle)]))) for angle in (5, 5, 90)}
+    assert len(digests) == 2
+
+
+def test_the_running_code_counts_and_not_the_edited_file(tmp_path):
+    build = factory(tmp_path, "edited")
+    before = code_digest(build)
+    (tmp_path / "net_edited.py").write_text(NET.replace("+ WIDTH", "* 100 - WIDTH"))
+    assert code_digest(build) == before
+
+
+def test_what_cannot_travel_is_explained(tmp_path):
+    with (tmp_path / "log").open("w") as log, pytest.raises(InputError, match="--workers 0"):
+        dumps(lambda: log.write("step"))

@@ -63,6 +63,18 @@ def test_another_subject_is_never_served_these_weights(tmp_path, other):
     assert len(finished(tmp_path)) == 8
 
 
+def test_a_setting_that_the_factory_reads_from_a_file_counts(tmp_path):
+    def network():
+        model = small_subject.Net()
+        model.temperature = float((tmp_path / "setting").read_text())
+        return model
+
+    for setting in ("1", "2", "2"):
+        (tmp_path / "setting").write_text(setting)
+        run(tmp_path, subject(network=network), mutants=[])
+    assert len(finished(tmp_path)) == 8
+
+
 def test_damaged_files_are_made_again(tmp_path, undisturbed):
     run(tmp_path)
     cut, flipped = sorted((tmp_path / "weights").iterdir())[:2]

@@ -63,6 +63,13 @@ def test_another_study_does_not_replace_this_one(demo):
     assert (demo.folder / "study.zip").read_bytes() == before
 
 
+def test_a_file_that_is_no_study_is_not_replaced(tmp_path):
+    (tmp_path / "study.zip").write_text("my notes")
+    with pytest.raises(InputError, match="is not a study"):
+        run_study("digits", tmp_path, workers=0)
+    assert (tmp_path / "study.zip").read_text() == "my notes"
+
+
 def test_damaged_and_newer_files_are_named(tmp_path):
     (tmp_path / "study.zip").write_bytes((SAMPLES / "study-v1.zip").read_bytes()[:-40])
     with pytest.raises(InputError, match="is damaged"):
