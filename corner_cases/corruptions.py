@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data import InputError
 from ..data.hashing import digest
+from ..models.loading import describe
 
 SEVERITIES = (1, 2, 3, 4, 5)
 
@@ -38,7 +39,7 @@ def corrupt(images: np.ndarray, corruption: Corruption, severity: int, seed: int
     function that makes one from the severity and the images' shorter side. An image's randomness comes from
     the seed, the corruption's name, the severity and its own pixels, so order and batching change nothing.
     """
-    from .transforms import BUILT_IN, is_transform, seeded
+    from .transforms import BUILT_IN
 
     if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3):
         raise InputError(
@@ -47,12 +48,26 @@ def corrupt(images: np.ndarray, corruption: Corruption, severity: int, seed: int
     if severity not in SEVERITIES:
         raise InputError(f"Severity runs from 1 to 5, and {severity!r} was given.")
     name = name_of(corruption)
-    make = BUILT_IN[corruption] if isinstance(corruption, str) else corruption
-    transform = make if is_transform(make) else make(int(severity), min(images.shape[1:3]))
+    if isinstance(corruption, str):
+        return _apply(images, BUILT_IN[corruption], name, int(severity), int(seed))
+    if isinstance(corruption, type) and corruption.__module__.startswith("albumentations."):
+        raise InputError(f"{name} is a class. Give a transform with its arguments, such as {name}(…).")
+    try:
+        return _apply(images, corruption, name, int(severity), int(seed))
+    except InputError:
+        raise
+    except Exception as error:  # the user's code can raise anything
+        raise InputError(f"On images of {images.shape[1:]}, {name} raised {describe(error)}") from error
+
+
+def _apply(images: np.ndarray, make: Callable[..., Any], name: str, severity: int, seed: int) -> np.ndarray:
+    from .transforms import is_transform, seeded
+
+    transform = make if is_transform(make) else make(severity, min(images.shape[1:3]))
     if not is_transform(transform):
         raise InputError(f"{name} must return an albumentations transform, not {type(transform).__name__}.")
 
-    apply, setting = seeded(transform), digest(int(seed), name, int(severity))
+    apply, setting = seeded(transform), digest(seed, name, severity)
     corrupted = np.empty(images.shape, np.uint8)
     for row, image in enumerate(images):
         result = np.atleast_3d(apply(image, int(digest(setting, image), 16)))

@@ -114,6 +114,19 @@ def test_bad_requests_are_named(photos):
         corrupt(photos / 255, "fog", 1)
 
 
+@pytest.mark.parametrize(
+    ("corruption", "message"),
+    [
+        (A.ChannelDropout(), "ChannelDropout raised"),  # needs colour
+        (lambda severity: A.NoOp(), "raised TypeError"),
+        (A.GaussianBlur, r"such as GaussianBlur\(…\)"),  # would take the side for its sigma
+    ],
+)
+def test_a_plug_in_that_cannot_work_is_named(photos, corruption, message):
+    with pytest.raises(InputError, match=message):
+        corrupt(photos[..., :1], corruption, 3)
+
+
 def test_another_process_gives_the_same_bytes_without_a_connection():
     script = """
 import os, sys
