@@ -1,6 +1,7 @@
 """Would a person still give this image its label? Three questions, none put to the model under test."""
 
 import logging
+import warnings
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
@@ -20,7 +21,8 @@ from .judges import SIDES, Judges
 
 log = logging.getLogger(__name__)
 
-# The version is part of the cache key: raise it when the judges, their lessons or the thresholds change.
+# The version is part of the cache key: raise it when the judges, their lessons or the thresholds change,
+# and when a built-in corruption is added or changed, since the thresholds are set under all of them.
 FORMAT = TensorFormat("adequacy validity check", 4)
 
 QUESTIONS = ("close_to_seed", "like_training", "shows_label")
@@ -72,6 +74,7 @@ class ValidityCheck:
         self._judges = judges
         self._shape = train.images.shape[1:]
         self._classes = np.unique(train.labels)
+        self._class_names = train.class_names or ()
 
     @classmethod
     def fit(cls, train: ImageSet, device: str | torch.device | None = None) -> "ValidityCheck":
@@ -93,7 +96,10 @@ class ValidityCheck:
         log.info("Fitting the validity check to %s. It is then cached.", train.name)
         judges.learn(train.images[~held_out], labels[~held_out])
         calibration = _calibrate(judges, train.images[held_out], labels[held_out], classes)
-        write_atomically(path, FORMAT.encode(judges.state_dict(), asdict(calibration)))
+        try:
+            write_atomically(path, FORMAT.encode(judges.state_dict(), asdict(calibration)))
+        except OSError as error:
+            warnings.warn(f"The validity check could not be cached: {error}", stacklevel=2)
         return cls(train, judges, calibration)
 
     def __call__(self, images: ImageSet, seeds: np.ndarray | None = None) -> Verdicts:
@@ -103,6 +109,14 @@ class ValidityCheck:
             raise InputError(
                 f"{images.name} has images of {pixels.shape[1:]}, and the training set of {self._shape}."
             )
+        for label, (own, trained) in enumerate(
+            zip(images.class_names or (), self._class_names, strict=False)
+        ):
+            if own != trained:
+                raise InputError(
+                    f"Label {label} is {own!r} in {images.name}, and {trained!r} in the training set. "
+                    "Read the images with load_set(…, like=train)."
+                )
         natural, shown = self._judges.scores(pixels)
         known = np.isin(images.labels, self._classes)
         columns = np.where(known, np.searchsorted(self._classes, images.labels), 0)

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 from adequacy.corner_cases import ValidityCheck, corrupt, judges
 from adequacy.corner_cases.closeness import closeness, seeds_of
 from adequacy.corner_cases.validity import _calibrate, _held_out
-from adequacy.data import ImageSet, InputError
+from adequacy.data import ImageSet, InputError, load_set
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +114,22 @@ def test_it_is_cached_by_content_and_refitted_when_damaged(hasty, digits):
     assert path.read_bytes() == stored
     ValidityCheck.fit(ImageSet(train.images, train.labels[::-1]))
     assert len(list(hasty.glob("validity/*"))) == 2
+
+
+def test_a_cache_that_cannot_be_written_does_not_lose_the_fit(hasty):
+    (hasty / "validity").write_text("a file where the folder would go")
+    with pytest.warns(UserWarning, match="could not be cached"):
+        assert ValidityCheck.fit(random_set((20, 8, 8))).calibration.held_out == 4
+
+
+def test_classes_that_are_numbered_otherwise_are_refused(hasty):
+    images = random_set((30, 8, 8), classes=3)
+    train = ImageSet(images.images, images.labels, class_names="abc")
+    without_b = ImageSet(images.images[[0, 2]], [0, 1], class_names="ac")
+    check = ValidityCheck.fit(train)
+    with pytest.raises(InputError, match="like=train"):
+        check(without_b)
+    assert check(load_set(without_b, like=train)).table().equals(check(train.take([0, 2])).table())
 
 
 def test_the_fit_neither_depends_on_nor_changes_global_state(hasty, digits, monkeypatch):
