@@ -1,7 +1,8 @@
-"""A folder of class folders."""
+"""A folder of class folders, or one that holds a saved set."""
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from .assembly import from_files
 from .classes import as_number, listing, number_by_name
 from .errors import InputError
 from .image_set import ImageSet
+from .npz_files import read_npz
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".ppm", ".pgm", ".pbm", ".pnm", ".bmp", ".tif", ".tiff", ".webp"),
@@ -21,6 +23,9 @@ SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validati
 
 
 def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet:
+    if (saved := root / "images.npz").is_file():
+        _warn_of_hidden_classes(root, name)
+        return read_npz(saved, like, name)
     by_class = list_classes(root)
     filled = [class_name for class_name, files in by_class.items() if files]
     loose = [entry.name for entry in _visible(root) if _is_image(entry)]
@@ -79,6 +84,16 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
 
 def _printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
+
+
+def _warn_of_hidden_classes(root: Path, name: str) -> None:
+    with suppress(InputError, OSError):  # faults in folders that are not read do not matter
+        if hidden := [folder for folder, files in list_classes(root).items() if files]:
+            warnings.warn(
+                f"{name}: read its images.npz, and not the images in {listing(hidden)}. "
+                "Move images.npz away to read those.",
+                stacklevel=3,
+            )
 
 
 def _warn_of_other_numberings(folders: list[str], filled: list[str], name: str) -> None:

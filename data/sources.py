@@ -41,8 +41,7 @@ def _read(name: str, like: ImageSet | None) -> ImageSet:
             f"The built-in sets are {', '.join(BUILT_IN)}, each with :train or :test."
         )
     if path.is_dir():
-        saved = path / "images.npz"
-        return read_npz(saved, like, name) if saved.is_file() else read_folder(path, like, name)
+        return read_folder(path, like, name)
     if path.suffix.lower() not in READERS or not path.is_file():
         raise InputError(
             f"{name}: a set is a folder of class folders, or a file ending in {', '.join(READERS)}."

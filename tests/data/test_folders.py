@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adequacy.data import ImageSet, InputError, load_set
+from adequacy.data import ImageSet, InputError, load_set, save_set
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -91,6 +91,16 @@ def test_what_is_left_out_is_pointed_out(make_folder):
     Image.new("L", (4, 4)).save(folder / "loose.png")
     with pytest.warns(UserWarning, match=r"loose\.png"), pytest.warns(UserWarning, match=r"images \('b'\)"):
         assert load_set(folder).class_names == ("a", "c")
+
+
+def test_a_saved_set_does_not_hide_class_folders_in_silence(make_folder):
+    folder = make_folder("test", "ab")
+    save_set(training_set(), folder / "images.npz")
+    with pytest.warns(UserWarning, match=r"images\.npz.*'a', 'b'"):
+        assert len(load_set(folder)) == 1
+    for picture in folder.glob("*/0.png"):
+        picture.rename(picture.with_suffix(".html"))
+    assert len(load_set(folder)) == 1
 
 
 def test_the_wrong_level_of_folders_is_refused(make_folder):
