@@ -1,5 +1,6 @@
 """`adequacy corner-cases`"""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,8 @@ def corner_cases(
     as_json: options.Json = False,
 ) -> Outcome:
     """Make new test images that trouble the model and still show their label."""
-    from ..corner_cases import find_corner_cases
+    # `transforms` switches off albumentations' update check, before the user's files can import that.
+    from ..corner_cases import find_corner_cases, transforms  # noqa: F401
     from ..data import load_set
     from ..models import Tracer, load_model
     from ..models.loading import load_callable
@@ -45,6 +47,12 @@ def corner_cases(
 
     if out and out.resolve() in (Path(train).resolve(), Path(seeds).resolve()):
         raise BadParameter("--out is an input folder, which would then read as the corner cases.")
+    if out and any((out / name).exists() for name in ("images.npz", "manifest.csv", "report.html")):
+        warnings.warn(
+            f"{out} already holds a result. Unless this one is the same, it will not be saved.", stacklevel=1
+        )
+    names = options.names(corruptions)
+    chosen = names and [load_callable(name) if ":" in name else name for name in names]
     tracer = Tracer(
         load_model(model, weights),
         mean=options.numbers(mean),
@@ -53,7 +61,6 @@ def corner_cases(
         layers=options.names(layers),
         device=device,
     )
-    names = options.names(corruptions)
     training = load_set(train)
     seed_set, train_trace = load_set(seeds, like=training), tracer(training)
     require_better_than_chance(train_trace)
@@ -65,7 +72,7 @@ def corner_cases(
         seed=seed,
         guide=None if guide == "none" else guide,
         failures_only=failures_only,
-        corruptions=names and [load_callable(name) if ":" in name else name for name in names],
+        corruptions=chosen,
         per_seed=per_seed,
         attempts=attempts,
         train_trace=train_trace,

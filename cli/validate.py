@@ -31,10 +31,12 @@ def validate(
 
     training = load_set(train)
     judged = load_set(images, like=training)
-    seed_pixels = seeds_of(judged, load_set(seeds, like=training)) if seeds else None
+    seed_set = load_set(seeds, like=training) if seeds else None
+    seed_pixels = seeds_of(judged, seed_set) if seed_set else None
+    editions = {"train": training.edition, "images": judged.edition, "seeds": seed_set and seed_set.edition}
     check = ValidityCheck.fit(training, device)
     verdicts = check(judged, seed_pixels)
-    page = report.write_verdicts(judged, seed_pixels, verdicts, out) if out else None
+    page = report.write_verdicts(judged, seed_pixels, verdicts, editions, out) if out else None
     data = {str(name): answers.tolist() for name, answers in verdicts.table().items()}
-    facts = {"notes": verdicts.notes, "calibration": asdict(check.calibration), "train": training.edition}
-    return Outcome(data | facts, lambda: report.show_verdicts(judged, verdicts, page))
+    facts = {"notes": verdicts.notes, "calibration": asdict(check.calibration)}
+    return Outcome(data | facts | editions, lambda: report.show_verdicts(judged, verdicts, page))

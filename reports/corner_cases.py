@@ -57,7 +57,7 @@ def write(found: CornerCases, out: Path) -> Path:
     """Write the set, its manifest and the page. Returns the page's path."""
     images, classes = found.images, found.by("label")
     classes["label"] = [images.class_name(label) for label in classes["label"]]
-    settings = pd.DataFrame({"setting": list(found.settings), "value": map(str, found.settings.values())})
+    settings = _settings(found.settings)
     page = render(
         "corner_cases.html",
         title="Corner cases",
@@ -77,7 +77,9 @@ def show_verdicts(images: ImageSet, verdicts: Verdicts, page: Path | None) -> No
     _show(_verdict_finding(images, verdicts), verdicts.notes, _verdict_tables(verdicts), page)
 
 
-def write_verdicts(images: ImageSet, seeds: np.ndarray | None, verdicts: Verdicts, out: Path) -> Path:
+def write_verdicts(
+    images: ImageSet, seeds: np.ndarray | None, verdicts: Verdicts, editions: dict[str, Any], out: Path
+) -> Path:
     table = verdicts.table()
 
     def cards(rows: pd.DataFrame) -> list[dict[str, Any]]:
@@ -100,9 +102,9 @@ def write_verdicts(images: ImageSet, seeds: np.ndarray | None, verdicts: Verdict
         finding=_verdict_finding(images, verdicts),
         notes=verdicts.notes,
         sheet=Markup(render("contact_sheet.html", groups=groups)),
-        tables=_verdict_tables(verdicts),
+        tables=_verdict_tables(verdicts) | {"Settings": _settings(editions)},
     )
-    others = images.metadata.drop(columns=table.columns, errors="ignore")
+    others = images.metadata.drop(columns=["valid", *REASONS], errors="ignore")  # an earlier check's answers
     texts = {"verdicts.csv": to_csv(_labelled(images, table.join(others))), "report.html": page}
     _refuse_other_results(out, texts)
     return _write(out, texts)
@@ -166,6 +168,10 @@ def _thumbnail(pixels: np.ndarray) -> np.ndarray:
 
 def _cells(counts: pd.DataFrame) -> pd.DataFrame:
     return counts.astype(str).rename(columns=lambda name: name.replace("_", " "))
+
+
+def _settings(values: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame({"setting": list(values), "value": map(str, values.values())})
 
 
 def _labelled(images: ImageSet, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -63,6 +66,21 @@ def test_a_plug_in_and_an_empty_result(search, tmp_path):
     assert "unlike the training data" in (tmp_path / "out/report.html").read_text()
 
 
+def test_users_files_find_albumentations_update_check_switched_off(tmp_path):
+    (tmp_path / "net.py").write_text("import os\nraise KeyError(os.getenv('NO_ALBUMENTATIONS_UPDATE'))\n")
+    environment = {name: value for name, value in os.environ.items() if name != "NO_ALBUMENTATIONS_UPDATE"}
+    command = "-m adequacy corner-cases --model net.py:build --train digits:train --seeds digits:test"
+    result = subprocess.run(
+        [sys.executable, *command.split()], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert "KeyError: '1'" in result.stderr
+
+
+def test_a_used_folder_is_pointed_out_before_the_work(search, tmp_path):
+    (tmp_path / "images.npz").touch()
+    assert "already holds a result" in search("--out", tmp_path, "--model", "absent.py:build")[2]
+
+
 def test_a_wrong_normalisation_stops_the_search(search):
     status, _, message = search("--mean", 100)
     assert status == 2
@@ -86,3 +104,14 @@ def test_validate_answers_in_order(run, digits, tmp_path):
     assert "close_to_seed" not in answers
     assert "2 of the 4 images" in run(*arguments, "--out", tmp_path / "out")[1]
     assert np.array_equal(pd.read_csv(tmp_path / "out/verdicts.csv").valid, answers["valid"])
+
+
+def test_validate_records_editions_and_only_its_own_answers(run, digits, tmp_path):
+    images = digits[1].take(slice(4))
+    images.metadata["close_to_seed"] = True  # as in the manifest of corner cases
+    save_set(images, tmp_path / "images.npz")
+    arguments = ["--train", "digits:train", "--images", tmp_path, "--out", tmp_path / "out", "--json"]
+    answers = json.loads(run("validate", *arguments)[1])
+    assert "close_to_seed" not in pd.read_csv(tmp_path / "out/verdicts.csv")
+    assert (answers["images"], answers["seeds"]) == (images.edition, None)
+    assert "UCI digits" in (tmp_path / "out/report.html").read_text()
