@@ -12,6 +12,7 @@ from .errors import InputError
 from .image_set import ImageSet
 
 Numbering = tuple[np.ndarray, tuple[str, ...] | None]  # a label per image, and the class names
+NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
 
 
 def as_number(name: str) -> int | None:
@@ -59,6 +60,31 @@ def number_by_name(names: Sequence[str], like: ImageSet | None, source: str) -> 
             "Name these classes by their numbers, or give the training set class names."
         )
     return np.array([label_of[name] for name in names], dtype=np.int64), class_names
+
+
+def refuse_doubtful_classes(labels: Iterable[tuple[object, str]], where: str) -> None:
+    """In a training set, one stray spelling would become a class and shift the numbers of the others.
+
+    `labels` pairs each with its line or row, which follows `where` in a message.
+    """
+    firsts: dict[str, object] = {}
+    for place, label in labels:
+        firsts.setdefault(label, place)
+    words = {label: place for label, place in firsts.items() if as_number(label) is None}
+    spellings: dict[str, str] = {}
+    for label, place in words.items():
+        if (other := spellings.setdefault(folded(label), label)) != label:
+            raise InputError(
+                f"{where} {place}: are {label!r} and {other!r} one class or two? "
+                "Spell them alike, or use numbers as labels."
+            )
+        # Letters may be classes beside digits, as in hexadecimal or number plates.
+        lone_word = len(words) == 1 < len(firsts) and len(label) > 1
+        if lone_word or re.fullmatch(rf"(?is){NO_VALUE}|\s*|[-+]?\d*[.,]?\d+|.*[\x00-\x1f].*", label):
+            raise InputError(
+                f"{where} {place}: is {label!r} a class? "
+                "Make the labels all names, or all numbers from 0, 1, 2, …"
+            )
 
 
 def renumber(labels: np.ndarray, own: tuple[str, ...] | None, like: ImageSet, source: str) -> Numbering:

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from .assembly import from_files
-from .classes import as_number, folded, listing, number_by_name
+from .classes import NO_VALUE, as_number, folded, listing, number_by_name, refuse_doubtful_classes
 from .errors import InputError
 from .image_set import ImageSet
 from .limits import MAX_CSV_BYTES, check_bytes
@@ -29,7 +29,6 @@ SYNONYMS = {
     ),
 }
 DELIMITERS = ",;\t|"
-NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
 HEADER_WITHIN = 100  # rows
 
 
@@ -37,7 +36,7 @@ def read_label_list(path: Path, like: ImageSet | None, name: str) -> ImageSet:
     table = read_table(path)
     labels = table.pop("label")
     if like is None:
-        _refuse_doubtful_classes(labels, name)
+        refuse_doubtful_classes(labels.items(), f"{name}, line")
     numbering = number_by_name(labels.tolist(), like, name)
     names_in = cache(_names_in)
     files = [_locate(path, line, cell, names_in) for line, cell in table["path"].to_dict().items()]
@@ -119,26 +118,6 @@ def _column_names(header: list[str], path: Path) -> list[str]:
     if len(set(columns)) < len(columns):
         raise InputError(f"{path}: two columns have the same name, in {listing(header)}.")
     return columns
-
-
-def _refuse_doubtful_classes(labels: pd.Series, name: str) -> None:
-    """In a training set, one stray spelling would become a class and shift the numbers of the others."""
-    firsts = labels.drop_duplicates()
-    words = {line: label for line, label in firsts.items() if as_number(label) is None}
-    spellings: dict[str, str] = {}
-    for line, label in words.items():
-        if (other := spellings.setdefault(folded(label), label)) != label:
-            raise InputError(
-                f"{name}, line {line}: are {label!r} and {other!r} one class or two? "
-                "Spell them alike, or use numbers as labels."
-            )
-        # Letters may be classes beside digits, as in hexadecimal or number plates.
-        lone_word = len(words) == 1 < len(firsts) and len(label) > 1
-        if lone_word or re.fullmatch(rf"(?is){NO_VALUE}|[-+]?\d*[.,]?\d+|.*[\x00-\x1f].*", label):
-            raise InputError(
-                f"{name}, line {line}: is {label!r} a class? "
-                "Make the labels all names, or all numbers from 0, 1, 2, …"
-            )
 
 
 def _locate(table: Path, line: object, cell: str, names_in: Callable[[Path], dict[str, list[str]]]) -> Path:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .assembly import conform
-from .classes import number_by_name
+from .classes import number_by_name, refuse_doubtful_classes
 from .errors import DamagedFileError, InputError
 from .files import write_atomically
 from .image_set import ImageSet
@@ -59,6 +59,8 @@ def read_npz(path: Path, like: ImageSet | None, name: str) -> ImageSet:
     class_names = tuple(_as_text(arrays["class_names"])) if "class_names" in arrays else None
     if labels.dtype.kind in "US":
         own = ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names) if class_names else like
+        if own is None:
+            refuse_doubtful_classes(enumerate(_as_text(labels)), f"{name}, row")
         labels, class_names = number_by_name(_as_text(labels), own, name)
     columns = {
         key: _as_text(values) if values.dtype.kind == "S" else values.reshape(-1)

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from .arrays import as_labels
 from .assembly import from_files
-from .classes import Numbering, listing, number_by_name, renumber
+from .classes import Numbering, listing, number_by_name, refuse_doubtful_classes, renumber
 from .errors import InputError
 from .image_set import ImageSet
 from .limits import check_bytes
@@ -67,6 +67,8 @@ def _numbering(table: pa.Table, column: str, like: ImageSet | None, name: str) -
         if value is None or value == -1:  # Hugging Face marks withheld labels with -1
             raise InputError(f"{name}, row {row}: the image has no label.")
     if isinstance(values[0], str):
+        if like is None:
+            refuse_doubtful_classes(enumerate(values), f"{name}, row")
         return number_by_name(values, like, name)
     if isinstance(values[0], list):
         raise InputError(f"{name}: each image needs one label, and {column!r} holds lists.")
