@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from ..studies.drawing import KINDS
+from ..studies.paper_protocol import SETS, kept_points
 from ..studies.selection_protocol import BASE_SCORES, LESS_CONTROL, STUDIED_SCORES
 from ..studies.study import Study
 from .text import number
 
 SCOPE_TITLES = {"fixed_size": "Test sets of one size", "all_sizes": "Test sets of all sizes"}
-GROUP_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444")
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444")
+GROUP_COLOURS = dict(zip(KINDS, PALETTE, strict=False)) | dict(zip(SETS, PALETTE, strict=True))
 PROXY_COLOUR, BASELINE_COLOUR = "#205493", "#c2620a"
 
 
@@ -64,23 +68,23 @@ def scatter(study: Study) -> Figure:
         best_baseline = next(name for name in ranked if name in study.info["baselines"])
         best_other = next(name for name in ranked if name not in ("lscd", "dsc", *study.info["baselines"]))
         for axis, name in zip(row, ("lscd", "dsc", best_other, best_baseline), strict=True):
-            handles = _dots(axis, points, name, score, "kind", size=11)
+            _dots(axis, points, name, score, "kind", size=11)
             axis.set_title(f"Spearman {number(grid[score][name], '.2f')}")
-    _legend(figure, handles)  # pyright: ignore[reportPossiblyUnboundVariable]
+    _legend(figure, points["kind"])
     return figure
 
 
 def paper_scatter(study: Study) -> Figure:
-    figure = Figure(figsize=(11, 3.8))
+    figure, points = Figure(figsize=(11, 3.8)), study.results["paper_points"]
     pearson = study.correlations.query("protocol == 'paper'").set_index(["proxy", "scope"])["pearson"]
     spacing = {"wspace": 0.08, "left": 0.07, "right": 0.99, "bottom": 0.14, "top": 0.8}
     for axis, name in zip(
         figure.subplots(1, 3, sharey=True, gridspec_kw=spacing), ("lscd", "dsc", "error_rate"), strict=True
     ):
-        handles = _dots(axis, study.results["paper_points"], name, "disagreement", "set", size=22)
+        _dots(axis, points[kept_points(points, name)], name, "disagreement", "set", size=22)
         pooled, within = (number(pearson[name, scope], ".2f") for scope in ("pooled", "within"))
         axis.set_title(f"Pearson {pooled} pooled, {within} within sets")
-    _legend(figure, handles)  # pyright: ignore[reportPossiblyUnboundVariable]
+    _legend(figure, points["set"])
     return figure
 
 
@@ -99,30 +103,38 @@ def cost(study: Study) -> Figure:
         for ceiling in ceilings[ceilings["score"] == score]["ceiling"].dropna():
             axis.axhline(ceiling, color="#666", linestyle=":", linewidth=1)
         limits = (seconds.min() / 2, seconds.max() * 30)
-        axis.set(xscale="log", xlim=limits, ylim=(-0.8, 1.05), title=score, xlabel="seconds of one core")
-        axis.set_ylim(bottom=min(-0.3, np.nan_to_num(grid[[*BASE_SCORES]].min().min()) - 0.1))
+        axis.set(xscale="log", xlim=limits, title=score, xlabel="seconds of one core")
+        axis.set_ylim(min(-0.3, np.nan_to_num(grid[[*BASE_SCORES]].min().min()) - 0.1), 1.05)
         _label(axis, list(values.index), seconds[values.index].to_numpy(), values.to_numpy(), colours)
         sns.despine(ax=axis)
     figure.axes[0].set_ylabel("Spearman, test sets of one size")
     return figure
 
 
-def _dots(axis: Any, points: pd.DataFrame, x: str, y: str, hue: str, size: int) -> list[Any]:
-    groups = points.groupby(hue, sort=False)
-    handles = [
-        axis.scatter(
-            group[x].astype(float), group[y].astype(float), s=size, color=colour, alpha=0.7, lw=0, label=name
-        )
-        for (name, group), colour in zip(groups, GROUP_COLOURS, strict=False)
-    ]
+def _dots(axis: Any, points: pd.DataFrame, x: str, y: str, hue: str, size: int) -> None:
+    """Drawn in the points' order, which alternates between the groups, so that no group covers the rest."""
+    sns.scatterplot(
+        points.astype({x: float, y: float}),
+        x=x,
+        y=y,
+        hue=hue,
+        palette=GROUP_COLOURS,
+        s=size,
+        alpha=0.7,
+        lw=0,
+        legend=False,
+        ax=axis,
+    )
     axis.set(xlabel=x, ylabel=y if axis.get_subplotspec().is_first_col() else "")
     axis.locator_params(nbins=4)
     sns.despine(ax=axis)
-    return handles
 
 
-def _legend(figure: Figure, handles: list[Any]) -> None:
-    figure.legend(handles=handles, loc="upper center", ncols=len(handles), frameon=False, markerscale=2)
+def _legend(figure: Figure, groups: pd.Series) -> None:
+    handles = [
+        Line2D([], [], color=GROUP_COLOURS[name], marker="o", ls="", label=name) for name in groups.unique()
+    ]
+    figure.legend(handles=handles, loc="upper center", ncols=len(handles), frameon=False)
 
 
 def _label(axis: Any, names: Sequence[str], x: np.ndarray, y: np.ndarray, colours: Sequence[str]) -> None:

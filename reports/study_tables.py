@@ -36,8 +36,8 @@ def summary(study: Study) -> list[str]:
         f"{counts['not applicable']} not applicable.",
         f"Pool: the test images, {parts.get('corrupted', 0):,} valid corruptions (of "
         f"{info['pool']['corrupted_candidates']:,} tried) and {corner_cases:,} corner cases.",
-        f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,} inputs, and as many of "
-        f"{varied.min():,} to {varied.max():,}.",
+        f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
+        f"{varied.min():,.0f} to {varied.max():,.0f}.",
     ]
 
 

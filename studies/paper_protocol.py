@@ -28,15 +28,16 @@ log = logging.getLogger(__name__)
 
 MEASUREMENTS = TensorFormat("adequacy measurements", 1)
 SCOPES = ("pooled", "within")
+SETS = ("clean", *GUIDES, "union")
 
 
 def paper_points(
     runner: Runner, table: PredictionTable, pool: ImageSet, names: Sequence[str]
 ) -> pd.DataFrame:
     """One row per mutant and test set, from instance 0."""
-    rows = np.flatnonzero(pool.metadata["part"].isin(["clean", *GUIDES]))
+    rows = np.flatnonzero(pool.metadata["part"].isin(SETS))
     images = pool.take(rows)
-    sets = {part: np.flatnonzero(images.metadata["part"] == part) for part in ("clean", *GUIDES)}
+    sets = {part: np.flatnonzero(images.metadata["part"] == part) for part in SETS}
     sets = {part: members for part, members in sets.items() if len(members)} | {"union": np.arange(len(rows))}
     scored = {mutant.name for mutant in table.with_status("scored")}
     jobs = [some[0] for mutant, some in runner.plan.mutants.items() if mutant.name in scored]
@@ -53,15 +54,14 @@ def paper_points(
 def paper_correlations(points: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
     """The intervals resample mutants, since one mutant's points belong together."""
     names = list(points.columns[3:])
-    set_count = max(1, points["set"].nunique())
-    scores = points["disagreement"].to_numpy(float).reshape(-1, set_count)
-    values = points[names].to_numpy(float).reshape(-1, set_count, len(names))
-    if not len(scores):
+    if not len(points):
         return pd.DataFrame()
-    scores = np.broadcast_to(scores[..., None], values.shape)
+    shape = (-1, points["set"].nunique(), len(names))  # mutants, sets, proxies
+    values = points[names].to_numpy(float).reshape(shape)
+    scores = np.broadcast_to(points["disagreement"].to_numpy(float).reshape(*shape[:2], 1), values.shape)
     known = np.isfinite(values)
-    kept = known & ~_outliers(values) & ~_outliers(scores)
-    pairs = np.where(kept, np.stack([values, scores]), np.nan)  # (2, mutants, sets, proxies)
+    kept = np.column_stack([kept_points(points, name) for name in names]).reshape(shape)
+    pairs = np.where(kept, np.stack([values, scores]), np.nan)
 
     estimates = _measures(pairs)
     rng = np.random.default_rng([seed, 3])
@@ -82,11 +82,11 @@ def paper_correlations(points: pd.DataFrame, resamples: int, seed: int) -> pd.Da
     return pd.DataFrame(rows)
 
 
-def _outliers(values: np.ndarray) -> np.ndarray:
-    """Per set: more than 1.5 times the 20–80% range outside that range."""
-    columns = pd.DataFrame(values.reshape(len(values), -1))
-    low, high = columns.quantile([0.2, 0.8]).to_numpy().reshape(2, *values.shape[1:])
-    return (values < low - 1.5 * (high - low)) | (values > high + 1.5 * (high - low))
+def kept_points(points: pd.DataFrame, name: str) -> np.ndarray:
+    """Those with both values no further outside their set's 20–80% range than 1.5 times that range."""
+    pairs = points[[name, "disagreement"]].astype(float)
+    low, high = (pairs.groupby(points["set"]).transform("quantile", share) for share in (0.2, 0.8))
+    return ((pairs >= low - 1.5 * (high - low)) & (pairs <= high + 1.5 * (high - low))).all(axis=1).to_numpy()
 
 
 def _measures(pairs: np.ndarray) -> np.ndarray:
