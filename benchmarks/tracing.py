@@ -30,6 +30,4 @@ traced, *plain = best_times(
     lambda: Tracer(model, latent="penultimate", device="cpu")(images),
     *(partial(bare, n) for n in (128, 256, 1024)),
 )
-print(
-    f"tracing {traced:.2f} s, bare pass {min(plain):.2f} s: ratio {traced / min(plain):.2f} (target at most 1.5)"
-)
+print(f"tracing {traced:.2f} s, bare pass {min(plain):.2f} s: ratio {traced / min(plain):.2f} (limit 1.5)")

@@ -30,4 +30,7 @@ def select(
     loaded = load_study(study)
     out = out or options.default_out(f"{loaded.name}-selected-{inputs}")
     selection = select_from(loaded, out, inputs=inputs, seconds=seconds, clean_only=clean_only, seed=seed)
-    return Outcome(jsonable(vars(selection)) | {"set": str(out)}, lambda: show(selection, out))
+    return Outcome(
+        jsonable(vars(selection)) | {"set": str(out), "edition": loaded.info["test"]["edition"]},
+        lambda: show(selection, out),
+    )

@@ -44,7 +44,7 @@ def show_recommendations(study: Study) -> None:
 def show_plan(plan: dict[str, Any]) -> None:
     rows = [(r["name"], r["instances"], r["pending"], duration(r["seconds"])) for r in plan["plan"]]
     show_table(
-        f"Plan for {plan['name']} on {plan['train']}",
+        f"Plan for the study {plan['name']}",
         pd.DataFrame(rows, columns=["what", "instances", "to train", "time"]),
     )
     for name, reason in plan["not_applicable"].items():

@@ -28,7 +28,10 @@ def summary(study: Study) -> list[str]:
     corner_cases = sum(size for part, size in parts.items() if part not in ("clean", "corrupted"))
     fixed, varied = (sizes for _, sizes in study.results["points"].groupby("scope", sort=False)["size"])
     return [
-        *(f"{name} set: {info[key]['size']:,} images of {info[key]['edition']}." for key, name in SPLITS),
+        *(
+            f"{name} set: {info[key]['size']:,} images. Edition: {info[key]['edition']}."
+            for key, name in SPLITS
+        ),
         f"Originals: {len(accuracy)}, with accuracy {min(accuracy):.1%} to {max(accuracy):.1%}; "
         f"each trains in {duration(info['training_seconds'])}.",
         f"Mutants, {settings['instances']} instances each: {counts['scored']} scored (of which {equivalent} "

@@ -105,8 +105,8 @@ def _silence_other_units(layer: Any, inputs: Any, output: torch.Tensor) -> torch
 def _one_or_all(parts: list[Any], which: str, what: str) -> list[Any]:
     if not parts:
         raise NotApplicableError(f"no {what} runs")
-    if which == "all" and len(parts) == 1:
-        raise NotApplicableError(f"there is only one {what}, which the other setting covers")
+    if which != "all" and len(parts) == 1:
+        raise NotApplicableError(f"there is only one {what}, which the setting all covers")
     return parts if which == "all" else parts[:1]
 
 
