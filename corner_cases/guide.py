@@ -31,6 +31,9 @@ class Guide:
             np.concatenate([recent.labels, candidates.labels]),
             np.concatenate([recent.latent, candidates.latent]),
             {name: np.concatenate([recent.neurons[name], new]) for name, new in candidates.neurons.items()},
+            None
+            if recent.features is None
+            else np.concatenate([recent.features, np.asarray(candidates.features)]),
         )
         self._window, self._first_candidate = np.arange(len(recent)), len(recent)
         self._scorer = self._fitted.on(self._pool)

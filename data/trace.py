@@ -13,8 +13,8 @@ from .errors import InputError
 class Trace:
     """Logits, true labels and, optionally, latent vectors, neurons by layer, and features.
 
-    Takes arrays or tensors. Without `latent`, the logits are the latent vectors. `missing` maps "latent" or
-    "neurons" to the reason why that part could not be traced; proxies that need the part repeat the reason.
+    Takes arrays or tensors. Without `latent`, the logits are the latent vectors. `missing` maps the name of
+    a part to the reason why it could not be traced; proxies that need the part repeat the reason.
     """
 
     def __init__(

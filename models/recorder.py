@@ -24,9 +24,10 @@ FIRST_BATCH = 2
 class Recorder(TorchFunctionMode):
     """Sees every torch call, so it finds activations as modules, shared modules and functions alike."""
 
-    def __init__(self, *, activations: bool, penultimate: bool) -> None:
+    def __init__(self, *, activations: bool, penultimate: bool, head: bool = False) -> None:
         super().__init__()
         self._wants_activations, self._wants_penultimate = activations, penultimate
+        self._wants_head = head
         self._batch_axes: dict[str, int | None] = {}
         self.start_batch(0)
 
@@ -34,6 +35,7 @@ class Recorder(TorchFunctionMode):
         self.count = count
         self.neurons: dict[str, torch.Tensor] = {}
         self.latent: torch.Tensor | None = None
+        self.features: torch.Tensor | None = None
         self._calls: Counter[str] = Counter()
         # For each number of axes: whether the latest layer with such an output was dense, and its shape.
         self._latest: dict[int, tuple[bool, torch.Size]] = {}
@@ -43,6 +45,8 @@ class Recorder(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
+        if self._wants_head:
+            self._follow_head(func, args, result)
         if func is functional.linear:
             self._latest[result.ndim] = (True, result.shape)
             if self._wants_penultimate and args:
@@ -73,6 +77,17 @@ class Recorder(TorchFunctionMode):
     def keep_latent(self, output: torch.Tensor) -> None:
         self._calls["latent vectors"] += 1
         self.latent = self._per_unit(f"latent vectors {self._calls['latent vectors']}", output)
+
+    def keep_features(self, output: torch.Tensor) -> None:
+        if len(output) == self.count:
+            self.features = output.reshape(self.count, -1).clone()
+
+    def _follow_head(self, func: Callable[..., Any], args: tuple, result: Any) -> None:
+        """The head is the run of dense layers after the last tensor that still has positions."""
+        if isinstance(result, torch.Tensor) and result.ndim > 2 and result.shape[2:].numel() > 1:
+            self.features = None
+        elif func is functional.linear and args and self.features is None:
+            self.keep_features(args[0])
 
     def _keep_neurons(self, name: str, output: torch.Tensor) -> None:
         values = self._per_unit(name, output)

@@ -30,6 +30,7 @@ class Tracer:
 
     The model gets pixel / 255, less `mean`, over `std`. `latent` is "logits", "penultimate" or a layer's
     name. `layers` names the modules whose outputs are neurons; by default every activation is.
+    `features` names the layer whose output the forecast reads; by default that is the input of the head.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Tracer:
         std: Normalisation = None,
         latent: str = "logits",
         layers: Sequence[str] | None = None,
+        features: str | None = None,
         device: str | torch.device | None = None,
         batch_size: int | None = None,
     ) -> None:
@@ -56,12 +58,16 @@ class Tracer:
         self._mean, self._std = _per_channel("mean", mean), _per_channel("std", std)
         if self._std and min(self._std) <= 0:
             raise InputError("std must be above 0.")
-        self._latent, self._batch_size = latent, batch_size
+        self._latent, self._features, self._batch_size = latent, features, batch_size
         self._layers = None if layers is None else list(dict.fromkeys(layers))
         self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())
         self._modules = dict(self._model.named_modules(remove_duplicate=False))
-        for name in [*(self._layers or []), *([] if latent in ("logits", "penultimate") else [latent])]:
-            if name not in self._modules:
+        for name in [
+            *(self._layers or []),
+            None if latent in ("logits", "penultimate") else latent,
+            features,
+        ]:
+            if name is not None and name not in self._modules:
                 closest = difflib.get_close_matches(name, self._modules, n=5, cutoff=0)
                 raise InputError(f"The model has no layer {name!r}. Closest: {', '.join(closest)}.")
 
@@ -72,6 +78,7 @@ class Tracer:
             "std": self._std,
             "latent": self._latent,
             "layers": self._layers,
+            "features": self._features,
             "device": str(self.device),
         }
 
@@ -83,7 +90,11 @@ class Tracer:
             if values and len(values) not in (1, channels):
                 raise InputError(f"mean and std take 1 value or one per channel ({channels}), not {values}.")
         step = self._batch_size or max(PIXELS_PER_BATCH // (height * width), 8)
-        recorder = Recorder(activations=self._layers is None, penultimate=self._latent == "penultimate")
+        recorder = Recorder(
+            activations=self._layers is None,
+            penultimate=self._latent == "penultimate",
+            head=self._features is None,
+        )
         columns = _Columns(count)
         with evaluating(self._model), self._hooked(recorder), torch.no_grad():
             for start, stop in pairwise([0, *range(FIRST_BATCH, count, step), count]):
@@ -106,8 +117,9 @@ class Tracer:
         except Exception as error:  # the user's code can raise anything
             raise InputError(f"The model failed on input {tuple(batch.shape)}: {describe(error)}") from error
         logits = recorder.before_squash(main_output(output, len(batch))).reshape(len(batch), -1)
-        latent = {} if recorder.latent is None else {"latent": recorder.latent}
-        return {"logits": logits, **latent, **{f"/{name}": v for name, v in recorder.neurons.items()}}
+        parts = {"logits": logits, "latent": recorder.latent, "features": recorder.features}
+        parts |= {f"/{name}": values for name, values in recorder.neurons.items()}
+        return {name: values for name, values in parts.items() if values is not None}
 
     @contextmanager
     def _hooked(self, recorder: Recorder) -> Iterator[None]:
@@ -119,6 +131,9 @@ class Tracer:
                 if self._latent not in ("logits", "penultimate"):
                     hook = _hook(recorder.keep_latent)
                     hooks.enter_context(self._modules[self._latent].register_forward_hook(hook))
+                if self._features is not None:
+                    hook = _hook(recorder.keep_features)
+                    hooks.enter_context(self._modules[self._features].register_forward_hook(hook))
             yield
 
     def _assemble(self, columns: "_Columns", labels: np.ndarray) -> Trace:
@@ -135,9 +150,20 @@ class Tracer:
             missing["neurons"] = self._why_missing(f"layer {', '.join(silent)} did not run")
         elif self._scripted or not neurons:
             missing["neurons"] = self._why_missing("no activation function ran; name the layers to trace")
-        elif columns.irregular - {"latent"}:
+        elif columns.irregular - {"latent", "features"}:
             missing["neurons"] = "the layers that run differ between batches; name the layers to trace"
-        return Trace(logits, labels, latent, None if "neurons" in missing else neurons, missing=missing)
+        features = (
+            None if self._scripted or "features" in columns.irregular else columns.tables.get("features")
+        )
+        if features is None:
+            cause = (
+                f"layer {self._features} did not run"
+                if self._features
+                else "the model ends in no dense layer"
+            )
+            missing["features"] = self._why_missing(f"{cause}; name the layer that gives the features")
+        neurons = None if "neurons" in missing else neurons
+        return Trace(logits, labels, latent, neurons, features, missing=missing)
 
     def _why_missing(self, otherwise: str) -> str:
         return HIDDEN_INSIDE if self._scripted or isinstance(self._model, torch.fx.GraphModule) else otherwise

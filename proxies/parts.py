@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import InputError, Trace
 
-Part = Literal["logits", "latent", "neurons"]
+Part = Literal["logits", "latent", "neurons", "features"]
 Widths = dict[str, int]
 
 # Only a diverged model gets here, and squares and differences of larger numbers would overflow.
@@ -24,6 +24,8 @@ def _arrays(trace: Trace, parts: Iterable[Part]) -> dict[str, np.ndarray]:
     for part in parts:
         if part in trace.missing:
             raise UndefinedError(trace.missing[part])
+        if part == "features" and trace.features is None:
+            raise UndefinedError("The trace has no features.")
         if part != "neurons":
             found[part] = getattr(trace, part)
         elif trace.neurons:

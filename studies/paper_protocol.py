@@ -11,6 +11,7 @@ import torch
 
 from ..data import ImageSet
 from ..data.hashing import digest
+from ..data.progress import progress_bar
 from ..data.tensor_files import TensorFormat
 from ..models import Tracer
 from ..mutation import PredictionTable, Subject, instances
@@ -18,7 +19,6 @@ from ..proxies import fit_proxies, proxy
 from . import correlation
 from .jobs import Job
 from .pool import GUIDES
-from .progress import progress_bar
 from .runner import Runner
 from .settings import ANALYSIS_VERSION
 from .store import Shelf

@@ -10,8 +10,8 @@ import pandas as pd
 from ..corner_cases import ValidityCheck, corrupt, corruption_names, find_corner_cases
 from ..data import ImageSet, Trace
 from ..data.hashing import digest
+from ..data.progress import progress_bar
 from ..models import Tracer
-from .progress import progress_bar
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from ..data.errors import InputError
 from ..data.examples import Examples
 from ..data.hashing import digest
 from ..data.image_set import ImageSet
+from ..data.progress import progress_bar
 from ..data.tensor_files import checksum
 from ..models.devices import pick_device
 from ..mutation import accounting, instances
@@ -22,7 +23,6 @@ from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
 from .checks import near_chance
 from .jobs import Job, Plan, plan_jobs, predict_job, run_job
-from .progress import progress_bar
 from .store import PREDICTIONS, WEIGHTS, Shelf, exclusive
 from .workers import Failure, LocalWorkers, Workers
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..data.progress import progress_bar
 from ..data.subsets import membership
 from ..mutation import SCORES, PredictionTable
 from . import correlation
 from .drawing import KINDS, SCOPES, Drawer
-from .progress import progress_bar
 
 # Test sets, each a list of rows of the pool, to one value per set (NaN where there is none).
 Scorer = Callable[[Sequence[np.ndarray]], Any]
