@@ -40,7 +40,7 @@ def proxy(name: str, **options: Any) -> Proxy:
     """The proxy called `name`, ready to be fitted: `proxy("nc", threshold=0.5).fit(train).score(test)`."""
     if name not in _PROXIES:
         raise InputError(f"There is no proxy {name!r}. Choose from: {', '.join(_PROXIES)}.")
-    known = [field.name for field in fields(_PROXIES[name]) if field.name != "name"]
+    known = _options(_PROXIES[name])
     for option in options:
         if option not in known:
             choices = f"Choose from: {', '.join(known)}." if known else "It takes none."
@@ -48,8 +48,20 @@ def proxy(name: str, **options: Any) -> Proxy:
     return _PROXIES[name](name, **options)
 
 
-def fit_proxies(names: Iterable[str], train: Trace, device: str = "cpu") -> dict[str, Fitted]:
-    """Fit the named proxies with their default options. Those built on one surprise share its work."""
-    proxies = [proxy(name) for name in names]
+def fit_proxies(
+    names: Iterable[str], train: Trace, device: str = "cpu", *, subsample: int | None = None
+) -> dict[str, Fitted]:
+    """Fit the named proxies with their default options. Those built on one surprise share its work.
+
+    `subsample` goes to the proxies that have that option: the ones that compare pairs of inputs.
+    """
+    proxies = [
+        proxy(each.name, subsample=subsample) if "subsample" in _options(type(each)) else each
+        for each in map(proxy, names)
+    ]
     training = Training(train, device)
     return {each.name: Fitted(each, training) for each in proxies}
+
+
+def _options(kind: type[Proxy]) -> list[str]:
+    return [field.name for field in fields(kind) if field.name != "name"]

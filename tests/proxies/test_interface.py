@@ -34,7 +34,7 @@ def test_the_baselines_come_last():
     [
         ("LSCD", {}, "no proxy 'LSCD'. Choose from: lscd, dsa"),
         ("nc", {"treshold": 0.5}, "no option 'treshold'. Choose from: threshold, scale"),
-        ("dsa", {"k": 1}, "takes none"),
+        ("mdsa", {"k": 1}, "takes none"),
         ("nc", {"threshold": "0.5"}, "threshold must be a finite number"),
         ("nc", {"threshold": float("nan"), "scale": False}, "finite"),
         ("nc", {"threshold": 75}, "unless scale=False"),
