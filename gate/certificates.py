@@ -151,9 +151,12 @@ def _candidates(
     """The input, then the ends of projected gradient ascents from it and from random corners."""
     yield image
     generator = torch.Generator().manual_seed(0)
+
+    def noise() -> Tensor:
+        return torch.randn(image.shape, generator=generator).to(image)
+
     for start in range(ATTACK_STARTS):
-        corner = (torch.rand(image.shape, generator=generator) < 0.5).to(image.device)
-        point = torch.where(corner, lower, upper) if start else image
+        point = torch.where(noise() < 0, lower, upper) if start else image
         for _ in range(ATTACK_STEPS):
             if time.monotonic() >= deadline:
                 return
@@ -167,5 +170,6 @@ def _candidates(
                     slope = torch.autograd.grad(loss, point)[0].nan_to_num()
                 except RuntimeError:  # no gradient, as in a quantised model: the corner is all that we try
                     break
+            slope = torch.where(slope == 0, noise(), slope)  # wander off where the ReLUs are dead
             point = (point + slope.sign() * (upper - lower) / 4).clamp(lower, upper)
         yield point.detach()
