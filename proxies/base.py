@@ -48,10 +48,10 @@ class Proxy(ABC):
     def _refuse(self, option: str, allowed: str) -> NoReturn:
         raise InputError(f"{self.name}: {option} must be {allowed}, not {getattr(self, option)!r}.")
 
-    def _require_count(self, option: str, most: int) -> None:
+    def _require_count(self, option: str, most: int, least: int = 1) -> None:
         value = getattr(self, option)
-        if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-            self._refuse(option, f"a whole number from 1 to {most:,}")
+        if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+            self._refuse(option, f"a whole number from {least} to {most:,}")
         object.__setattr__(self, option, int(value))  # NumPy's numbers are not JSON
 
     def _require_number(self, option: str) -> None:

@@ -1,10 +1,12 @@
 """Proxies that measure how widely the test inputs spread, with no regard to the training set."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..data import Trace
 from .base import Proxy
-from .parts import UndefinedError
+from .parts import SLAB_CELLS, UndefinedError, chunks, slabs
 from .tables import Sets, Table
 
 _WIDEST_LAYER = 8192  # its covariance takes 512 MB
@@ -23,7 +25,7 @@ class LayerCovariance(Proxy):
             if values.shape[1] > _WIDEST_LAYER:
                 raise UndefinedError(
                     f"Layer {layer} has {values.shape[1]:,} neurons, and the limit for a covariance matrix "
-                    f"is {_WIDEST_LAYER:,}. Trace narrower layers."
+                    f"is {_WIDEST_LAYER:,}. Trace narrower layers with --layers."
                 )
         return _Covariances(pool)
 
@@ -60,9 +62,7 @@ class _Covariances(Table):
             return np.nan
         total, weights = 0.0, np.full(len(rows), 1 / len(rows))
         for values, width in self._layers:
-            centred = values.take(rows, axis=0).astype(np.float64, copy=False)
-            centred -= weights @ centred
-            scatter = centred.T @ centred
+            scatter = _scatter(values, rows, weights)
             total += np.abs(scatter, out=scatter).sum() / width**2
         return total / len(rows)
 
@@ -71,10 +71,10 @@ class _Directions(Table):
     why_undefined = "Every latent vector is zero."
 
     def __init__(self, pool: Trace) -> None:
-        self._units = pool.latent.astype(np.float64)
-        lengths = np.sqrt(np.einsum("ij,ij->i", self._units, self._units))
-        self._units /= np.where(lengths > 0, lengths, 1)[:, None]
-        if zeros := np.count_nonzero(lengths == 0):
+        # A float64 copy makes each set quicker to score, and would triple the memory of a large pool.
+        self._latent = pool.latent
+        self._units = _units(pool.latent.astype(np.float64)) if pool.latent.size <= SLAB_CELLS else None
+        if zeros := np.count_nonzero(~pool.latent.any(axis=1)):
             self.notes = [f"Left out {zeros:,} of {len(pool):,} inputs: a zero vector has no direction."]
 
     def values(self, sets: Sets) -> np.ndarray:
@@ -82,8 +82,40 @@ class _Directions(Table):
         return np.where(values > 0, values, np.nan)
 
     def _value(self, rows: np.ndarray) -> float:
-        units = self._units.take(rows, axis=0)
         # det(I + ZᵀZ) = det(I + ZZᵀ), so take the smaller one.
-        gram = units.T @ units if len(units) > units.shape[1] else units @ units.T
+        if len(rows) <= self._latent.shape[1]:
+            units = self._take(rows)
+            gram = units @ units.T
+        else:
+            gram = _gram(
+                self._take(rows[part]) for part in chunks(len(rows), self._latent.shape[1], SLAB_CELLS)
+            )
         gram.flat[:: len(gram) + 1] += 1
         return np.linalg.slogdet(gram)[1]
+
+    def _take(self, rows: np.ndarray) -> np.ndarray:
+        if self._units is None:
+            return _units(self._latent.take(rows, axis=0).astype(np.float64, copy=False))
+        return self._units.take(rows, axis=0)
+
+
+def _units(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return np.divide(vectors, np.where(lengths > 0, lengths, 1)[:, None], out=vectors)
+
+
+def _scatter(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    if len(rows) * values.shape[1] > SLAB_CELLS:
+        mean = sum(slab.sum(axis=0) for slab in slabs(values, rows)) / len(rows)
+        return _gram(np.subtract(slab, mean, out=slab) for slab in slabs(values, rows))
+    centred = values.take(rows, axis=0).astype(np.float64, copy=False)
+    centred -= weights @ centred
+    return centred.T @ centred
+
+
+def _gram(parts: Iterable[np.ndarray]) -> np.ndarray:
+    products = (part.T @ part for part in parts)
+    total = next(products)
+    for product in products:
+        total += product
+    return total

@@ -1,6 +1,6 @@
 """A fitted proxy: checks the traces, and turns the proxy's table into scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -43,12 +43,13 @@ class Training:
             raise InputError(f"Proxies cannot use the device {device!r}. Try 'cpu' or 'cuda'.") from error
         self.trace = trace
         self.device = device
-        self._shared: dict[Callable[..., Any], Any] = {}
+        self._shared: dict[tuple[Any, ...], Any] = {}
 
-    def shared(self, build: Callable[["Training"], T]) -> T:
-        if build not in self._shared:
-            self._shared[build] = build(self)
-        return self._shared[build]
+    def shared(self, build: Callable[..., T], *options: Hashable) -> T:
+        """`build(self, *options)`, worked out once."""
+        if (build, options) not in self._shared:
+            self._shared[build, options] = build(self, *options)
+        return self._shared[build, options]
 
 
 class Scorer:

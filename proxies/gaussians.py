@@ -1,17 +1,21 @@
 """The mean and covariance of each predicted class's training vectors."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from ..data import Trace
 from .fitted import Training
-from .parts import UndefinedError, name_classes, rows_by_class
+from .parts import UndefinedError, name_classes, rows_by_class, slabs
+from .waiting import slow_work_bar
 
 _WORST_CONDITION = 1e8  # of the correlation matrix; beyond it, float32 rounding would decide the distances
 _RIDGE = 1e-3  # times each feature's variance over the whole training set
 _KEPT_BYTES = 1 << 28
 _WIDEST = 4096
+_MOST_CELLS = 1 << 29  # of all the covariances together; factorising more takes many minutes
 
 
 class Gaussian(NamedTuple):
@@ -19,39 +23,50 @@ class Gaussian(NamedTuple):
     whitener: np.ndarray
     log_det: float
 
-    def whiten(self, latent: np.ndarray) -> np.ndarray:
-        """Coordinates in which the class has mean 0 and covariance I."""
-        return (latent - self.mean) @ self.whitener
+    def whiten(self, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """These rows, in coordinates in which the class has mean 0 and covariance I."""
+        whitened, done = np.empty((len(rows), self.whitener.shape[1])), 0
+        for slab in slabs(latent, rows):
+            slab -= self.mean
+            np.matmul(slab, self.whitener, out=whitened[done : (done := done + len(slab))])
+        return whitened
 
 
 class ClassGaussians:
-    """Keeps as many classes as fit in 256 MB, and computes the others again when they are asked for."""
+    """Keeps as many classes as there is room for, and computes the others again when they are asked for."""
 
     def __init__(self, training: Training) -> None:
         self._latent = training.trace.latent
-        width = self._latent.shape[1]
-        if width > _WIDEST:
-            raise UndefinedError(
-                f"The latent vectors are {width:,} wide, and the limit for a covariance matrix per class "
-                f"is {_WIDEST:,}. Choose a narrower latent layer."
-            )
         self._rows = rows_by_class(training.trace.predictions)
-        room = _KEPT_BYTES // (8 * width**2)
-        kept, means, variances = {}, [], []
-        for c in self._rows:
-            mean, covariance = self._moments(c)
-            means.append(mean)
-            variances.append(covariance.diagonal().copy())
-            if len(kept) < room:
-                kept[c] = mean, covariance
-        shares = np.array([len(rows) for rows in self._rows.values()]) / len(self._latent)
-        offsets = np.array(means) - means[0]
-        self._variances = shares @ (np.array(variances) + np.square(offsets - shares @ offsets))
-        self._varying = np.flatnonzero(self._variances)
-        if not len(self._varying):
-            raise UndefinedError("Every training input has the same latent vector.")
-        self._regularised: set[int] = set()
-        self._kept = {c: self._gaussian(c, *kept.pop(c)) for c in list(kept)}
+        width, count = self._latent.shape[1], len(self._rows)
+        widest = min(_WIDEST, math.isqrt(_MOST_CELLS // count))
+        if width > widest:
+            raise UndefinedError(
+                f"The latent vectors are {width:,} wide, and the limit for a covariance matrix per class is "
+                f"{widest:,} when the model predicts {count:,}. Choose a narrower layer with --latent."
+            )
+        room = min(count, _kept_bytes(training.trace) // (8 * width**2))
+        factorising = 10 * width  # takes about as long as this many rows do
+        with slow_work_bar("Fitting a covariance per class", len(self._latent) + room * factorising) as bar:
+            kept, means, variances = {}, [], []
+            for c, rows in self._rows.items():
+                mean, covariance = self._moments(c)
+                means.append(mean)
+                variances.append(covariance.diagonal().copy())
+                if len(kept) < room:
+                    kept[c] = mean, covariance
+                bar.update(len(rows))
+            shares = np.array([len(rows) for rows in self._rows.values()]) / len(self._latent)
+            offsets = np.array(means) - means[0]
+            self._variances = shares @ (np.array(variances) + np.square(offsets - shares @ offsets))
+            self._varying = np.flatnonzero(self._variances)
+            if not len(self._varying):
+                raise UndefinedError("Every training input has the same latent vector.")
+            self._regularised: set[int] = set()
+            self._kept: dict[int, Gaussian] = {}
+            for c in list(kept):
+                self._kept[c] = self._gaussian(c, *kept.pop(c))
+                bar.update(factorising)
 
     def __getitem__(self, c: int) -> Gaussian:
         return self._kept[c] if c in self._kept else self._gaussian(c, *self._moments(c))
@@ -66,11 +81,14 @@ class ClassGaussians:
         return notes
 
     def _moments(self, c: int) -> tuple[np.ndarray, np.ndarray]:
-        offsets = self._latent.take(self._rows[c], axis=0).astype(np.float64, copy=False)
-        first = offsets[0].copy()
-        offsets -= first  # a large mean then costs no digits, and a constant feature is exactly zero
-        drift = np.full(len(offsets), 1 / len(offsets)) @ offsets
-        return first + drift, offsets.T @ offsets / len(offsets) - np.outer(drift, drift)
+        rows = self._rows[c]
+        first = self._latent[rows[0]].astype(np.float64)
+        drift, squares = np.zeros_like(first), np.zeros((len(first), len(first)))
+        for offsets in slabs(self._latent, rows):
+            offsets -= first  # a large mean then costs no digits, and a constant feature is exactly zero
+            drift += np.full(len(offsets), 1 / len(rows)) @ offsets
+            squares += offsets.T @ offsets
+        return first + drift, squares / len(rows) - np.outer(drift, drift)
 
     def _gaussian(self, c: int, mean: np.ndarray, covariance: np.ndarray) -> Gaussian:
         covariance = covariance[np.ix_(self._varying, self._varying)]
@@ -82,6 +100,11 @@ class ClassGaussians:
         whitener = np.zeros((len(mean), len(root)))
         whitener[self._varying] = np.linalg.inv(root).T / deviations[:, None]
         return Gaussian(mean, whitener, 2 * np.log(root.diagonal() * deviations).sum())
+
+
+def _kept_bytes(train: Trace) -> int:
+    """Proxies may add as much as the traces take. The search of `dsa` uses up the latent vectors' share."""
+    return max(_KEPT_BYTES, 0 if train.latent is train.logits else train.logits.nbytes)
 
 
 def _is_ill_conditioned(covariance: np.ndarray) -> bool:

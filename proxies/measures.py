@@ -1,6 +1,9 @@
 """How surprising each input is, beside the training inputs that were predicted as the same class."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,49 +12,76 @@ from ..data.hashing import digest
 from .fitted import Training
 from .gaussians import ClassGaussians
 from .kernels import held_out_log_kernel_sums, log_kernel_sums
-from .nearest import NearestSearch
-from .parts import UndefinedError, name_classes, rows_by_class
+from .nearest import NearestSearch, Neighbours
+from .parts import UndefinedError, chunks, name_classes, rows_by_class
+from .samples import Subsample
+from .waiting import slow_work_bar
+
+Groups = dict[int, np.ndarray]  # rows by predicted class
 
 _REMEMBERED_POOLS = 8
+_BATCH_ROWS = 512  # small classes are pooled up to this
+_LARGE_CLASS_ROWS = 2048
+_BATCH_PRODUCTS = 1 << 37  # a few seconds
 
 
 class Measure(ABC):
     """A surprise per input. Remembers its last few pools, so that a mean and a coverage share the work."""
 
+    name: ClassVar[str]
     fewest_inputs = 1
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, subsample: Subsample | None = None) -> None:
         self._latent = training.trace.latent
         self._predictions = training.trace.predictions
         self._device = training.device
         self._rows = rows_by_class(self._predictions)
+        self._peers = subsample.of(self._latent, self._rows) if subsample else self._rows
         self._remembered: dict[str, tuple[np.ndarray, list[str]]] = {}
+
+    @property
+    def peers(self) -> np.ndarray:
+        """The training rows that inputs are compared with."""
+        return np.concatenate(list(self._peers.values()))
+
+    @property
+    def approximation(self) -> str | None:
+        count = sum(map(len, self._peers.values()))
+        if count == len(self._latent):
+            return None
+        return f"An approximation, from {count:,} of the {len(self._latent):,} training inputs"
 
     def __call__(self, pool: Trace) -> tuple[np.ndarray, list[str]]:
         """Each input's surprise, NaN where it has none, and notes on that."""
         key = digest(pool.latent, pool.predictions)
         if key not in self._remembered:
-            if len(self._remembered) == _REMEMBERED_POOLS:
+            # A caller with this many pools is a loop, which would get a bar for every turn.
+            if looping := len(self._remembered) == _REMEMBERED_POOLS:
                 del self._remembered[next(iter(self._remembered))]
-            self._remembered[key] = self._measure(pool)
+            self._remembered[key] = self._measure(pool, quiet=looping)
         return self._remembered[key]
 
     def leave_one_out(self, rows: np.ndarray) -> np.ndarray:
-        """The surprise of these training rows, each as if it had not been in the training set."""
-        surprises = np.full(len(rows), np.nan)
-        for c, among in rows_by_class(self._predictions[rows]).items():
-            if len(self._rows[c]) > self.fewest_inputs:
-                surprises[among] = self._held_out(c, rows[among])
-        return surprises
+        """The surprise of these `peers`, each as if it had not been in the training set."""
+        groups = {
+            c: among
+            for c, among in rows_by_class(self._predictions[rows]).items()
+            if len(self._peers[c]) > self.fewest_inputs
+        }
+        return self._in_batches(
+            lambda batch: self._held_out({c: rows[among] for c, among in batch.items()}),
+            groups,
+            len(rows),
+            f"Fixing the range of {self.name} surprise",
+        )
 
-    def _measure(self, pool: Trace) -> tuple[np.ndarray, list[str]]:
-        surprises = np.full(len(pool), np.nan)
+    def _measure(self, pool: Trace, quiet: bool) -> tuple[np.ndarray, list[str]]:
         predicted = rows_by_class(pool.predictions)
-        known = [c for c in predicted if len(self._rows.get(c, ())) >= self.fewest_inputs]
-        for c in known:
-            surprises[predicted[c]] = self._surprises(c, pool.latent.take(predicted[c], axis=0))
+        known = {c: rows for c, rows in predicted.items() if len(self._rows.get(c, ())) >= self.fewest_inputs}
+        work, description = partial(self._surprises, pool.latent), f"Measuring {self.name} surprise"
+        surprises = self._in_batches(work, known, len(pool), description, quiet)
         notes = []
-        if unknown := predicted.keys() - known:
+        if unknown := predicted.keys() - known.keys():
             few = "no training input" if self.fewest_inputs == 1 else "at most one training input"
             notes.append(
                 f"Left out {sum(len(predicted[c]) for c in unknown):,} of {len(pool):,} inputs, predicted as "
@@ -59,37 +89,58 @@ class Measure(ABC):
             )
         return surprises, notes + self._notes({c: surprises[predicted[c]] for c in known}, len(pool))
 
-    @abstractmethod
-    def _surprises(self, c: int, latent: np.ndarray) -> np.ndarray: ...
+    def _in_batches(
+        self,
+        work: Callable[[Groups], list[np.ndarray]],
+        groups: Groups,
+        count: int,
+        description: str,
+        quiet: bool = False,
+    ) -> np.ndarray:
+        surprises = np.full(count, np.nan)
+        most = max(_LARGE_CLASS_ROWS, _BATCH_PRODUCTS // self._latent.size)
+        with slow_work_bar(description, sum(map(len, groups.values())), quiet) as bar:
+            for batch in _batches(groups, most):
+                rows = np.concatenate(list(batch.values()))
+                surprises[rows] = np.concatenate(work(batch))
+                bar.update(len(rows))
+        return surprises
 
     @abstractmethod
-    def _held_out(self, c: int, rows: np.ndarray) -> np.ndarray: ...
+    def _surprises(self, latent: np.ndarray, groups: Groups) -> list[np.ndarray]: ...
+
+    @abstractmethod
+    def _held_out(self, groups: Groups) -> list[np.ndarray]: ...
 
     @abstractmethod
     def _notes(self, surprises: dict[int, np.ndarray], count: int) -> list[str]: ...
 
 
 class DistanceSurprise(Measure):
-    def __init__(self, training: Training) -> None:
-        super().__init__(training)
+    name = "distance"
+
+    def __init__(self, training: Training, subsample: Subsample | None = None) -> None:
+        super().__init__(training, subsample)
         if len(self._rows) < 2:
             raise UndefinedError(
                 f"The model predicts {name_classes(self._rows)} for every training input, "
                 "so there is no other class to measure a distance to."
             )
-        self._search = NearestSearch(self._latent, self._rows, self._device)
+        self._search = NearestSearch(self._latent, self._peers, self._device)
         self._gaps = np.full(len(self._latent), np.nan)  # ‖a − b‖ for each a, found when first needed
 
-    def _surprises(self, c: int, latent: np.ndarray) -> np.ndarray:
-        return self._ratios(c, *self._search.within(c, latent))
+    def _surprises(self, latent: np.ndarray, groups: Groups) -> list[np.ndarray]:
+        return self._ratios({c: self._search.within(c, latent[rows]) for c, rows in groups.items()})
 
-    def _held_out(self, c: int, rows: np.ndarray) -> np.ndarray:
-        return self._ratios(c, *self._search.beside(c, rows))
+    def _held_out(self, groups: Groups) -> list[np.ndarray]:
+        return self._ratios({c: self._search.beside(c, rows) for c, rows in groups.items()})
 
-    def _ratios(self, c: int, distances: np.ndarray, queries: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-        new = np.unique(nearest[np.isnan(self._gaps[nearest])])
-        if len(new):
-            self._gaps[new] = self._search.gaps(c, new)
+    def _ratios(self, found: dict[int, Neighbours]) -> list[np.ndarray]:
+        new = {c: np.unique(each.rows[np.isnan(self._gaps[each.rows])]) for c, each in found.items()}
+        self._gaps[np.concatenate(list(new.values()))] = self._search.gaps(new)
+        return [self._ratio(*each) for each in found.values()]
+
+    def _ratio(self, distances: np.ndarray, queries: np.ndarray, nearest: np.ndarray) -> np.ndarray:
         gaps = np.zeros(len(distances))
         np.maximum.at(gaps, queries, self._gaps[nearest])
         return distances / np.where(gaps > 0, gaps, np.nan)
@@ -104,46 +155,80 @@ class DistanceSurprise(Measure):
 
 
 class _GaussianMeasure(Measure):
+    """The Gaussians come from every training input, even where the peers are a subsample."""
+
     fewest_inputs = 2
 
-    def __init__(self, training: Training) -> None:
-        super().__init__(training)
+    def __init__(self, training: Training, subsample: Subsample | None = None) -> None:
         self._gaussians = training.shared(ClassGaussians)
+        super().__init__(training, subsample)
+
+    def _surprises(self, latent: np.ndarray, groups: Groups) -> list[np.ndarray]:
+        return [self._of_class(c, latent, rows) for c, rows in groups.items()]
+
+    def _held_out(self, groups: Groups) -> list[np.ndarray]:
+        return [self._held_out_of_class(c, rows) for c, rows in groups.items()]
 
     def _notes(self, surprises: dict[int, np.ndarray], count: int) -> list[str]:
         return self._gaussians.notes(surprises)
 
+    @abstractmethod
+    def _of_class(self, c: int, latent: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _held_out_of_class(self, c: int, rows: np.ndarray) -> np.ndarray: ...
+
 
 class MahalanobisSurprise(_GaussianMeasure):
-    def _surprises(self, c: int, latent: np.ndarray) -> np.ndarray:
-        return np.sqrt(_squared_lengths(self._gaussians[c].whiten(latent)))
+    name = "Mahalanobis"
 
-    def _held_out(self, c: int, rows: np.ndarray) -> np.ndarray:
+    def _of_class(self, c: int, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.sqrt(_squared_lengths(self._gaussians[c].whiten(latent, rows)))
+
+    def _held_out_of_class(self, c: int, rows: np.ndarray) -> np.ndarray:
         n = len(self._rows[c])
-        squares = _squared_lengths(self._gaussians[c].whiten(self._latent[rows]))
+        squares = _squared_lengths(self._gaussians[c].whiten(self._latent, rows))
         return np.sqrt(n / (n - 1) * squares / _variance_left(squares, n))
 
 
 class LikelihoodSurprise(_GaussianMeasure):
-    def _surprises(self, c: int, latent: np.ndarray) -> np.ndarray:
-        gaussian, n = self._gaussians[c], len(self._rows[c])
-        points, centres = gaussian.whiten(latent), gaussian.whiten(self._latent.take(self._rows[c], axis=0))
-        variance, log_norm = self._kernel(points.shape[1], n, n)
+    """A subsample leaves the kernels as they are and averages fewer, so the density is estimated fairly."""
+
+    name = "likelihood"
+
+    def _of_class(self, c: int, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        gaussian, n, peers = self._gaussians[c], len(self._rows[c]), self._peers[c]
+        points, centres = gaussian.whiten(latent, rows), gaussian.whiten(self._latent, peers)
+        variance, log_norm = self._kernel(points.shape[1], n, n, len(peers))
         return log_norm + gaussian.log_det / 2 - log_kernel_sums(points, centres, variance, self._device)
 
-    def _held_out(self, c: int, rows: np.ndarray) -> np.ndarray:
-        gaussian, n = self._gaussians[c], len(self._rows[c])
-        centres, own = gaussian.whiten(self._latent[self._rows[c]]), np.searchsorted(self._rows[c], rows)
+    def _held_out_of_class(self, c: int, rows: np.ndarray) -> np.ndarray:
+        gaussian, n, peers = self._gaussians[c], len(self._rows[c]), self._peers[c]
+        centres, own = gaussian.whiten(self._latent, peers), np.searchsorted(peers, rows)
         left = _variance_left(_squared_lengths(centres[own]), n)
-        variance, log_norm = self._kernel(centres.shape[1], n - 1, n)
+        variance, log_norm = self._kernel(centres.shape[1], n - 1, n, len(peers) - 1)
         sums = held_out_log_kernel_sums(own, centres, 1 / ((n - 1) * left), variance, self._device)
         return log_norm + (gaussian.log_det + np.log(left)) / 2 - sums
 
     @staticmethod
-    def _kernel(width: int, count: int, divisor: int) -> tuple[float, float]:
-        """Scott's variance for `count` centres, whitened with that divisor, and the density's log divisor."""
+    def _kernel(width: int, count: int, divisor: int, summed: int) -> tuple[float, float]:
+        """Scott's variance for `count` centres, whitened with that divisor, and the log divisor of a sum."""
         variance = count ** (-2 / (width + 4)) * divisor / (count - 1)
-        return variance, np.log(count) + width / 2 * np.log(2 * np.pi * variance)
+        return variance, np.log(summed) + width / 2 * np.log(2 * np.pi * variance)
+
+
+def _batches(groups: Groups, most: int) -> Iterator[Groups]:
+    """Pools small classes, and cuts those of more than `most` rows."""
+    batch, size = {}, 0
+    for c, rows in groups.items():
+        for part in chunks(len(rows), 1, most):
+            batch[c] = rows[part]
+            size += len(batch[c])
+            if size >= _BATCH_ROWS:
+                yield batch
+                batch, size = {}, 0
+    if batch:
+        yield batch
 
 
 def _squared_lengths(vectors: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ _TILE_CELLS = 1 << 18
 _TILE_QUERIES = 512
 _CANDIDATE_CELLS = 1 << 20
 _FIRST_SHARE = 16  # one in this many vectors of the other classes is searched first
+_FEW_QUERIES = 32  # a class with fewer is not worth a pass of its own over the table
 
 
 class Neighbours(NamedTuple):
@@ -35,7 +36,7 @@ class NearestSearch:
     def __init__(self, latent: np.ndarray, rows_by_class: dict[int, np.ndarray], device: str) -> None:
         self._latent = latent
         self._spans: dict[int, slice] = {}  # each class's slots
-        self._lone_rows = np.full(len(latent), -1)  # a row's own number, unless its class has a copy of it
+        self._lone_slots = np.full(len(latent), -1)  # a row's slot, unless its class has a copy of it
         kept, count = [], 0
         for c, rows in rows_by_class.items():
             # A collapsed model gives thousands of equal vectors, and every one would pass the screening.
@@ -43,7 +44,7 @@ class NearestSearch:
             as_bytes = vectors.view(np.dtype((np.void, vectors[0].nbytes)))[:, 0]
             _, firsts, copies = np.unique(as_bytes, return_index=True, return_counts=True)
             kept.append(rows[firsts])
-            self._lone_rows[kept[-1]] = np.where(copies == 1, kept[-1], -1)
+            self._lone_slots[kept[-1]] = np.where(copies == 1, count + np.arange(len(firsts)), -1)
             self._spans[c] = slice(count, count := count + len(firsts))
         self._rows = np.concatenate(kept)  # each slot's training row
 
@@ -71,10 +72,25 @@ class NearestSearch:
 
     def beside(self, c: int, rows: np.ndarray) -> Neighbours:
         """The nearest other member of class c to each of these training rows of it."""
-        return self._search(self._latent[rows], self._slots[self._spans[c]], self._lone_rows[rows])
+        own = self._lone_slots[rows]
+        return self._search(self._latent[rows], self._slots[self._spans[c]], np.stack([own, own + 1]))
 
-    def gaps(self, c: int, rows: np.ndarray) -> np.ndarray:
-        """The distance from each of these training rows of class c to the nearest vector of another class.
+    def gaps(self, rows_by_class: dict[int, np.ndarray]) -> np.ndarray:
+        """The distance from each of these training rows to the nearest vector of another class."""
+        rows = np.concatenate(list(rows_by_class.values()))
+        counts = np.array([len(each) for each in rows_by_class.values()])
+        spans = np.array([(self._spans[c].start, self._spans[c].stop) for c in rows_by_class])
+        gaps, few = np.empty(len(rows)), np.repeat(counts < _FEW_QUERIES, counts)
+        if few.any():
+            barred = np.repeat(spans, counts, axis=0)[few].T
+            gaps[few] = self._search(self._latent[rows[few]], self._slots, barred).distances
+        for (c, each), stop in zip(rows_by_class.items(), counts.cumsum(), strict=True):
+            if len(each) >= _FEW_QUERIES:
+                gaps[stop - len(each) : stop] = self._class_gaps(c, each)
+        return gaps
+
+    def _class_gaps(self, c: int, rows: np.ndarray) -> np.ndarray:
+        """`gaps` for many rows of one class.
 
         Two vectors are at least as far apart as their shadows on the line between their classes' centroids.
         So a search of the few with the nearest shadows rules out most of the rest.
@@ -106,13 +122,14 @@ class NearestSearch:
     def _search(
         self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None = None
     ) -> Neighbours:
-        """`barred` names a training row for each query that is not to be its neighbour."""
+        """`slots` ascend. `barred` has the start and the stop of slots that each query is to pass over."""
         least, found = np.full(len(queries), np.inf), []
         with _full_precision():
-            for asking, rows in self._screen(queries, slots, spare=barred is not None):
+            for asking, near in self._screen(queries, slots, barred):
                 if barred is not None:
-                    allowed = rows != barred[asking]
-                    asking, rows = asking[allowed], rows[allowed]
+                    allowed = (near < barred[0, asking]) | (near >= barred[1, asking])
+                    asking, near = asking[allowed], near[allowed]
+                rows = self._rows[near]
                 squares = np.square(queries[asking].astype(np.float64) - self._latent[rows]).sum(axis=1)
                 np.minimum.at(least, asking, squares)
                 best = squares == least[asking]
@@ -122,9 +139,9 @@ class NearestSearch:
         return Neighbours(np.sqrt(least), asking[best], rows[best])
 
     def _screen(
-        self, queries: np.ndarray, slots: torch.Tensor, spare: bool
+        self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Batches of (query, training row) pairs that hold all the nearest and, with `spare`, the second."""
+        """Batches of (query, slot) pairs that hold all the nearest that are not barred."""
         blocks = torch.cat([slots, slots[-1].repeat(-len(slots) % _BLOCK)]).view(-1, _BLOCK)
         block_errors = 2 * self._error * self._table[:, -1][blocks].amax(1, keepdim=True)
         for asking in np.array_split(np.arange(len(queries)), -(-len(queries) // _TILE_QUERIES)):
@@ -133,15 +150,18 @@ class NearestSearch:
             probes = pad(-2 * vectors, (0, 1), value=1)
             minima = self._block_minima(probes, blocks)
             ceilings = minima + block_errors
-            if spare:
-                ceilings.scatter_(0, ceilings.argmin(0, keepdim=True), torch.inf)
+            if barred is not None:
+                starts, stops = self._on_device(barred[:, asking])
+                firsts, lasts = blocks[:, :1], blocks[:, -1:]
+                ceilings.masked_fill_((firsts < stops) & (lasts >= starts), torch.inf)  # partly barred
+                minima.masked_fill_((firsts >= starts) & (lasts < stops), torch.inf)  # wholly
             limits = ceilings.amin(0) + 2 * self._error * vectors.square().sum(1) + 1e-30
             close = (minima > limits).logical_not_().nonzero()  # written so that NaN passes
             for part in chunks(len(close), _BLOCK * probes.shape[1], _CANDIDATE_CELLS):
                 candidates, query = blocks[close[part, 0]], close[part, 1]
                 products = torch.bmm(probes[query, None], embedding(candidates, self._table).mT)[:, 0]
                 pair, place = (products > limits[query, None]).logical_not_().nonzero(as_tuple=True)
-                yield asking[query[pair].cpu().numpy()], self._rows[candidates[pair, place].cpu().numpy()]
+                yield asking[query[pair].cpu().numpy()], candidates[pair, place].cpu().numpy()
 
     def _block_minima(self, probes: torch.Tensor, blocks: torch.Tensor) -> torch.Tensor:
         """(blocks, queries), from tiles of products that stay in the processor's cache."""

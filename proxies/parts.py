@@ -13,6 +13,7 @@ Widths = dict[str, int]
 # Only a diverged model gets here, and squares and differences of larger numbers would overflow.
 _LARGEST = 1e30
 _CHUNK_CELLS = 1 << 16
+SLAB_CELLS = 1 << 23
 
 
 class UndefinedError(Exception):
@@ -75,6 +76,12 @@ def chunks(count: int, width: int, cells: int = _CHUNK_CELLS) -> Iterator[slice]
     """Slices of `count` rows, such that temporaries of that width stay small."""
     step = max(1, cells // max(1, width))
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def slabs(values: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Float64 copies of these rows: 64 MB at a time, which keeps matrix products at full speed."""
+    for part in chunks(len(rows), values.shape[1], SLAB_CELLS):
+        yield values.take(rows[part], axis=0).astype(np.float64, copy=False)
 
 
 def name_classes(classes: Iterable[int]) -> str:

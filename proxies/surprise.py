@@ -1,7 +1,7 @@
 """Surprise adequacy: the mean of a per-input surprise, and the coverage of its range."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -9,25 +9,70 @@ from ..data import Trace
 from .base import Proxy
 from .fitted import Training
 from .measures import DistanceSurprise, LikelihoodSurprise, MahalanobisSurprise, Measure
-from .parts import UndefinedError, chunks
+from .parts import UndefinedError
+from .samples import Subsample, hashes, projection
 from .tables import Hits, Mean, Sets, Table
 
 _RANGE_SAMPLE = 2000
+_COVERAGE_BIAS = "more often too low than too high, as the surprises and their range both move"
 
 
 class _Surprise(Proxy):
     learns_from = reads = ("logits", "latent")
     measure: ClassVar[type[Measure]]
 
+    def __post_init__(self) -> None:
+        pass
+
+    def _fit_measure(self, training: Training) -> Measure:
+        return training.shared(self.measure)
+
+    def _surprises(self, measure: Measure, pool: Trace) -> tuple[np.ndarray, list[str]]:
+        return measure(pool)
+
+
+@dataclass(frozen=True)
+class _Pairwise(_Surprise):
+    """Compares each input with the training inputs: all of them, or a seeded `subsample` of that many."""
+
+    subsample: int | None = None
+    seed: int = 0
+
+    bias: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.subsample is not None:
+            self._require_count("subsample", 10**12)
+        self._require_count("seed", 2**32 - 1, least=0)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Studies name their stored results by the settings, so options that are not in use stay out."""
+        settings = super().settings
+        if self.subsample is None and not self.seed:
+            del settings["subsample"], settings["seed"]
+        return settings
+
+    def _fit_measure(self, training: Training) -> Measure:
+        subsample = None if self.subsample is None else Subsample(self.subsample, self.seed)
+        return training.shared(self.measure, subsample)
+
+    def _surprises(self, measure: Measure, pool: Trace) -> tuple[np.ndarray, list[str]]:
+        surprises, notes = measure(pool)
+        if approximation := measure.approximation:
+            notes = [f"{approximation}: {self.bias}.", *notes]
+        return surprises, notes
+
 
 class _MeanSurprise(_Surprise):
     has_per_input = True
 
     def learn(self, training: Training) -> Measure:
-        return training.shared(self.measure)
+        return self._fit_measure(training)
 
     def tabulate(self, learnt: Measure, pool: Trace) -> Table:
-        surprises, notes = learnt(pool)
+        surprises, notes = self._surprises(learnt, pool)
         return Mean(surprises, pool, notes)
 
 
@@ -50,10 +95,10 @@ class _SurpriseCoverage(_Surprise):
             self._refuse("range", "'training' or 'own'")
 
     def learn(self, training: Training) -> tuple[Measure, tuple[float, float] | None]:
-        measure = training.shared(self.measure)
+        measure = self._fit_measure(training)
         if self.range == "own":
             return measure, None
-        surprises = measure.leave_one_out(training.shared(_range_sample))
+        surprises = measure.leave_one_out(_range_sample(training, measure.peers))
         surprises = surprises[~np.isnan(surprises)]
         low, usual = np.percentile(surprises, [0, 99]) if len(surprises) else (0, 0)
         if not _differ(low, usual):
@@ -62,10 +107,10 @@ class _SurpriseCoverage(_Surprise):
 
     def tabulate(self, learnt: tuple[Measure, tuple[float, float] | None], pool: Trace) -> Table:
         measure, span = learnt
-        return _Buckets(*measure(pool), self.buckets, span)
+        return _Buckets(*self._surprises(measure, pool), self.buckets, span)
 
 
-class MeanDistanceSurprise(_MeanSurprise):
+class MeanDistanceSurprise(_Pairwise, _MeanSurprise):
     """The mean of ‖z − a‖ / ‖a − b‖.
 
     a is the training vector nearest to z among those predicted as the same class, and b the one nearest to a
@@ -75,9 +120,10 @@ class MeanDistanceSurprise(_MeanSurprise):
     """
 
     measure = DistanceSurprise
+    bias = "usually too high, as the nearest of fewer inputs lies further away"
 
 
-class MeanLikelihoodSurprise(_MeanSurprise):
+class MeanLikelihoodSurprise(_Pairwise, _MeanSurprise):
     """The mean of −log f(z), f a Gaussian kernel density over the training vectors of the predicted class.
 
     The kernel's covariance is the class's sample covariance times n^(−2 / (d + 4)), which is Scott's rule.
@@ -86,6 +132,7 @@ class MeanLikelihoodSurprise(_MeanSurprise):
     """
 
     measure = LikelihoodSurprise
+    bias = "too high on average, as the kernels nearest to an input are often left out"
 
 
 class MeanMahalanobisSurprise(_MeanSurprise):
@@ -97,16 +144,20 @@ class MeanMahalanobisSurprise(_MeanSurprise):
     measure = MahalanobisSurprise
 
 
-class DistanceSurpriseCoverage(_SurpriseCoverage):
+@dataclass(frozen=True)
+class DistanceSurpriseCoverage(_Pairwise, _SurpriseCoverage):
     """The share of buckets of `dsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019."""
 
     measure = DistanceSurprise
+    bias = _COVERAGE_BIAS
 
 
-class LikelihoodSurpriseCoverage(_SurpriseCoverage):
+@dataclass(frozen=True)
+class LikelihoodSurpriseCoverage(_Pairwise, _SurpriseCoverage):
     """The share of buckets of `lsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019."""
 
     measure = LikelihoodSurprise
+    bias = _COVERAGE_BIAS
 
 
 class MahalanobisSurpriseCoverage(_SurpriseCoverage):
@@ -151,15 +202,10 @@ def _differ(low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
     return np.greater(high - low, 1e-9 * np.abs(high))
 
 
-def _range_sample(training: Training) -> np.ndarray:
-    """Rows picked by a hash of their latent vectors, so that the training set's order plays no part.
+def _range_sample(training: Training, rows: np.ndarray) -> np.ndarray:
+    order = np.lexsort((training.trace.predictions[rows], training.shared(_range_hashes)[rows]))
+    return rows[order[:_RANGE_SAMPLE]]
 
-    The hash is the fractional part of a fixed random projection. A hash of the bytes would pick other rows
-    whenever another batch size or device changed the last bit of the traces; this one barely moves.
-    """
-    latent = training.trace.latent
-    direction = np.random.default_rng(0).standard_normal(latent.shape[1])
-    heights = np.concatenate([(latent[part] * direction).sum(axis=1) for part in chunks(*latent.shape)])
-    lower, middle, upper = np.percentile(heights, [25, 50, 75])
-    hashes = (16 * (heights - middle) / ((upper - lower) or np.ptp(heights) or 1) + 0.5) % 1
-    return np.lexsort((training.trace.predictions, hashes))[:_RANGE_SAMPLE]
+
+def _range_hashes(training: Training) -> np.ndarray:
+    return hashes(projection(training.trace.latent, np.random.default_rng(0)), phase=0.5)

@@ -90,7 +90,7 @@ def test_a_class_of_five_inputs_in_64_dimensions(name):
 def test_classes_that_do_not_fit_in_memory_give_the_same_score(name, monkeypatch):
     traces = [changed(trace, with_dead_and_duplicate) for trace in (TRAIN, TEST)]
     expected = score(name, *traces)
-    monkeypatch.setattr(gaussians, "_KEPT_BYTES", 8 * 12**2)
+    monkeypatch.setattr(gaussians, "_kept_bytes", lambda train: 8 * 12**2)
     assert score(name, *traces) == expected
 
 

@@ -1,0 +1,45 @@
+"""Samples of the training rows, picked by their content so that the order of the rows plays no part."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .parts import chunks
+
+_FEWEST_PER_CLASS = 3  # one to hold out, and two for a density
+
+
+class Subsample(NamedTuple):
+    size: int
+    seed: int
+
+    def of(self, latent: np.ndarray, rows_by_class: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """Small classes stay whole, and the others share the rest of `size` equally."""
+        sizes = np.sort([len(rows) for rows in rows_by_class.values()])
+        if self.size >= sizes.sum():
+            return rows_by_class
+        # The share of each class from the ith smallest on, if those before it stay whole.
+        shares = (self.size - (sizes.cumsum() - sizes)) // np.arange(len(sizes), 0, -1)
+        most = max(shares.max(), _FEWEST_PER_CLASS)
+        rng = np.random.default_rng([1, self.seed])
+        heights, kept = projection(latent, rng), {}
+        for c, rows in rows_by_class.items():
+            order = np.lexsort((heights[rows], hashes(heights[rows], phase=rng.random())))
+            kept[c] = np.sort(rows[order[:most]])
+        return kept
+
+
+def projection(latent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each vector's height along one random direction."""
+    direction = rng.standard_normal(latent.shape[1])
+    return np.concatenate([(latent[part] * direction).sum(axis=1) for part in chunks(*latent.shape)])
+
+
+def hashes(heights: np.ndarray, phase: float) -> np.ndarray:
+    """The fractional parts of the heights, on a scale that is fine beside their spread.
+
+    A hash of the bytes would pick other rows whenever another batch size or device changed the last bit of
+    the traces; this one barely moves.
+    """
+    lower, middle, upper = np.percentile(heights, [25, 50, 75])
+    return (16 * (heights - middle) / ((upper - lower) or np.ptp(heights) or 1) + phase) % 1
