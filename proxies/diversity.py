@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data import Trace
 from .base import Proxy
-from .parts import SLAB_CELLS, UndefinedError, chunks, slabs
+from .parts import SLAB_CELLS, UndefinedError, slabs
 from .tables import Sets, Table
 
 _WIDEST_LAYER = 8192  # its covariance takes 512 MB
@@ -83,13 +83,12 @@ class _Directions(Table):
 
     def _value(self, rows: np.ndarray) -> float:
         # det(I + ZᵀZ) = det(I + ZZᵀ), so take the smaller one.
-        if len(rows) <= self._latent.shape[1]:
-            units = self._take(rows)
-            gram = units @ units.T
+        tall = len(rows) > self._latent.shape[1]
+        if tall and self._units is None:
+            gram = _gram(map(_units, slabs(self._latent, rows)))
         else:
-            gram = _gram(
-                self._take(rows[part]) for part in chunks(len(rows), self._latent.shape[1], SLAB_CELLS)
-            )
+            units = self._take(rows)
+            gram = units.T @ units if tall else units @ units.T
         gram.flat[:: len(gram) + 1] += 1
         return np.linalg.slogdet(gram)[1]
 
