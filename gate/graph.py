@@ -306,7 +306,7 @@ def _windows(
             given = [*options, None, None, None]
             kernel, stride, padding, dilation = (
                 (2 * list(value or default))[axis]
-                for value, default in zip(given, (None, given[0], [0], [1]), strict=False)
+                for value, default in zip(given, ([], options[0], [0], [1]), strict=False)
             )
             starts = (i * stride - padding for i in range(count))
             spans = [[p for p in range(s, s + kernel * dilation, dilation) if 0 <= p < size] for s in starts]

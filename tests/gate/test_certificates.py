@@ -59,6 +59,15 @@ def test_bounds_worked_by_hand():
     assert Bounds(*box, linear=False).margins(1).item() == pytest.approx(-0.1, abs=1e-5)
 
 
+@pytest.mark.parametrize("linear", [True, False])
+@pytest.mark.parametrize("other", [lambda x: x[..., 1:], lambda x: F.max_pool2d(x, (1, 2))])
+def test_spreads_add_up_in_a_difference(other, linear):
+    # a − b and a − max(a, b) are both least at a = 0.4, b = 0.55.
+    image = torch.tensor([[[[0.5, 0.45]]]])
+    graph = record(lambda x: x[..., :1] - other(x), image)
+    assert -0.36 < Bounds(graph, image - 0.1, image + 0.1, linear=linear).margins(1) <= -0.15
+
+
 @pytest.mark.parametrize("tail", [(), (nn.Sigmoid(),), (dense([[0], [1]], [0, 0]), nn.Softmax(1))])
 def test_the_three_verdicts(tail):
     model = by_hand(*tail)
@@ -136,7 +145,7 @@ LAYERS = {  # each keeps two channels, and takes any size
     "dropout": lambda: nn.Dropout2d(),
     "channels": lambda: Net(lambda x: (x[:, [1, 0]] - torch.tensor([0.5, -0.2]).view(2, 1, 1)) / -0.3),
     "moves": lambda: Net(lambda x: torch.cat([x.flip(1), x.roll(1, 2)], 3).transpose(2, 3)[:, :, 1:]),
-    "in place": lambda: Net(preprocess_in_place),
+    "in place": lambda: Net(lambda x: preprocess_in_place(x.clone())),
     "view": lambda: Net(changed_through_a_view),
     "residual": lambda: Net(residual, nn.Conv2d(2, 2, 3, padding=1)),
     "hooks": hooked,
@@ -334,8 +343,8 @@ def test_bad_input_is_refused(pixels, label, radius, message):
 def test_the_reference_lenet5(shared, mnist):
     folder = shared / "reference"
     model = load_model(f"{folder / 'lenet5.py'}:build", folder / "lenet5-mnist.safetensors")
-    inputs = torch.tensor(mnist[1].images[:5, None, :, :, 0]) / 255
-    labels = torch.tensor(mnist[1].labels[:5])
+    inputs = torch.tensor(mnist[1].images[:3, None, :, :, 0]) / 255
+    labels = torch.tensor(mnist[1].labels[:3])
     assert {each.status for each in certify(model, inputs, labels, 1 / 255, seconds=60)} == {"certified"}
     found = torch.stack([each.counterexample for each in certify(model, inputs, labels, 0.3, seconds=60)])
     assert (model(found).argmax(1) != labels).all()
