@@ -57,6 +57,12 @@ class Trace:
     def predictions(self) -> np.ndarray:
         return self.logits.argmax(axis=1)
 
+    @cached_property
+    def confidences(self) -> np.ndarray:
+        """The softmax probability of each prediction."""
+        parts = np.array_split(self.logits, self.logits.size // 2**20 + 1)
+        return np.concatenate([1 / np.exp(part - part.max(1, keepdims=True)).sum(1) for part in parts])
+
     def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Trace":
         return Trace(
             self.logits[rows],

@@ -5,11 +5,13 @@ from dataclasses import fields
 from typing import Any
 
 from ..data import InputError, Trace
-from . import baselines, dispersion, diversity, neurons, surprise
+from . import baselines, dispersion, diversity, forecast, neurons, surprise
 from .base import Proxy
 from .fitted import Fitted, Training
 
 _PROXIES: dict[str, type[Proxy]] = {
+    "forecast_disagreement": forecast.DisagreementForecast,
+    "forecast_classes": forecast.ClassesForecast,
     "lscd": dispersion.ClassDispersion,
     "dsa": surprise.MeanDistanceSurprise,
     "lsa": surprise.MeanLikelihoodSurprise,

@@ -15,18 +15,17 @@ from ..data.errors import DamagedFileError
 from ..data.examples import Examples
 from ..data.hashing import digest
 from ..models import Recipe, Tracer
-from ..mutation import PredictionTable, mutation_scores
-from ..proxies import fit_proxies, proxy, proxy_names
+from ..mutation import PredictionTable
+from ..proxies import proxy_names
+from ..proxies.forecast import FORECASTS
+from .analysis import analyse, describe_proxies
 from .checks import Finding, near_chance, warnings_about
-from .costs import measure_costs
 from .paper_protocol import paper_correlations, paper_points
 from .planning import Prepared, prepare
 from .pool import build_pool, candidate_count, pixel_digests
 from .presets import preset, preset_of
-from .recommendation import recommend
 from .records import jsonable
 from .runner import DIVERGES, Runner, start_workers
-from .selection_protocol import SelectionProtocol
 from .settings import ANALYSIS_VERSION, StudySettings
 from .store import exclusive
 from .study import Study, pool_path
@@ -91,22 +90,12 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
 def _analyse(
     prepared: Prepared, runner: Runner, table: PredictionTable, pool: ImageSet, tracer: Tracer, train: Trace
 ) -> dict[str, pd.DataFrame]:
-    settings, names, clean = prepared.settings, proxy_names(), np.arange(len(prepared.test))
-    log.info("Computing the proxies on the original.")
-    pool_trace = tracer(pool)
-    costs = measure_costs(names, train, pool_trace.take(clean))
-    scorers = {
-        name: each.on(pool_trace) for name, each in fit_proxies(names, train, str(tracer.device)).items()
-    }
-    protocol = SelectionProtocol(
-        table, pool.metadata, scorers, sets=settings.sets, resamples=settings.resamples, seed=settings.seed
-    )
-    results = protocol.run()
-    seconds = dict(zip(costs["proxy"], costs["seconds"], strict=True))
-    results["recommendations"] = recommend(protocol, seconds, [n for n in names if proxy(n).is_baseline])
-    results |= {"costs": costs, "scores": mutation_scores(table, clean)}
+    settings = prepared.settings
+    results = analyse(vars(settings), table, pool, tracer, train)
     if settings.corner_cases:
-        results["paper_points"] = paper_points(runner, table, pool, names)
+        results["paper_points"] = paper_points(
+            runner, table, pool, [n for n in proxy_names() if n not in FORECASTS]
+        )
         paper = paper_correlations(results["paper_points"], 10 * settings.resamples, settings.seed)
         results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
     return results
@@ -176,8 +165,7 @@ def _info(
         },
         "accuracy": (table.originals[:, :size] == table.targets[:size]).mean(axis=1),
         "training_seconds": np.mean([runner.seconds[job] for job in prepared.plan.originals]),
-        "proxy_settings": {name: proxy(name).settings for name in proxy_names()},
-        "baselines": [name for name in proxy_names() if proxy(name).is_baseline],
+        **describe_proxies(),
         "versions": {package: version(package) for package in ("adequacy", "torch", "numpy")},
         "jobs": [
             {"name": job.name, "instance": job.instance, "seed": job.seed, "key": job.key}

@@ -4,6 +4,7 @@ import json
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from scipy.stats import gaussian_kde
+from scipy.stats import gaussian_kde, norm
 
 from adequacy.data import InputError, Trace
 from adequacy.proxies import proxy, proxy_names
@@ -101,6 +102,28 @@ def gd(train, test):
     return np.log(np.linalg.det(np.eye(units.shape[1]) + units.T @ units))
 
 
+def flips(train, test):
+    """(heads, inputs), from the fitted heads' weights."""
+    heads, rows = proxy("forecast_classes").fit(train)._learnt, np.arange(len(test))
+    centred = train.features - train.features.mean(0)
+    inputs = (test.features - train.features.mean(0)) / np.sqrt(np.mean(centred**2))
+    chances = []
+    for first, first_bias, last, last_bias in zip(*(w.numpy() for w in heads._weights), strict=True):
+        logits = np.maximum(inputs @ first + first_bias, 0) @ last + last_bias
+        others = [np.delete(row, c).max() for row, c in zip(logits, test.predictions, strict=True)]
+        chances.append(norm.cdf(others - logits[rows, test.predictions], scale=0.7))
+    return np.array(chances)
+
+
+def forecast_classes(train, test):
+    chances, right = flips(train, test), test.predictions == test.labels
+    return np.mean([1 - np.prod(1 - chances[:, right & (test.labels == c)], 1) for c in set(train.labels)])
+
+
+def apart(sides, predictions, labels):
+    return Trace(np.eye(2)[predictions], labels, features=np.outer(sides, np.ones(8)))
+
+
 def small(latent, predictions, labels=None, layer=None):
     latent = np.array(latent, float).reshape(len(predictions), -1)
     return Trace(np.eye(2)[predictions], labels or predictions, latent, layer and {"layer": layer})
@@ -115,6 +138,8 @@ LINE = small([0, 2, 4, 10, 12, 14], [0, 0, 0, 1, 1, 1])
 # Class 0 is a pair, so its kernels have variance 2 × 2^(−2/5) = 2^0.6.
 PAIRS = small([-1, 1, 9, 11], [0, 0, 1, 1])
 RANGES = layer([0, 0, 0], [4, 8, 0])
+# Any head learns that the sign of the features is the class.
+SIGNS = apart([-1, 1] * 500, [0, 1] * 500, [0, 1] * 500)
 MIXED = small([0, 0, 0, 0], [0, 0, 1, 0], labels=[1, 1, 1, 1])
 
 
@@ -125,9 +150,20 @@ class Entry:
     test: Trace
     by_hand: float
     options: dict = field(default_factory=dict)
+    within: float | None = None
 
 
 ENTRIES = {
+    # The heads contradict the model on the last input alone.
+    "forecast_disagreement": Entry(
+        lambda train, test: flips(train, test).mean(0),
+        SIGNS,
+        apart([-1, 1, 1, 1], [0, 1, 1, 0], [0, 1, 0, 0]),
+        1 / 4,
+        within=0.03,
+    ),
+    # The first input kills every head in class 0. The second would in class 1, but the model gets it wrong.
+    "forecast_classes": Entry(forecast_classes, SIGNS, apart([1, 1], [0, 0], [0, 1]), 1 / 2, within=0.03),
     # Centroids 2 and 12, and true labels decide: ((1 + 3) / 2 + 8) / 2.
     "lscd": Entry(lscd, LINE, small([1, 5, 4], [0, 0, 0], labels=[0, 0, 1]), 5),
     # 5 → a = 4 → b = 10, and 17 → a = 14 → b = 4.
@@ -185,11 +221,18 @@ def random_trace(count, seed):
     labels = rng.integers(3, size=count)
     latent = 2 * np.eye(4)[labels] + rng.normal(size=(count, 4))
     wide = np.maximum(rng.normal(np.linspace(-5, 2, 70), size=(count, 70)), 0)
-    return Trace(latent[:, :3], labels, latent, {"narrow": rng.normal(size=(count, 5)), "wide": wide})
+    return Trace(
+        latent[:, :3], labels, latent, {"narrow": rng.normal(size=(count, 5)), "wide": wide}, latent.copy()
+    )
 
 
 TRAIN, POOL = random_trace(240, seed=0), random_trace(60, seed=1)
 rows_of_pool = st.lists(st.integers(0, len(POOL) - 1), max_size=40).map(lambda rows: np.array(rows, int))
+
+
+@cache
+def fitted_once(name, **options):
+    return proxy(name, **options).fit(TRAIN)
 
 
 def test_every_proxy_has_an_entry():
@@ -200,7 +243,7 @@ def test_every_proxy_has_an_entry():
 def test_case_worked_by_hand(name):
     entry = ENTRIES[name]
     assert proxy(name, **entry.options).fit(entry.train).score(entry.test).value == pytest.approx(
-        entry.by_hand
+        entry.by_hand, abs=entry.within
     )
 
 
@@ -231,7 +274,7 @@ def test_scorer_equals_score(name, options, sets, broken_row):
     pool = POOL.take(np.arange(len(POOL)))
     if broken_row is not None:
         pool.logits[broken_row, 0] = pool.latent[broken_row, 1] = pool.neurons["wide"][broken_row, 2] = np.nan
-    fitted = proxy(name, **options).fit(TRAIN)
+    fitted = fitted_once(name, **options)
     expected = np.array([fitted.score(pool.take(rows)).value for rows in sets], float)
     np.testing.assert_allclose(fitted.on(pool)(sets), expected, rtol=1e-9, atol=1e-12)
 
@@ -247,7 +290,7 @@ def test_the_number_of_sets_in_a_call_changes_nothing(name):
 @pytest.mark.parametrize("name", [name for name in proxy_names() if proxy(name).has_per_input])
 @given(step=st.integers(1, len(POOL)))
 def test_batching_changes_no_input(name, step):
-    fitted = proxy(name).fit(TRAIN)
+    fitted = fitted_once(name)
     batches = [fitted.per_input(POOL.take(slice(at, at + step))) for at in range(0, len(POOL), step)]
     np.testing.assert_allclose(np.concatenate(batches), fitted.per_input(POOL), rtol=1e-9)
 
@@ -255,7 +298,7 @@ def test_batching_changes_no_input(name, step):
 @pytest.mark.parametrize("name", [name for name in proxy_names() if proxy(name).grows_with_size])
 @given(order=st.permutations(range(len(POOL))))
 def test_more_inputs_never_lower_it(name, order):
-    values = proxy(name).fit(TRAIN).on(POOL)([order[:count] for count in range(1, len(order) + 1)])
+    values = fitted_once(name).on(POOL)([order[:count] for count in range(1, len(order) + 1)])
     assert (np.diff(values) >= 0).all()
     assert values[-1] > values[0]
 
@@ -264,7 +307,10 @@ def test_more_inputs_never_lower_it(name, order):
 def test_means_have_an_interval_classes_and_inputs(name):
     fitted = proxy(name).fit(TRAIN)
     score = fitted.score(POOL)
-    if name in {"lscd", "dsa", "lsa", "mdsa", "error_rate", "gini"}:
+    if name == "forecast_classes":
+        assert score.interval[0] < score.value < score.interval[1]
+        assert np.mean(list(score.per_class.values())) == pytest.approx(score.value)
+    elif name in {"forecast_disagreement", "lscd", "dsa", "lsa", "mdsa", "error_rate", "gini"}:
         assert score.interval[0] < score.value < score.interval[1]
         numbers = fitted.per_input(POOL)
         assert score.per_class == pytest.approx({c: numbers[POOL.labels == c].mean() for c in range(3)})
@@ -294,7 +340,7 @@ def test_can_be_sent_to_a_worker(name):
 def test_leaves_its_traces_alone(name):
     train, pool = random_trace(240, seed=0), random_trace(60, seed=1)
     for trace in (train, pool):
-        for values in (trace.logits, trace.labels, trace.latent, *trace.neurons.values()):
+        for values in (trace.logits, trace.labels, trace.latent, trace.features, *trace.neurons.values()):
             values.flags.writeable = False
     assert proxy(name).fit(train).score(pool) == proxy(name).fit(TRAIN).score(POOL)
 

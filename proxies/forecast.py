@@ -1,0 +1,108 @@
+"""Forecasts of two mutation scores: the same scores, with refitted heads in the place of mutants."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..data import Trace
+from .base import Proxy
+from .fitted import Fitted, Training
+from .heads import Heads, features_of
+from .tables import Mean, Sets, Table
+
+FORECASTS = ("forecast_disagreement", "forecast_classes")
+Z_95 = 1.96
+
+
+class _Forecast(Proxy):
+    learns_from = reads = ("logits", "features")
+
+    def learn(self, training: Training) -> Heads:
+        return training.shared(Heads)
+
+
+class DisagreementForecast(_Forecast):
+    """The mean over inputs and heads of the chance that the head predicts otherwise than the model."""
+
+    has_per_input = True
+
+    def tabulate(self, learnt: Heads, pool: Trace) -> Table:
+        return Mean(learnt.flips(pool).mean(axis=1), pool)
+
+
+class ClassesForecast(_Forecast):
+    """The mean over heads h and training classes c of 1 − Π(1 − q(h, x)).
+
+    x runs over the test inputs of c that the model gets right, and q is the chance that h gets x wrong.
+    """
+
+    grows_with_size = True
+
+    def tabulate(self, learnt: Heads, pool: Trace) -> Table:
+        return _Kills(learnt, pool)
+
+
+class _Kills(Table):
+    def __init__(self, heads: Heads, pool: Trace, labelled: bool = True) -> None:
+        self._trained = heads.classes
+        self.labels = pool.labels if labelled else pool.predictions
+        right = pool.predictions == pool.labels if labelled else pool.confidences
+        chances = heads.flips(pool) * (right * np.isin(self.labels, self._trained))[:, None]
+        self.log_spared = np.log1p(-chances.clip(max=1 - 1e-12))  # (inputs, heads)
+        self._class_count = pool.class_count
+        # A second copy of an input exposes nothing that the first did not.
+        contents = np.column_stack([heads.heights(features_of(pool)), self.labels, pool.predictions])
+        _, firsts, kinds = np.unique(contents, axis=0, return_index=True, return_inverse=True)
+        self.first_copies = firsts[kinds]
+
+    def values(self, sets: Sets) -> np.ndarray:
+        return (1 - self._spared(sets)[:, self._trained]).mean(axis=(1, 2))
+
+    def per_class(self) -> dict[int, float | None]:
+        killed = 1 - self.spared().mean(axis=1)
+        return {c: float(killed[c]) for c in self._trained.tolist()}
+
+    def interval(self, value: float) -> tuple[float, float] | None:
+        """From the jackknife, which errs on the wide side. A bootstrap would lie too low."""
+        losses = (self.spared()[self.labels] * np.expm1(-self.log_spared)).mean(axis=1) / len(self._trained)
+        losses = losses[np.unique(self.first_copies)]
+        error = Z_95 * float(losses.std() * np.sqrt(len(losses) - 1))
+        return (max(0.0, value - error), min(1.0, value + error)) if error else None
+
+    def spared(self) -> np.ndarray:
+        """(classes, heads): the chance that no input of the whole pool kills the pair."""
+        count = len(self.labels)
+        return self._spared(Sets(np.arange(count), np.array([count])))[0]
+
+    def _spared(self, sets: Sets) -> np.ndarray:
+        pairs = np.unique(sets.owners * len(self.labels) + self.first_copies[sets.rows])
+        owners, rows = np.divmod(pairs, len(self.labels))
+        members = csr_array(
+            (np.ones(len(rows)), (owners * self._class_count + self.labels[rows], rows)),
+            shape=(len(sets) * self._class_count, len(self.labels)),
+        )
+        return np.exp(members @ self.log_spared).reshape(len(sets), self._class_count, -1)
+
+
+def best_additions(
+    forecast: Fitted, test: Trace, pool: Trace, allowed: np.ndarray, count: int, labelled: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Greedily, the `allowed` rows of `pool` that raise `forecast_classes` of `test` most, and their gains.
+
+    An input without a label counts for the class that the model predicts, as far as the model is sure of it.
+    """
+    heads: Heads = forecast._learnt
+    spared, offered = _Kills(heads, test).spared(), _Kills(heads, pool, labelled)
+    chances = np.zeros_like(offered.log_spared)
+    chances[allowed] = -np.expm1(offered.log_spared[allowed])
+    gains = (chances * spared[offered.labels]).mean(axis=1)
+    rows, gained = [], []
+    while len(rows) < count and gains.max(initial=0) > 0:
+        row = int(gains.argmax())
+        rows.append(row)
+        gained.append(gains[row] / len(heads.classes))
+        label = offered.labels[row]
+        spared[label] *= 1 - chances[row]
+        chances[offered.first_copies == offered.first_copies[row]] = 0
+        alike = offered.labels == label
+        gains[alike] = (chances[alike] * spared[label]).mean(axis=1)
+    return np.array(rows, int), np.array(gained)

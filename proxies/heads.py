@@ -1,0 +1,166 @@
+"""Small heads, refitted on a model's features with planted faults: cheap stand-ins for its mutants."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ..data import Trace
+from ..data.progress import progress_bar
+from .fitted import Training
+from .parts import UndefinedError, chunks
+
+WIDTH, BATCH, LEARNING_RATE = 64, 64, 5e-3
+STEPS, STEPS_PER_CLASS, FEWEST_STEPS, MOST_EPOCHS = 450, 8, 60, 4
+SMOOTHING = 0.7  # the deviation, in logits, that a head's margin is taken to have from seed to seed
+TRIVIAL_BELOW = 0.8  # of the model's own accuracy, as for real mutants
+MOST_FEATURES = 2**16
+_CHECKED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Shares of the data and of the capacity that a head gets, after the mutation operators."""
+
+    rows: float = 1
+    rarer_classes: float = 1
+    changed_labels: float = 0
+    overlap: float = 0  # of the largest class, labelled as the second largest
+    units: float = 1
+    start_scale: float = 1
+    features: float = 1  # a retrained backbone would find other features; hiding some stands in for that
+
+
+FAULTS = tuple(
+    replace(fault, features=share)
+    for fault in (
+        *(Fault(), Fault(rows=0.4), Fault(rows=0.25), Fault(rows=0.1)),
+        *(Fault(rarer_classes=0.2), Fault(rarer_classes=0.05), Fault(overlap=1 / 3)),
+        *(Fault(changed_labels=0.2), Fault(changed_labels=0.5)),
+        *(Fault(units=0.5), Fault(units=0.25), Fault(start_scale=6)),
+    )
+    for share in (0.8, 0.35)
+)
+
+
+class Heads:
+    """One head per fault, each with one hidden layer. They are trained side by side, as batched products."""
+
+    def __init__(self, training: Training) -> None:
+        train, self._device = training.trace, training.device
+        features = features_of(train)
+        self.classes = np.unique(train.labels)
+        if len(self.classes) < 2:
+            raise UndefinedError("The training set has only one class.")
+        if features.shape[1] > MOST_FEATURES:
+            raise UndefinedError(
+                f"There are {features.shape[1]:,} features, and the limit is {MOST_FEATURES:,}. "
+                "Name a narrower layer with --features."
+            )
+        self._outputs = np.full(train.class_count, -1)  # for each of the model's classes
+        self._outputs[self.classes] = np.arange(len(self.classes))
+        self._centre = features.mean(axis=0, dtype=np.float64)
+        squares = sum(np.square(features[part] - self._centre).sum() for part in chunks(*features.shape))
+        self._spread = float(np.sqrt(squares / features.size))
+        if not self._spread:
+            raise UndefinedError("The features are the same for every training input.")
+        order = np.lexsort((self.heights(features), train.labels))
+        # The caller may have switched gradients off, or lower precision on.
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            self._train(features, order, self._outputs[train.labels[order]])
+        self._leave_out_trivial(train.take(order[:: len(order) // _CHECKED_ROWS + 1]))
+
+    def flips(self, pool: Trace) -> np.ndarray:
+        """(inputs, heads): the chance that a head with that fault predicts otherwise than the model."""
+        margins = self._margins(features_of(pool), pool.predictions)
+        return torch.special.ndtr(margins / -SMOOTHING).numpy()
+
+    def heights(self, features: np.ndarray) -> np.ndarray:
+        """A fixed random projection: it sorts inputs by content, and tells copies from other inputs."""
+        direction = np.random.default_rng(0).standard_normal(features.shape[1])
+        return np.concatenate([(features[part] * direction).sum(axis=1) for part in chunks(*features.shape)])
+
+    def _scaled(self, features: np.ndarray) -> torch.Tensor:
+        """In the features' own precision."""
+        centred = torch.from_numpy(features - self._centre.astype(features.dtype))
+        return centred.div_(self._spread).to(self._device)
+
+    def _train(self, features: np.ndarray, order: np.ndarray, labels: np.ndarray) -> None:
+        rng, count, width = np.random.default_rng(1), len(FAULTS), features.shape[1]
+        steps = max(STEPS, STEPS_PER_CLASS * len(self.classes))
+        steps = min(steps, max(FEWEST_STEPS, MOST_EPOCHS * len(order) // BATCH))
+        rows, targets = np.stack([_lessons(fault, labels, steps, rng) for fault in FAULTS], axis=2)
+
+        def tensor(values: object) -> torch.Tensor:
+            return torch.as_tensor(np.array(values), dtype=torch.float32, device=self._device)
+
+        def start(inputs: int, outputs: int) -> torch.Tensor:
+            return tensor(rng.standard_normal((count, inputs, outputs), np.float32)) * 0.6 / inputs**0.5
+
+        seen = tensor([[rng.permutation(width) < fault.features * width] for fault in FAULTS])
+        units = tensor([[np.arange(WIDTH) < fault.units * WIDTH] for fault in FAULTS])
+        first = start(width, WIDTH) * tensor([[[fault.start_scale]] for fault in FAULTS]) * seen.mT
+        last = start(WIDTH, len(self.classes)) * units.mT
+        weights = [first, torch.zeros_like(first[:, :1]), last, torch.zeros_like(last[:, :1])]
+        _, first_bias, _, last_bias = (values.requires_grad_() for values in weights)
+        optimiser = torch.optim.Adam(weights, fused=True)
+        with progress_bar("Fitting the forecast's heads", steps, delay=10) as progress:
+            for step in range(steps):
+                done = (step + 0.5) / steps
+                optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(done / 0.2, (1 - done) / 0.8)
+                inputs = self._scaled(features.take(order[rows[step]], axis=0)).float().mul_(seen)
+                logits = last_bias.baddbmm(first_bias.baddbmm(inputs, first).relu() * units, last)
+                optimiser.zero_grad()
+                wanted = torch.from_numpy(targets[step]).to(self._device)
+                functional.cross_entropy(logits.flatten(0, 1), wanted.flatten()).backward()
+                optimiser.step()
+                progress.update()
+        self._weights = [values.detach().double() for values in weights]  # so that batching changes nothing
+
+    def _leave_out_trivial(self, train: Trace) -> None:
+        accuracies = (self._margins(features_of(train), train.labels) > 0).double().mean(0)
+        own = (train.predictions == train.labels).mean()
+        kept = accuracies >= TRIVIAL_BELOW * own
+        if kept.sum() < len(FAULTS) / 4:
+            raise UndefinedError(
+                f"Heads refitted on the features get {accuracies.median():.0%} of the training set right and "
+                f"the model {own:.0%}, so they cannot stand in for it. Name a later layer with --features."
+            )
+        self._weights = [values[kept.to(self._device)] for values in self._weights]
+
+    def _margins(self, features: np.ndarray, classes: np.ndarray) -> torch.Tensor:
+        """(inputs, heads): by how much each head prefers an input's given class to any other."""
+        outputs, margins = torch.from_numpy(self._outputs[classes]), []
+        for part, logits in self._logits(features):
+            given = outputs[part].clamp(min=0).to(self._device).expand(len(logits), -1)[..., None]
+            own = logits.gather(2, given)[..., 0]
+            margins.append((own - logits.scatter_(2, given, -torch.inf).amax(2)).T.cpu())
+        return torch.cat(margins).masked_fill(outputs[:, None] < 0, -torch.inf)
+
+    def _logits(self, features: np.ndarray) -> Iterator[tuple[slice, torch.Tensor]]:
+        first, first_bias, last, last_bias = self._weights
+        widest = max(features.shape[1], len(first) * max(WIDTH, len(self.classes)))
+        for part in chunks(len(features), widest, cells=1 << 20):
+            inputs = self._scaled(features[part].astype(np.float64)).expand(len(first), -1, -1)
+            yield part, last_bias.baddbmm(first_bias.baddbmm(inputs, first).relu_(), last)
+
+
+def _lessons(fault: Fault, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+    """(2, steps, batch): the rows that one head is trained on, and the labels that it is given."""
+    largest_first = np.argsort(-np.bincount(labels), kind="stable")
+    classes = len(largest_first)
+    rarer = np.isin(labels, largest_first[-(classes // 2) :])
+    chances = fault.rows * np.where(rarer, fault.rarer_classes, 1)
+    luck = rng.random(len(labels)) / chances
+    rows = rng.choice(np.flatnonzero(luck <= max(1, luck.min())), (steps, BATCH))
+    shifts = rng.integers(1, classes, len(labels)) * (rng.random(len(labels)) < fault.changed_labels)
+    targets = (labels[rows] + shifts[rows]) % classes
+    targets[(targets == largest_first[0]) & (rng.random(rows.shape) < fault.overlap)] = largest_first[1]
+    return np.stack([rows, targets])
+
+
+def features_of(trace: Trace) -> np.ndarray:
+    assert trace.features is not None, "a proxy only sees traces that have the parts it reads"
+    return trace.features

@@ -1,0 +1,92 @@
+"""What the forecasts do beyond the shared harness."""
+
+import numpy as np
+import pytest
+import torch
+
+from adequacy.data import Trace
+from adequacy.proxies import proxy
+from adequacy.proxies.forecast import best_additions
+
+
+def blobs(count, seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(4, size=count)
+    features = 4 * np.repeat(np.eye(4), 4, axis=1)[labels] + rng.normal(0, 3, (count, 16))
+    return Trace(features.reshape(-1, 4, 4).sum(2) / 2, labels, features=features)
+
+
+def joined(*traces):
+    parts = ("logits", "labels", "features")
+    return Trace(**{part: np.concatenate([getattr(each, part) for each in traces]) for part in parts})
+
+
+TRAIN = blobs(1500, 0)
+
+
+@pytest.fixture(scope="module")
+def forecast():
+    fitted = proxy("forecast_classes").fit(TRAIN)
+    assert 0.1 < fitted.score(blobs(40, 1)).value < 0.9
+    return fitted
+
+
+def test_copies_add_nothing(forecast):
+    test = blobs(40, 1)
+    assert forecast.score(joined(test, test)).value == pytest.approx(forecast.score(test).value)
+
+
+def test_the_interval_is_as_wide_as_the_spread_between_samples(forecast):
+    scores = [forecast.score(blobs(40, seed)) for seed in range(1, 101)]
+    spread = np.std([score.value for score in scores])
+    assert spread < np.mean([np.ptp(score.interval) for score in scores]) / (2 * 1.96) < 2 * spread
+
+
+def test_each_addition_is_the_best_one_left(forecast):
+    test, pool = blobs(12, 1), blobs(30, 2)
+    allowed = np.arange(1, 30)
+    rows, gains = best_additions(forecast, test, pool, allowed, 5, labelled=True)
+    scorer, chosen = forecast.on(joined(pool, test)), list(range(30, 42))
+    for row, gain in zip(rows, gains, strict=True):
+        values = scorer([[*chosen, other] for other in allowed]) - scorer([chosen])
+        assert (row, gain) == (allowed[values.argmax()], pytest.approx(values.max()))
+        chosen.append(row)
+
+
+def test_a_pool_without_labels_is_ranked_without_them(forecast):
+    test, pool = blobs(12, 1), blobs(30, 2)
+    blank = Trace(pool.logits, np.zeros(30), features=pool.features)
+    picks = [best_additions(forecast, test, each, np.arange(30), 8, False)[0] for each in (pool, blank)]
+    assert picks[0].tolist() == picks[1].tolist()
+    assert len(set(pool.predictions[picks[0]])) == 4
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_the_features_units_change_nothing(forecast, scale):
+    train, test = (
+        Trace(t.logits, t.labels, features=(t.features + 9) * scale) for t in (TRAIN, blobs(40, 1))
+    )
+    expected = forecast.score(blobs(40, 1)).value
+    assert proxy("forecast_classes").fit(train).score(test).value == pytest.approx(expected, abs=1e-3)
+
+
+def test_it_fits_with_gradients_off_and_leaves_the_random_state_alone(forecast):
+    before = torch.get_rng_state()
+    with torch.inference_mode():
+        assert proxy("forecast_classes").fit(TRAIN).score(TRAIN) == forecast.score(TRAIN)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(
+    ("features", "reason"),
+    [
+        (None, "no features"),
+        (np.ones((1500, 3)), "the same for every"),
+        (np.random.default_rng(0).normal(size=(1500, 3)), "cannot stand in"),
+    ],
+)
+def test_useless_features_give_the_reason(features, reason):
+    train = Trace(TRAIN.logits, TRAIN.labels, features=features)
+    score = proxy("forecast_disagreement").fit(train).score(train)
+    assert score.value is None
+    assert reason in score.reason
