@@ -27,6 +27,14 @@ Workers = Annotated[int | None, Option(min=0, help="Local worker processes. Defa
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
+def size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\s*(\d+)(?:\s*[xX×,]\s*(\d+))?\s*", text)):
+        raise BadParameter(f"{text!r} is not a size such as 224 or, height first, 224x160.")
+    return int(match[1]), int(match[2] or match[1])
+
+
 def default_out(name: str) -> Path:
     return Path("adequacy-out", re.sub(r"[^\w-]", "_", name))
 

@@ -164,7 +164,9 @@ def cifar10_jpeg(split: str) -> ImageSet:
     files = [file for files in by_class.values() for file in files]
     labels = np.repeat(np.arange(10), [len(files) for files in by_class.values()])
     decoded = decode_cached(files, (32, 32, 3), str(folder))
-    notes = _count_note(len(files), 50_000 if split == "train" else 10_000) + describe_changes(decoded)
+    notes = _count_note(len(files), 50_000 if split == "train" else 10_000) + describe_changes(
+        decoded.pixels.shape, *decoded[1:]
+    )
     edition = ", ".join(["CIFAR-10 (JPEG copy)", *notes])
     return ImageSet(decoded.pixels, labels, class_names=CIFAR10_CLASSES, edition=edition)
 

@@ -1,6 +1,7 @@
-"""Exact copies of images, within a set or in another."""
+"""Exact copies of inputs, within a set or in another."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,17 +13,23 @@ def find_copies(images: ImageSet | np.ndarray, among: ImageSet | np.ndarray | No
 
     Without `among`, the first earlier row of its own set.
     """
-    keys = _keys(images)
-    first: dict[object, int] = {}
-    for row, key in enumerate(keys if among is None else _keys(among)):
+    return first_matches(fingerprints(images), None if among is None else fingerprints(among))
+
+
+def first_matches(prints: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
+    """`find_copies`, from fingerprints."""
+    first: dict[int, int] = {}
+    for row, key in enumerate((prints if among is None else among).tolist()):
         first.setdefault(key, row)
-    rows = np.array([first.get(key, -1) for key in keys], dtype=np.int64)
+    rows = np.array([first.get(key, -1) for key in prints.tolist()], dtype=np.int64)
     if among is None:
         rows[rows == np.arange(len(rows))] = -1
     return rows
 
 
-def _keys(images: ImageSet | np.ndarray) -> list[object]:
-    pixels = images.images if isinstance(images, ImageSet) else images
-    size = pixels.shape[1:3]
-    return [(size, hashlib.sha256(image.tobytes()).digest()) for image in pixels]
+def fingerprints(inputs: ImageSet | Iterable[np.ndarray]) -> np.ndarray:
+    return np.fromiter(map(fingerprint, inputs.images if isinstance(inputs, ImageSet) else inputs), np.uint64)
+
+
+def fingerprint(values: np.ndarray) -> int:
+    return int.from_bytes(hashlib.sha256(f"{values.shape[:2]}".encode() + values.tobytes()).digest()[:8])

@@ -26,13 +26,13 @@ def decode_cached(files: Sequence[ImageFile], shape: Shape | None, source: str) 
     entry = cache_dir() / "decoded" / f"{digest(source, str(files[0]), shape)}.safetensors"
     with suppress(InputError, OSError):
         tensors, info = FORMAT.read(entry)
-        if info["files"] == _fingerprint(files):
+        if info["files"] == files_digest(files):
             return Decoded(tensors["pixels"].numpy(), info["resized"], info["converted"])
     stamps = _stamps(files)
     decoded = decode(files, shape, source)
     if decoded.pixels.nbytes <= MAX_BYTES:
         with suppress(OSError):  # a full or read-only cache only costs time
-            info = {"files": _fingerprint(files), "resized": decoded.resized, "converted": decoded.converted}
+            info = {"files": files_digest(files), "resized": decoded.resized, "converted": decoded.converted}
             if stamps == _stamps(files):  # else a file changed while it was being read
                 write_atomically(entry, FORMAT.encode({"pixels": torch.from_numpy(decoded.pixels)}, info))
     return decoded
@@ -42,7 +42,7 @@ def _stamps(files: Sequence[ImageFile]) -> list[int]:
     return [file.stat().st_ctime_ns for file in files if isinstance(file, Path)]
 
 
-def _fingerprint(files: Sequence[ImageFile]) -> str:
+def files_digest(files: Sequence[ImageFile]) -> str:
     hashed = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:

@@ -5,9 +5,10 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from .assembly import from_files
+from .assembly import Listing
 from .classes import as_number, listing, number_by_name
 from .errors import InputError
 from .image_set import ImageSet
@@ -22,7 +23,7 @@ SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System V
 SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet:
+def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet | Listing:
     if (saved := root / "images.npz").is_file():
         _warn_of_hidden_classes(root, name)
         return read_npz(saved, like, name)
@@ -46,9 +47,20 @@ def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet:
     if like is None:
         _warn_of_other_numberings(list(by_class), filled, name)
     files = [file for class_name in filled for file in by_class[class_name]]
+    return Listing(files, numbering, _paths(files, root))
+
+
+def list_unlabelled(root: Path) -> Listing | None:
+    """The images that lie loose in a folder, if it has no class folders."""
+    files = [root / entry.name for entry in _visible(root) if _is_image(entry)]
+    if not files or (root / "images.npz").is_file() or any(list_classes(root).values()):
+        return None
+    return Listing(files, (np.zeros(len(files), np.int64), None), _paths(files, root))
+
+
+def _paths(files: list[Path], root: Path) -> pd.DataFrame:
     prefix = len(root.parts)
-    paths = pd.DataFrame({"path": [_printable("/".join(file.parts[prefix:])) for file in files]})
-    return from_files(files, numbering, paths, like, name)
+    return pd.DataFrame({"path": [_printable("/".join(file.parts[prefix:])) for file in files]})
 
 
 def list_classes(root: Path) -> dict[str, list[Path]]:

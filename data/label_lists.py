@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from .assembly import from_files
+from .assembly import Listing
 from .classes import NO_VALUE, as_number, folded, listing, number_by_name, refuse_doubtful_classes
 from .errors import InputError
 from .image_set import ImageSet
@@ -32,7 +32,7 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN = 100  # rows
 
 
-def read_label_list(path: Path, like: ImageSet | None, name: str) -> ImageSet:
+def read_label_list(path: Path, like: ImageSet | None, name: str) -> Listing:
     table = read_table(path)
     labels = table.pop("label")
     if like is None:
@@ -42,7 +42,7 @@ def read_label_list(path: Path, like: ImageSet | None, name: str) -> ImageSet:
     files = [_locate(path, line, cell, names_in) for line, cell in table["path"].to_dict().items()]
     for column in table.columns.drop("path"):
         table[column] = _typed(table[column])
-    return from_files(files, numbering, table, like, name)
+    return Listing(files, numbering, table)
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -4,13 +4,13 @@ import io
 import json
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .assembly import conform
 from .classes import number_by_name, refuse_doubtful_classes
 from .errors import DamagedFileError, InputError
 from .files import write_atomically
@@ -50,20 +50,22 @@ def save_set(images: ImageSet, path: Path) -> None:
 
 
 def read_npz(path: Path, like: ImageSet | None, name: str) -> ImageSet:
-    arrays = _read_arrays(path, name)
+    arrays = read_arrays(path, name)
+    if "logits" in arrays and "images" not in arrays:
+        raise InputError(f"{name} is a saved trace, and images are needed here.")
     if "images" not in arrays or "labels" not in arrays:
         raise InputError(f"{name} needs arrays named 'images' and 'labels', and has {sorted(arrays)}.")
     pixels, labels = arrays["images"], arrays["labels"]
     if pixels.ndim >= 3:
         check_pixels(f"Each image of {name}", *pixels.shape[1:3])
-    class_names = tuple(_as_text(arrays["class_names"])) if "class_names" in arrays else None
+    class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
     if labels.dtype.kind in "US":
         own = ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names) if class_names else like
         if own is None:
-            refuse_doubtful_classes(enumerate(_as_text(labels)), f"{name}, row")
-        labels, class_names = number_by_name(_as_text(labels), own, name)
+            refuse_doubtful_classes(enumerate(as_text(labels)), f"{name}, row")
+        labels, class_names = number_by_name(as_text(labels), own, name)
     columns = {
-        key: _as_text(values) if values.dtype.kind == "S" else values.reshape(-1)
+        key: as_text(values) if values.dtype.kind == "S" else values.reshape(-1)
         for key, values in arrays.items()
         if key not in OWN_KEYS and values.shape in (pixels.shape[:1], (*pixels.shape[:1], 1))
     }
@@ -82,11 +84,19 @@ def read_npz(path: Path, like: ImageSet | None, name: str) -> ImageSet:
                 f"{name} was changed after it was saved: its array '{HEADER}' does not describe the others."
             ) from error
     metadata = pd.DataFrame(columns) if columns else None
-    images = ImageSet(pixels, labels, class_names=class_names, metadata=metadata, name=name, edition=edition)
-    return conform(images, like, name)
+    return ImageSet(pixels, labels, class_names=class_names, metadata=metadata, name=name, edition=edition)
 
 
-def _read_arrays(path: Path, name: str) -> dict[str, np.ndarray]:
+def array_names(path: Path) -> set[str]:
+    """Empty for whatever is no .npz file."""
+    with suppress(OSError, zipfile.BadZipFile, ValueError):
+        if path.suffix.lower() == ".npz" and path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                return {name.removesuffix(".npy") for name in archive.namelist()}
+    return set()
+
+
+def read_arrays(path: Path, name: str) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
@@ -111,7 +121,7 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray
             ) from error
 
 
-def _as_text(values: np.ndarray) -> list[str]:
+def as_text(values: np.ndarray) -> list[str]:
     cells = values.reshape(-1).tolist()
     return [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .arrays import as_labels
-from .assembly import from_files
+from .assembly import Listing
 from .classes import Numbering, listing, number_by_name, refuse_doubtful_classes, renumber
 from .errors import InputError
 from .image_set import ImageSet
@@ -16,7 +16,7 @@ from .limits import check_bytes
 from .pictures import Embedded, ImageFile
 
 
-def read_parquet(path: Path, like: ImageSet | None, name: str) -> ImageSet:
+def read_parquet(path: Path, like: ImageSet | None, name: str) -> Listing:
     table = _read_table(path, name)
     if not len(table):
         raise InputError(f"{name} holds no images.")
@@ -35,7 +35,7 @@ def read_parquet(path: Path, like: ImageSet | None, name: str) -> ImageSet:
     )
     if "path" not in metadata and any(cell.get("path") for cell in cells):
         metadata.insert(0, "path", pd.Series([cell.get("path") for cell in cells]))
-    return from_files(files, numbering, metadata, like, name)
+    return Listing(files, numbering, metadata)
 
 
 def _read_table(path: Path, name: str) -> pa.Table:

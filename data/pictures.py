@@ -62,22 +62,52 @@ def decode(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Deco
     return Decoded(pixels, resized, grey if pixels.shape[3] == 3 else len(files) - grey)
 
 
+def read_picture(file: ImageFile) -> np.ndarray:
+    """HWC, at its own size."""
+    with _opened(file) as image:
+        return as_pixels(image)
+
+
+def as_pixels(image: Image.Image) -> np.ndarray:
+    return np.atleast_3d(np.asarray(_as_shown(image)))
+
+
+def as_picture(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def fit_picture(pixels: np.ndarray, shape: Shape) -> np.ndarray:
+    return pixels if pixels.shape == shape else np.broadcast_to(_fit(as_picture(pixels), shape), shape)
+
+
+def shrink(pixels: np.ndarray, longest: int) -> np.ndarray:
+    scale = min(1, longest / max(pixels.shape[:2]))
+    return fit_picture(pixels, (*(max(1, round(side * scale)) for side in pixels.shape[:2]), pixels.shape[2]))
+
+
+def usual_shape(files: Sequence[ImageFile]) -> Shape:
+    """The shape that `decode` would choose."""
+    shape, may_be_grey = _survey(files)
+    grey = may_be_grey and all((image == image[..., :1]).all() for image in map(read_picture, files))
+    return (*shape[:2], 1) if grey else shape
+
+
 def reshape(images: np.ndarray, shape: Shape, source: str) -> Decoded:
     """Bring decoded images to `shape`, with the same result as `decode` gives for their files."""
     if images.shape[1:] == shape:
         return Decoded(images, 0, 0)
     pixels = _allocate(len(images), shape, source)
     for row, image in enumerate(images):
-        pixels[row] = _fit(Image.fromarray(image[..., 0] if image.shape[2] == 1 else image), shape)
+        pixels[row] = fit_picture(image, shape)
     count = len(images)
     return Decoded(pixels, count * (images.shape[1:3] != shape[:2]), count * (images.shape[3] != shape[2]))
 
 
-def describe_changes(decoded: Decoded) -> list[str]:
-    count, height, width, channels = decoded.pixels.shape
+def describe_changes(shape: Shape, resized: int, converted: int) -> list[str]:
+    count, height, width, channels = shape
     changes = {
-        f"resized to {width}×{height}": decoded.resized,
-        f"converted to {'grey' if channels == 1 else 'RGB'}": decoded.converted,
+        f"resized to {width}×{height}": resized,
+        f"converted to {'grey' if channels == 1 else 'RGB'}": converted,
     }
     return [
         change if changed == count else f"{changed:,} of {count:,} images {change}"

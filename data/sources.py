@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .assembly import conform
+from .assembly import Listing, conform, from_files
 from .built_in import BUILT_IN, SPLITS
 from .errors import InputError
 from .folders import read_folder
@@ -20,19 +20,31 @@ def load_set(source: str | Path | ImageSet, *, like: ImageSet | None = None) -> 
 
     `like` is the training set: the result has its image size, its channels and its class numbering.
     """
-    if isinstance(source, ImageSet):
-        return conform(source, like, source.name)
+    found, name = find_set(source, like)
+    return from_files(found, like, name) if isinstance(found, Listing) else conform(found, like, name)
+
+
+def find_set(source: str | Path | ImageSet, like: ImageSet | None) -> tuple[ImageSet | Listing, str]:
+    """With its name. A listing is numbered as `like` is; an `ImageSet` is still as it was stored."""
+    name = source.name if isinstance(source, ImageSet) else str(source)
     try:
-        return _read(str(source), like)
+        found = source if isinstance(source, ImageSet) else _read(name, like)
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error}") from error
+    if not len(found.files if isinstance(found, Listing) else found):
+        raise InputError(f"{name} holds no images.")
+    return found, name
 
 
-def _read(name: str, like: ImageSet | None) -> ImageSet:
+def as_path(name: str | Path) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+
+
+def _read(name: str, like: ImageSet | None) -> ImageSet | Listing:
     data_set, _, split = name.lower().partition(":")
     if data_set in BUILT_IN and split in SPLITS:
-        return conform(BUILT_IN[data_set](split), like, name)
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+        return BUILT_IN[data_set](split)
+    path = as_path(name)
     if not name or not path.exists():
         if data_set in BUILT_IN:
             raise InputError(f"{name}: say which split, {data_set}:train or {data_set}:test.")

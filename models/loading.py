@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -39,7 +40,27 @@ def build_model(factory: Callable[[], Any], name: str) -> nn.Module:
     return model
 
 
+def load_transform(spec: str) -> Callable[[Any], Any]:
+    """`spec` names a transform, or a function without arguments that returns one."""
+    found = _load_name(spec)
+    try:
+        builds = inspect.isfunction(found) and not inspect.signature(found).parameters
+        transform = found() if builds else found
+    except Exception as error:  # the user's code can raise anything
+        raise InputError(f"Calling {spec} raised {describe(error)}") from error
+    if not callable(transform):
+        raise InputError(f"{spec} must be a function from a PIL image to a tensor, or return one.")
+    return transform
+
+
 def load_callable(spec: str) -> Callable[..., Any]:
+    found = _load_name(spec)
+    if not callable(found) or isinstance(found, nn.Module):
+        raise InputError("{} has no function or class named {}.".format(*spec.rsplit(":", 1)))
+    return found
+
+
+def _load_name(spec: str) -> Any:
     location, _, name = spec.rpartition(":")
     if not location or not name.isidentifier():
         raise InputError(f"Expected file.py:name or module:name, and got {spec!r}.")
@@ -49,10 +70,7 @@ def load_callable(spec: str) -> Callable[..., Any]:
         module = _import_file(Path(location)) if location.endswith(".py") else _import_module(location)
     except Exception as error:  # the user's code can raise anything
         raise InputError(f"Importing {location} raised {describe(error)}") from error
-    found = getattr(module, name, None)
-    if not callable(found) or isinstance(found, nn.Module):
-        raise InputError(f"{location} has no function or class named {name}.")
-    return found
+    return getattr(module, name, None)
 
 
 def describe(error: BaseException) -> str:

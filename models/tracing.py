@@ -2,9 +2,9 @@
 
 import copy
 import difflib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from torch import nn
 
 from ..data.errors import InputError
 from ..data.image_set import ImageSet
+from ..data.streams import Item
 from ..data.trace import Trace
+from .columns import Columns
 from .devices import model_input, pick_device, to_device
 from .loading import describe
 from .outputs import main_output, refuse_probabilities
@@ -83,33 +85,56 @@ class Tracer:
         }
 
     def __call__(self, images: ImageSet) -> Trace:
-        count, height, width, channels = images.images.shape
-        if not count:
+        if not len(images):
             raise InputError(f"{images.name} has no images.")
-        for values in (self._mean, self._std):
-            if values and len(values) not in (1, channels):
-                raise InputError(f"mean and std take 1 value or one per channel ({channels}), not {values}.")
-        step = self._batch_size or max(PIXELS_PER_BATCH // (height * width), 8)
+        cuts = pairwise([0, *range(FIRST_BATCH, len(images), self._step(images.images[0])), len(images)])
+        return self._trace(((images.images[a:b], images.labels[a:b]) for a, b in cuts), len(images))
+
+    def _follow(self, items: Iterable[Item], count: int) -> Trace:
+        """Trace inputs as they come, holding one batch at a time. `count` may be too low."""
+
+        def batches(items: Iterator[Item]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            step = FIRST_BATCH
+            while batch := list(islice(items, step)):
+                inputs, labels = zip(*batch, strict=True)
+                if len(shapes := {each.shape for each in inputs}) > 1:
+                    raise InputError(f"The inputs differ in shape: {sorted(shapes)[:3]}. Resize them all.")
+                yield np.stack(inputs), np.array(labels)
+                step = self._step(inputs[0])
+
+        return self._trace(batches(iter(items)), count)
+
+    def _step(self, one_input: np.ndarray) -> int:
+        pixels = one_input.size // (one_input.shape[2] if one_input.dtype == np.uint8 else 3) or 1
+        return self._batch_size or max(PIXELS_PER_BATCH // pixels, 8)
+
+    def _trace(self, batches: Iterable[tuple[np.ndarray, np.ndarray]], count: int) -> Trace:
         recorder = Recorder(
             activations=self._layers is None,
             penultimate=self._latent == "penultimate",
             head=self._features is None,
         )
-        columns = _Columns(count)
+        columns, labels = Columns(count), []
         with evaluating(self._model), self._hooked(recorder), torch.no_grad():
-            for start, stop in pairwise([0, *range(FIRST_BATCH, count, step), count]):
-                columns.put(start, stop, self._run(images.images[start:stop], recorder))
-        return self._assemble(columns, images.labels)
+            for inputs, some_labels in batches:
+                columns.add(len(inputs), self._run(inputs, recorder))
+                labels.append(some_labels)
+        return self._assemble(columns, np.concatenate(labels))
 
     def _run(self, pixels: np.ndarray, recorder: Recorder) -> dict[str, torch.Tensor]:
         if len(pixels) == 1:  # `squeeze()` would take a lone image's batch axis
             pixels = pixels.repeat(FIRST_BATCH, axis=0)
         batch = model_input(to_device(pixels, self.device))
+        for values in (self._mean, self._std):
+            if values and (batch.ndim != 4 or len(values) not in (1, batch.shape[1])):
+                raise InputError(
+                    f"mean and std take 1 value or one per channel ({batch.shape[1]}), not {values}."
+                )
         if self._mean:
             batch -= batch.new_tensor(self._mean).view(-1, 1, 1)
         if self._std:
             batch /= batch.new_tensor(self._std).view(-1, 1, 1)
-        batch = batch.to(self._dtype)
+        batch = batch.to(self._dtype) if batch.is_floating_point() else batch
         recorder.start_batch(len(batch))
         try:
             with recorder:
@@ -136,7 +161,7 @@ class Tracer:
                     hooks.enter_context(self._modules[self._features].register_forward_hook(hook))
             yield
 
-    def _assemble(self, columns: "_Columns", labels: np.ndarray) -> Trace:
+    def _assemble(self, columns: Columns, labels: np.ndarray) -> Trace:
         logits, latent = columns.tables["logits"], columns.tables.get("latent")
         neurons = {name[1:]: values for name, values in columns.tables.items() if name.startswith("/")}
         refuse_probabilities(logits)
@@ -167,28 +192,6 @@ class Tracer:
 
     def _why_missing(self, otherwise: str) -> str:
         return HIDDEN_INSIDE if self._scripted or isinstance(self._model, torch.fx.GraphModule) else otherwise
-
-
-class _Columns:
-    """Tables that fill batch by batch, in place: joining batches at the end would double the memory."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.tables: dict[str, torch.Tensor] = {}
-        self.irregular: set[str] = set()
-
-    def put(self, start: int, stop: int, batch: dict[str, torch.Tensor]) -> None:
-        if start == 0:
-            self.tables = {
-                name: torch.zeros(self.count, v.shape[1], dtype=torch.promote_types(v.dtype, torch.float32))
-                for name, v in batch.items()
-            }
-        self.irregular |= batch.keys() ^ self.tables.keys()
-        for name in batch.keys() & self.tables.keys():
-            if batch[name].shape[1] == self.tables[name].shape[1]:
-                self.tables[name][start:stop] = batch[name][: stop - start]
-            else:
-                self.irregular.add(name)
 
 
 @contextmanager

@@ -1,83 +1,84 @@
-"""An assessment, in the terminal and as a page."""
+"""An assessment, in the terminal and as a folder with a page and tables."""
 
 import json
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
-
+from ..data.csv_files import to_csv
 from ..data.files import write_atomically
-from ..studies.assessment import Assessment, SetAssessment
-from .page import render
+from ..studies import verdict
+from ..studies.assessed import Assessment
+from . import assessment_tables as tables
+from .page import figure_uri, render
 from .terminal import say, show_table
-from .text import number, with_interval
 
 CAUTION = (
     "Higher means harder or more varied inputs, which does not raise every mutation score. "
     "Wrong labels and wrong preprocessing raise these values too. Brackets hold 95% intervals."
 )
+ADDITIONS_SHOWN = 10
 
 
-def show(result: Assessment, page: Path | None = None) -> None:
-    for warning in warnings(result):
+def show(result: Assessment, page: Path | None = None, misses: Sequence[str] = ()) -> None:
+    for warning in result.warnings:
         say(f"Warning: {warning}", "yellow")
-    for line in editions(result):
-        say(line)
-    for title, cells in tables(result).items():
+    say("\n" * bool(result.warnings) + _edition("Training set {name}: ", result.train))
+    for title, lines in sections(result):
+        say(f"\n{title}", "bold")
+        for line in lines:
+            say(f"  {line}")
+    for title, cells in tables.overview(result).items():
         show_table(title, cells)
     say()
-    for note in [*notes(result), CAUTION]:
+    for note in notes(result):
         say(note, "dim")
+    for each in result.sets:
+        if each.additions:
+            cells = tables.additions(each)
+            show_table(tables.additions_title(each), cells.head(ADDITIONS_SHOWN))
+            if len(cells) > ADDITIONS_SHOWN:
+                say("--json has them all, and so has additions.csv under --out.", "dim")
     if page:
         say(f"\nReport: {page}")
+    for miss in misses:
+        say(f"Failed: {miss}", "red")
 
 
 def write(result: Assessment, out: Path) -> Path:
     write_atomically(out / "assessment.json", json.dumps(result.to_dict(), indent=1))
+    write_atomically(out / "per_input.csv", to_csv(result.per_input))
+    if len(result.additions):
+        write_atomically(out / "additions.csv", to_csv(result.additions))
     write_atomically(out / "assessment.html", render("assessment.html", assessment=page_values(result)))
     return out / "assessment.html"
 
 
-def page_values(result: Assessment) -> dict[str, object]:
+def page_values(result: Assessment) -> dict[str, Any]:
+    from .latent_plot import latent_map
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
+        maps = [figure_uri(latent_map(result._training.inputs, each.inputs)) for each in result._details]
     return {
-        "warnings": warnings(result),
-        "editions": editions(result),
-        "tables": tables(result),
-        "notes": [*notes(result), CAUTION],
-        "per_class": [(each.name, _per_class(result, each)) for each in result.sets],
+        "warnings": result.warnings,
+        "training": _edition("Training set {name}: ", result.train),
+        "sections": sections(result),
+        "tables": tables.overview(result),
+        "notes": notes(result),
+        "sets": [
+            {"name": each.name, "map": drawn, "galleries": details.galleries, "tables": tables.about(each)}
+            for each, details, drawn in zip(result.sets, result._details, maps, strict=True)
+        ],
     }
 
 
-def warnings(result: Assessment) -> list[str]:
-    return [f"{each.name}: {warning.message}" for each in result.sets for warning in each.warnings]
-
-
-def editions(result: Assessment) -> list[str]:
-    line = "{} set {name}: {size:,} images, accuracy {accuracy:.2%} ({edition})"
-    return [line.format("Training", **result.train), *(line.format("Test", **vars(s)) for s in result.sets)]
-
-
-def tables(result: Assessment) -> dict[str, pd.DataFrame]:
-    sets, names = result.sets, [each.name for each in result.sets]
-    rows = [
-        [name, *(with_interval(s.proxies[name].value, s.proxies[name].interval, _style(name)) for s in sets)]
-        for name in sets[0].proxies
-    ]
-    found = {"Proxies": pd.DataFrame(rows, columns=["proxy", *names])}
-    if rows := [[name, *(number(s.at_equal_size[name]) for s in sets)] for name in sets[0].at_equal_size]:
-        title = f"Proxies that grow with size, on subsamples of {min(s.size for s in sets):,}"
-        found[title] = pd.DataFrame(rows, columns=["proxy", *names])
-    if sets[0].mutation_scores:
-        rows = [
-            [
-                scores[0]["score"],
-                *(f"{number(s['value'], '.3f')} ({number(s['control'], '.3f')})" for s in scores),
-            ]
-            for scores in zip(*(each.mutation_scores for each in sets), strict=True)
-        ]
-        found["Mutation scores on the study's mutants (control)"] = pd.DataFrame(
-            rows, columns=["score", *names]
-        )
-    return found
+def sections(result: Assessment) -> list[tuple[str, list[str]]]:
+    found = [(f"Test set {each.name}", [_edition("", vars(each)), *each.verdict]) for each in result.sets]
+    found.append(("Which is better", verdict.about_comparisons(verdict.compare(result.sets))))
+    found.append(("How far to trust this", verdict.about_trust(result.trust)))
+    return [(title, lines) for title, lines in found if lines]
 
 
 def notes(result: Assessment) -> list[str]:
@@ -87,17 +88,11 @@ def notes(result: Assessment) -> list[str]:
         for name, score in each.proxies.items():
             for note in [score.reason] if score.reason else score.notes:
                 about.setdefault((each.name if len(result.sets) > 1 else "", note), []).append(name)
-    return [f"{', '.join(names)}{where and f' on {where}'}: {note}" for (where, note), names in about.items()]
-
-
-def _per_class(result: Assessment, each: SetAssessment) -> pd.DataFrame:
-    scores = {name: score.per_class for name, score in each.proxies.items() if score.per_class}
-    rows = [
-        [class_name, *(number(values.get(label), _style(name)) for name, values in scores.items())]
-        for label, class_name in enumerate(result.class_names)
+    lines = [
+        f"{', '.join(names)}{where and f' on {where}'}: {note}" for (where, note), names in about.items()
     ]
-    return pd.DataFrame(rows, columns=["class", *scores])
+    return [*lines, *result.notes, tables.TRUST_NOTE, CAUTION]
 
 
-def _style(name: str) -> str:
-    return ",.0f" if name == "size" else ".4g"
+def _edition(start: str, summary: dict[str, Any]) -> str:
+    return (start + "{size:,} images, accuracy {accuracy:.2%} ({edition}).").format(**summary)

@@ -8,7 +8,17 @@ from .corner_cases import contact_sheet
 from .terminal import say, show_table
 from .text import number
 
-SHOWN = ("lscd", "dsa", "dsc", "nc", "kmnc", "error_rate", "gini")
+SHOWN = (
+    "forecast_disagreement",
+    "forecast_classes",
+    "lscd",
+    "dsa",
+    "dsc",
+    "nc",
+    "kmnc",
+    "error_rate",
+    "gini",
+)
 
 
 def show(demo: Demo, page: Path) -> None:

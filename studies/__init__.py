@@ -1,6 +1,7 @@
 """What users ask: assess a test set, train mutants, run a correlation study, recommend a proxy."""
 
-from .assessment import Assessment, assess
+from .assessed import Assessment
+from .assessment import assess
 from .presets import preset
 from .runner import run_mutants
 from .running import run_study

@@ -1,130 +1,145 @@
-"""Assess test sets by every proxy, with no mutant."""
+"""Assess test sets with no mutant: warnings, forecasts, every other proxy, and what to add."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from torch import nn
 
-from ..data import ImageSet, InputError, Trace, load_set
+from ..data import ImageSet, InputError, load_set
+from ..data.class_lists import class_list
+from ..data.streams import Form
 from ..models import Tracer
+from ..models.devices import pick_device
 from ..models.tracing import Normalisation
-from ..proxies import Fitted, Score, fit_proxies, proxy, proxy_names
-from .checks import Finding, require_better_than_chance, warnings_about
+from ..proxies import fit_proxies, proxy, proxy_names
+from . import checks
+from .assessed import Assessment
+from .fragility import FEWEST_IMAGES, Fragility, measure_fragility
+from .judging import HEADLINE, Judge, summary
+from .opening import Opened, Opener, Source
 from .records import jsonable
 from .reuse import score_on_mutants
 from .study import Study
 from .study_file import load_study
-
-Source = str | Path | ImageSet
-SUBSAMPLES = 20
-
-
-@dataclass(frozen=True)
-class SetAssessment:
-    name: str
-    edition: str
-    size: int
-    accuracy: float
-    warnings: list[Finding]
-    proxies: dict[str, Score]
-    # For the proxies that grow with size, when sets differ in size: the mean over subsamples of the smallest.
-    at_equal_size: dict[str, float | None]
-    mutation_scores: list[dict[str, Any]]  # only with a study
-
-
-@dataclass(frozen=True)
-class Assessment:
-    train: dict[str, Any]
-    sets: list[SetAssessment]
-    class_names: list[str]
-    settings: dict[str, Any]
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """One row per test set and proxy."""
-        rows = [
-            (each.name, name, score.value, *(score.interval or (None, None)), score.reason)
-            for each in self.sets
-            for name, score in each.proxies.items()
-        ]
-        return pd.DataFrame(rows, columns=["set", "proxy", "value", "low", "high", "reason"])
-
-    @property
-    def per_class(self) -> pd.DataFrame:
-        """One row per test set, proxy and class, for the proxies that have a value per class."""
-        rows = [
-            (each.name, name, self.class_names[label], value)
-            for each in self.sets
-            for name, score in each.proxies.items()
-            for label, value in score.per_class.items()
-        ]
-        return pd.DataFrame(rows, columns=["set", "proxy", "class", "value"])
-
-    def to_dict(self) -> dict[str, Any]:
-        return jsonable(asdict(self))
+from .trust import track_record
 
 
 def assess(
-    model: nn.Module,
+    model: nn.Module | None,
     train: Source,
     test: Source | Sequence[Source],
     *,
     proxies: Iterable[str] | None = None,
     mean: Normalisation = None,
     std: Normalisation = None,
+    size: int | tuple[int, int] | None = None,
+    channels: int | None = None,
+    classes: str | Path | Sequence[str] | None = None,
+    transform: Callable[[Any], Any] | None = None,
     latent: str = "logits",
     layers: Sequence[str] | None = None,
+    features: str | None = None,
+    subsample: int | None = None,
+    corruptions: bool = True,
+    pool: Source | None = None,
+    add: int = 100,
     device: str | None = None,
     study: Study | str | Path | None = None,
     network: Callable[[], nn.Module] | None = None,
 ) -> Assessment:
-    """Score one test set or several. Each set is an `ImageSet`, a path or a built-in's name.
+    """Score one test set or several: paths, built-ins' names, `ImageSet`s, Datasets, DataLoaders or traces.
 
-    With `study`, a finished study or its folder, each set also gets its real mutation scores on that study's
-    mutants. A study of your own needs its `network` factory too.
+    With traces alone, `model` is None. With `pool`, each set gets the `add` inputs of it that raise its
+    forecast most. With `study`, a finished study or its folder, each set also gets its real mutation scores
+    on that study's mutants; a study of your own needs its `network` factory too. docs/assess.md has the rest.
     """
-    names = list(dict.fromkeys(proxy(name.lower()).name for name in proxies or proxy_names()))
-    tracer = Tracer(model, mean=mean, std=std, latent=latent, layers=layers, device=device)
-    training = load_set(train)
-    tests = [load_set(each, like=training) for each in ([test] if isinstance(test, Source) else test)]
-    if not tests:
-        raise InputError("There is no test set to assess.")
-    train_trace = tracer(training)
-    require_better_than_chance(train_trace)
-    traces = [tracer(each) for each in tests]
-    real_scores: list[Any] = [[] for _ in tests]
-    if study is not None:
-        study = study if isinstance(study, Study) else load_study(study)
-        study.train_set(training)  # another training set may number its classes otherwise
-        real_scores = jsonable(score_on_mutants(study, tests, network, device=device))
-    fitted = fit_proxies(names, train_trace, str(tracer.device))
-    sizes = {len(each) for each in tests}
-    sets = [
-        SetAssessment(
-            **_summary(images, trace),
-            warnings=warnings_about(images, training),
-            proxies={name: each.score(trace) for name, each in fitted.items()},
-            at_equal_size=_at_size(fitted, trace, min(sizes)) if len(sizes) > 1 else {},
-            mutation_scores=scores,
-        )
-        for images, trace, scores in zip(tests, traces, real_scores, strict=True)
+    wanted = [proxies] if isinstance(proxies, str) else proxies or proxy_names()
+    names = list(
+        dict.fromkeys(proxy(name.lower()).name for name in [*wanted, *[HEADLINE] * (pool is not None)])
+    )
+    sources = list(test) if isinstance(test, list | tuple) else [test]
+    if not sources or add < 1:
+        raise InputError("There must be a test set to assess, and at least one input to add.")
+    tracing: dict[str, Any] = {
+        "mean": mean,
+        "std": std,
+        "latent": latent,
+        "layers": layers,
+        "features": features,
+    }
+    tracer = None if model is None else Tracer(model, **tracing, device=device)
+    form = Form(
+        (size, size) if isinstance(size, int) else size,
+        channels or (3 if mean is not None and np.size(mean) == 3 else None),
+        None if classes is None else class_list(classes),
+        transform,
+    )
+    opener = Opener(tracer, form, train)
+    roles = ["test"] if len(sources) == 1 else [f"test {number + 1}" for number in range(len(sources))]
+    found = [opener.find(source, role) for source, role in zip(sources, roles, strict=True)]
+    offered = None if pool is None else opener.find(pool, "pool", labels_needed=False)
+    training = opener.trace_training()
+    checks.require_better_than_chance(training.trace)
+    tests = [opener.trace(each, training) for each in _named_apart(found)]
+    real_scores = _real_scores(study, train, sources, network, device)
+    fragility, notes = _fragility(tracer, training) if corruptions else ([], [])
+    fitted = fit_proxies(names, training.trace, str(pick_device(device)), subsample=subsample)
+    judge, sizes = Judge(training, fitted, fragility), {len(each.trace) for each in tests}
+    candidates = None if offered is None else opener.trace(offered, training)
+    judged = [
+        judge(each, min(sizes) if len(sizes) > 1 else None, scores, candidates, add)
+        for each, scores in zip(tests, real_scores, strict=True)
     ]
-    class_names = [training.class_name(label) for label in range(train_trace.class_count)]
-    return Assessment(_summary(training, train_trace), sets, class_names, tracer.settings)
+    settings: dict[str, Any] = {"subsample": subsample} | (tracer.settings if tracer else {})
+    if training.stream:
+        settings |= {"size": training.stream.form.size, "channels": training.stream.form.channels}
+    return Assessment(
+        summary(training),
+        [each for each, _ in judged],
+        judge.class_names,
+        settings,
+        {name: track_record(name) for name in names},
+        notes,
+        judge.training_details(),
+        [each for _, each in judged],
+    )
 
 
-def _summary(images: ImageSet, trace: Trace) -> dict[str, Any]:
-    accuracy = float((trace.predictions == trace.labels).mean())
-    return {"name": images.name, "edition": images.edition, "size": len(images), "accuracy": accuracy}
+def _named_apart(sets: list[Any]) -> list[Any]:
+    names = [each.name for each in sets]
+    return [
+        replace(each, name=f"{each.name} {place + 1}") if names.count(each.name) > 1 else each
+        for place, each in enumerate(sets)
+    ]
 
 
-def _at_size(fitted: Mapping[str, Fitted], trace: Trace, size: int) -> dict[str, float | None]:
-    by_content = np.lexsort(trace.logits.T)  # so that the order of the inputs changes nothing
-    rng = np.random.default_rng(0)
-    subsamples = [rng.choice(by_content, size, replace=False) for _ in range(SUBSAMPLES)]
-    growing = {name: each for name, each in fitted.items() if each.proxy.grows_with_size and name != "size"}
-    return jsonable({name: each.on(trace)(subsamples).mean() for name, each in growing.items()})
+def _real_scores(
+    study: Study | str | Path | None,
+    train: Any,
+    tests: list[Any],
+    network: Callable[[], nn.Module] | None,
+    device: str | None,
+) -> list[Any]:
+    if study is None:
+        return [[] for _ in tests]
+    if not all(isinstance(each, str | Path | ImageSet) for each in [train, *tests]):
+        raise InputError("A study's mutants need images: give paths or ImageSets.")
+    study = study if isinstance(study, Study) else load_study(study)
+    training = study.train_set(train)  # another training set may number its classes otherwise
+    images = [load_set(each, like=training) for each in tests]
+    return jsonable(score_on_mutants(study, images, network, device=device))
+
+
+def _fragility(tracer: Tracer | None, train: Opened) -> tuple[list[Fragility], list[str]]:
+    """Or a note on why there is none."""
+    stream = train.stream
+    if tracer is None or stream is None or stream.count is None or not stream.has_pictures:
+        return [], ["Corruptions were not tried: that takes the model, and the training set as pictures."]
+    found = measure_fragility(tracer, stream, train.traced)
+    too_few = (
+        f"Corruptions were not tried: that takes {FEWEST_IMAGES} training images that the model gets right."
+    )
+    return found, [] if found else [too_few]

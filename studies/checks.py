@@ -1,13 +1,22 @@
 """What to know about a model and a test set before reading any score."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..data import ImageSet, InputError, Trace
-from ..data.copies import find_copies
+from ..data.copies import fingerprints, first_matches
+from ..proxies.intervals import share_interval
+from ..proxies.parts import rows_by_class
 
 NEAR_CHANCE = 0.15  # of the way from chance to perfect
+ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
+FIRM_QUANTILE, SUSPECT_ODDS = 0.25, 20
+SUSPECTS_FROM = 0.01  # of the set; any model makes a few firm mistakes
+
+Namer = Callable[[Any], str]  # of a row or a label
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,9 @@ def require_better_than_chance(train: Trace) -> None:
         raise InputError(
             f"On its own training set, the model gets {problem} "
             "Scores would mean nothing. Likely causes: missing or wrong normalisation "
-            "(--mean, --std), weights that were not loaded (--weights), or another class order than in "
-            "training (torchvision's ImageFolder sorts 0, 1, 10, 11, 2; adequacy reads them as numbers)."
+            "(--mean, --std), weights that were not loaded (--weights), another image size (--size), or "
+            "another class order than in training (--classes; torchvision's ImageFolder sorts 0, 1, 10, 11, "
+            "2, and adequacy reads them as numbers)."
         )
 
 
@@ -39,15 +49,88 @@ def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
 
 
 def warnings_about(test: ImageSet, train: ImageSet) -> list[Finding]:
+    """What the images alone show."""
+    copies = copy_warnings(fingerprints(test), fingerprints(train), _image_name, _image_name)
+    return copies + untested_warnings(test.labels, train.labels, train.class_name)
+
+
+def copy_warnings(test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer) -> list[Finding]:
+    """From the inputs' fingerprints."""
     found = []
-    for code, among, what in (("leak", train, "training images"), ("duplicates", None, "other test images")):
-        copies = find_copies(test, among)
+    for code, among, what, name in (
+        ("leak", train, "training images", train_name),
+        ("duplicates", None, "other test images", test_name),
+    ):
+        copies = first_matches(test, among)
         if len(rows := np.flatnonzero(copies >= 0)):
-            examples = ", ".join(f"image {row} is image {copies[row]}" for row in rows[:3])
-            share = f"{len(rows):,} of {len(test):,} images ({len(rows) / len(test):.2%})"
-            found.append(Finding(code, f"{share} are exact copies of {what}: {examples}."))
-    if len(untested := np.setdiff1d(train.labels, test.labels)):
-        listed = ", ".join(train.class_name(label) for label in untested[:20])
-        more = f" and {len(untested) - 20} more" if len(untested) > 20 else ""
-        found.append(Finding("untested", f"These classes have no test image: {listed}{more}."))
+            examples = ", ".join(f"{test_name(row)} is {name(copies[row])}" for row in rows[:3])
+            found.append(Finding(code, f"{_share(rows, len(test))} are exact copies of {what}: {examples}."))
     return found
+
+
+def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer) -> list[Finding]:
+    """From the labels."""
+    untested = [class_name(label) for label in np.setdiff1d(train, test)]
+    return (
+        [Finding("untested", f"These classes have no test image: {_some(untested, 20)}.")] if untested else []
+    )
+
+
+def thin_warnings(test: Trace, class_name: Namer) -> list[Finding]:
+    sizes, right = np.bincount(test.labels), np.bincount(test.labels, test.predictions == test.labels)
+    thin = [label for label in np.argsort(sizes, kind="stable") if 0 < sizes[label] < ENOUGH_PER_CLASS]
+    if not thin:
+        return []
+    details = [
+        "{} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
+            class_name(label),
+            sizes[label],
+            *share_interval(int(right[label]), sizes[label]),
+            ENOUGH_PER_CLASS - sizes[label],
+        )
+        for label in thin
+    ]
+    message = (
+        f"It takes {ENOUGH_PER_CLASS} images to show that a class is over 90% right: {_some(details, 3)}."
+    )
+    return [Finding("thin", message)]
+
+
+def suspect_labels(test: Trace, train: Trace) -> np.ndarray:
+    """Whether the model takes an input for another class as firmly as it takes most of that class's own."""
+    right = np.flatnonzero(train.predictions == train.labels)
+    usual = np.full(train.class_count, np.inf)
+    for label, rows in rows_by_class(train.labels[right]).items():
+        usual[label] = np.quantile(train.confidences[right[rows]], FIRM_QUANTILE)
+    lead = test.logits.max(axis=1) - test.logits[np.arange(len(test)), test.labels]
+    return (test.confidences >= usual[test.predictions]) & (lead > np.log(SUSPECT_ODDS))
+
+
+def label_warnings(test: Trace, suspects: np.ndarray, test_name: Namer, class_name: Namer) -> list[Finding]:
+    if suspects.mean() < SUSPECTS_FROM:
+        return []
+    rows = np.flatnonzero(suspects)
+    examples = ", ".join(
+        f"{test_name(row)} is labelled {class_name(test.labels[row])} "
+        f"and looks like {class_name(test.predictions[row])}"
+        for row in rows[np.argsort(-test.confidences[rows], kind="stable")[:3]]
+    )
+    message = (
+        f"{_share(rows, len(test))} may have a wrong label, or else fool the model completely: {examples}. "
+        "Wrong labels inflate lscd and the error rate."
+    )
+    return [Finding("wrong_labels", message)]
+
+
+def _image_name(row: int) -> str:
+    return f"image {row}"
+
+
+def _share(rows: np.ndarray, count: int) -> str:
+    return f"{len(rows):,} of {count:,} images ({len(rows) / count:.2%})"
+
+
+def _some(parts: list[str], most: int) -> str:
+    return ", ".join(parts[:most]) + (
+        f", and {len(parts) - most:,} more classes" if len(parts) > most else ""
+    )

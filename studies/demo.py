@@ -7,7 +7,8 @@ from pathlib import Path
 from ..corner_cases import CornerCases, find_corner_cases
 from ..data import load_set
 from ..models import Tracer
-from .assessment import Assessment, assess
+from .assessed import Assessment
+from .assessment import assess
 from .running import run_study
 from .study import Study
 

@@ -127,6 +127,30 @@ def assess(digits_model, tmp_path):
     return ["assess", *model, "--train", "digits:train", "--test", "digits:test"]
 
 
+def test_a_floor_makes_assess_a_ci_step(adequacy, assess):
+    quick = [*assess, "--proxies", "error_rate", "--no-corruptions"]
+    passed = adequacy(*quick, "--fail-under", "0.5", "--save-traces", "t", "--json")
+    forecast = json.loads(passed.out)["sets"][0]["proxies"]["forecast_classes"]["value"]
+    assert (passed.status, 0.5 < forecast < 1) == (0, True)
+    traces = ["assess", "--train", "t/train.npz", "--test", "t/test1.npz", "--proxies", "size"]
+    failed = adequacy(*traces, "--fail-under", forecast + 1e-6, "--fail-under", "size=10")
+    assert (failed.status, failed.out.count("Failed:")) == (1, 1)
+    assert adequacy(*traces, "--fail-under", "60%").status == 2
+
+
+def test_a_transform_from_a_file(adequacy, assess, tmp_path):
+    (tmp_path / "prep.py").write_text(
+        "from torchvision.transforms import ToTensor\nready = ToTensor()\ndef make(): return ready\n"
+    )
+    quick = [*assess, "--proxies", "lscd", "--no-corruptions", "--json"]
+    runs = [
+        adequacy(*quick, *more)
+        for more in ([], ["--transform", "prep.py:ready"], ["--transform", "prep.py:make"])
+    ]
+    plain, *others = (json.loads(run.out)["sets"][0]["proxies"]["lscd"]["value"] for run in runs)
+    assert others == pytest.approx([plain, plain])
+
+
 def test_assess_scores_sets_side_by_side(adequacy, assess):
     test, train = json.loads(adequacy(*assess, "--test", "digits:train", "--json").out)["sets"]
     assert (test["size"], train["size"]) == (719, 1078)

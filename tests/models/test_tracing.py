@@ -193,6 +193,31 @@ def test_the_model_is_left_as_it_was(fails):
     torch.testing.assert_close(model.state_dict(), before.state_dict(), rtol=0, atol=0)
 
 
+class Excited(nn.Module):
+    """Ends as an SE-ResNet does: a gate with dense layers of its own, then the pool, then the head."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv, self.gate = nn.Conv2d(1, 6, 3), nn.Linear(6, 6)
+        self.head = nn.Sequential(nn.Linear(6, 5), nn.ReLU(inplace=True), nn.Linear(5, 10))
+
+    def pooled(self, images):
+        maps = self.conv(images)
+        return (maps * self.gate(maps.mean((2, 3))).sigmoid()[..., None, None]).mean((2, 3))
+
+    def forward(self, images):
+        return self.head(self.pooled(images))
+
+
+def test_features_are_the_input_of_the_head(digits):
+    model, images = Excited(), digits[1].take(slice(9))
+    pixels = torch.tensor(images.images).permute(0, 3, 1, 2) / 255
+    with torch.no_grad():
+        np.testing.assert_allclose(Tracer(model)(images).features, model.pooled(pixels), atol=1e-6)
+        maps = model.conv(pixels).flatten(1)
+    np.testing.assert_allclose(Tracer(model, features="conv")(images).features, maps, atol=1e-6)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_cuda_gives_the_traces_and_scores_of_the_cpu(digits, digits_model, monkeypatch):
     monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", False)
@@ -208,4 +233,4 @@ def test_cuda_gives_the_traces_and_scores_of_the_cpu(digits, digits_model, monke
             proxy(name).fit(train, device).score(test).value for device, (train, test) in traces.items()
         )
         counts = proxy(name).grows_with_size  # a value on a boundary may fall to the other side
-        assert cuda == pytest.approx(cpu, rel=1e-3, abs=0.01 if counts else 0), name
+        assert cuda == pytest.approx(cpu, rel=1e-3, abs=0.01 if counts or "forecast" in name else 0), name

@@ -1,0 +1,121 @@
+"""A trace with what is known of its set, and its .npz file, which any framework can write."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .classes import renumber
+from .copies import fingerprints
+from .errors import DamagedFileError, InputError
+from .files import writing_atomically
+from .hashing import digest
+from .image_set import ImageSet
+from .npz_files import HEADER, array_names, as_text, read_arrays
+from .tensor_files import check_format
+from .trace import Trace
+
+FORMAT, VERSION = "adequacy-trace", 1
+LAYER = "neurons/"
+KEYS = ("logits", "labels", "latent", "features", "class_names", "fingerprints", HEADER)
+
+
+@dataclass(frozen=True)
+class TracedSet:
+    trace: Trace
+    name: str
+    edition: str
+    class_names: tuple[str, ...] | None = None
+    fingerprints: np.ndarray | None = None  # of the inputs, as the model got them
+    origin: str | None = None  # a hash of the weights and of how the inputs were prepared and traced
+    labelled: bool = True  # otherwise every label is 0
+
+    @classmethod
+    def of(cls, trace: Trace, name: str) -> "TracedSet":
+        return cls(trace, name, f"trace {digest(trace.logits, trace.labels)[:12]}")
+
+    def class_name(self, label: int) -> str:
+        names = self.class_names or ()
+        return names[label] if label < len(names) else str(label)
+
+    def numbered_as(self, class_names: tuple[str, ...] | None) -> "TracedSet":
+        if not (class_names and self.class_names and self.labelled):
+            return replace(self, class_names=class_names or self.class_names)
+        like = ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names)
+        old = self.trace
+        labels, _ = renumber(old.labels, self.class_names, like, self.name)
+        latent = None if old.latent is old.logits else old.latent
+        trace = Trace(old.logits, labels, latent, old.neurons, old.features, missing=old.missing)
+        return replace(self, trace=trace, class_names=class_names)
+
+
+def comparable_fingerprints(sets: list[TracedSet]) -> list[np.ndarray]:
+    """Those of the inputs if every set has them, and otherwise those of the traces' rows."""
+    if all(each.fingerprints is not None for each in sets):
+        return [np.asarray(each.fingerprints) for each in sets]
+    traces = [each.trace for each in sets]
+    features = all(trace.features is not None for trace in traces)
+    tables = [(t.logits, np.asarray(t.features) if features else t.latent) for t in traces]
+    return [
+        fingerprints(np.concatenate(row, dtype=float) for row in zip(*two, strict=True)) for two in tables
+    ]
+
+
+def is_trace_file(path: Path) -> bool:
+    return array_names(path) & {"logits", "images"} == {"logits"}
+
+
+def save_trace(traced: TracedSet, path: Path) -> None:
+    trace = traced.trace
+    header = {"format": FORMAT, "version": VERSION, "edition": traced.edition, "origin": traced.origin}
+    arrays: dict[str, Any] = {
+        "logits": trace.logits,
+        "labels": trace.labels if traced.labelled else None,
+        "latent": None if trace.latent is trace.logits else trace.latent,
+        "features": trace.features,
+        **{LAYER + layer: values for layer, values in trace.neurons.items()},
+        "class_names": traced.class_names and np.array(traced.class_names, str),
+        "fingerprints": traced.fingerprints,
+        HEADER: np.array(json.dumps(header | {"missing": trace.missing})),
+    }
+    with writing_atomically(path) as file:
+        np.savez(file, **{key: values for key, values in arrays.items() if values is not None})
+
+
+def load_trace(path: Path, name: str) -> TracedSet:
+    arrays = read_arrays(path, name)
+    if unknown := [key for key in arrays if key not in KEYS and not key.startswith(LAYER)]:
+        raise InputError(
+            f"{name}: a trace has no array {unknown[0]!r}. It holds logits and labels, and may hold latent, "
+            f"features, {LAYER}LAYER and class_names."
+        )
+    header: dict[str, Any] = {}
+    try:
+        if HEADER in arrays:
+            check_format(path, header := json.loads(str(arrays[HEADER])), FORMAT, VERSION)
+        logits = arrays["logits"]
+    except (KeyError, AttributeError, json.JSONDecodeError) as error:
+        raise DamagedFileError(f"{name} is damaged, or is not a trace.") from error
+    try:
+        trace = Trace(
+            logits,
+            arrays.get("labels", np.zeros(logits.shape[:1])),
+            arrays.get("latent"),
+            {key.removeprefix(LAYER): values for key, values in arrays.items() if key.startswith(LAYER)},
+            arrays.get("features"),
+            missing=header.get("missing"),
+        )
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
+    prints = arrays.get("fingerprints")
+    if prints is not None and prints.shape != (len(trace),):
+        raise DamagedFileError(
+            f"{name} was changed after it was saved: its fingerprints do not fit its rows."
+        )
+    if class_names and trace.labels.max(initial=0) >= len(class_names):
+        raise InputError(f"{name}: label {trace.labels.max()} has no class name.")
+    edition = header.get("edition") or TracedSet.of(trace, name).edition
+    return TracedSet(trace, name, edition, class_names, prints, header.get("origin"), "labels" in arrays)

@@ -1,0 +1,111 @@
+"""An assessment's results as tables of text, for the terminal and the page alike."""
+
+import pandas as pd
+
+from ..studies.assessed import Assessment, SetAssessment
+from ..studies.trust import SCORES
+from .text import UNDEFINED, number, with_interval
+
+TRUST_NOTE = (
+    "ρ is a proxy's Spearman correlation with that real mutation score over test sets of one size, "
+    "from the lowest to the highest of the recorded studies."
+)
+LACKING = {True: "lacks it", False: "has it", None: "cannot be told"}
+
+
+def overview(result: Assessment) -> dict[str, pd.DataFrame]:
+    sets, names = result.sets, [each.name for each in result.sets]
+    rows = [
+        [
+            name,
+            *(with_interval(s.proxies[name].value, s.proxies[name].interval, _style(name)) for s in sets),
+            *(
+                _span([found[score] for found in result.trust[name].values() if score in found])
+                for score in SCORES
+            ),
+        ]
+        for name in sets[0].proxies
+    ]
+    found = {"Proxies": pd.DataFrame(rows, columns=["proxy", *names, *(f"ρ {score}" for score in SCORES)])}
+    if rows := [[name, *(number(s.at_equal_size[name]) for s in sets)] for name in sets[0].at_equal_size]:
+        title = f"Proxies that grow with size, on subsamples of {min(s.size for s in sets):,}"
+        found[title] = pd.DataFrame(rows, columns=["proxy", *names])
+    if sets[0].mutation_scores:
+        rows = [
+            [
+                scores[0]["score"],
+                *(f"{number(s['value'], '.3f')} ({number(s['control'], '.3f')})" for s in scores),
+            ]
+            for scores in zip(*(each.mutation_scores for each in sets), strict=True)
+        ]
+        found["Mutation scores on the study's mutants (control)"] = pd.DataFrame(
+            rows, columns=["score", *names]
+        )
+    return found
+
+
+def about(each: SetAssessment) -> dict[str, pd.DataFrame]:
+    found = {"Classes": _classes(each), "Corruptions": _corruptions(each)}
+    if each.additions:
+        found[additions_title(each)] = additions(each)
+    return {title: cells for title, cells in found.items() if len(cells)}
+
+
+def additions_title(each: SetAssessment) -> str:
+    before, after = each.proxies["forecast_classes"].value, each.additions[-1]["forecast_classes"]
+    count = len(each.additions)
+    return f"{count:,} inputs to add to {each.name}, which take its forecast from {before:.1%} to {after:.1%}"
+
+
+def additions(each: SetAssessment) -> pd.DataFrame:
+    rows = [
+        (
+            r["path"] or f"image {r['row']}",
+            r["label"] or UNDEFINED,
+            r["predicted"],
+            f"{r['forecast_classes']:.1%}",
+        )
+        for r in each.additions
+    ]
+    return pd.DataFrame(rows, columns=["input of the pool", "label", "predicted", "forecast_classes with it"])
+
+
+def _classes(each: SetAssessment) -> pd.DataFrame:
+    scores = {name: s.per_class for name, s in each.proxies.items() if s.per_class and name != "error_rate"}
+    rows = [
+        [
+            *(row["class"], f"{row['size']:,}", with_interval(row["accuracy"], row["interval"], ".2f")),
+            row["needed"] or "",
+            *(number(values.get(row["label"]), ".3g") for values in scores.values()),
+        ]
+        for row in each.classes
+    ]
+    return pd.DataFrame(rows, columns=["class", "images", "accuracy", "more needed", *scores])
+
+
+def _corruptions(each: SetAssessment) -> pd.DataFrame:
+    rows = [
+        (
+            row["corruption"],
+            with_interval(row["broken"], row["interval"], ".0%"),
+            *(f"{row[key]:.1%}" for key in ("alike", "alike_in_training")),
+            LACKING[row["lacking"]],
+        )
+        for row in sorted(each.corruptions, key=lambda row: -row["broken"])
+    ]
+    columns = [
+        "corruption",
+        "right answers lost",
+        "test images like it",
+        "training images like it",
+        "the set",
+    ]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _span(values: list[float]) -> str:
+    return f"{min(values):.2f} to {max(values):.2f}" if values else UNDEFINED
+
+
+def _style(name: str) -> str:
+    return ",.0f" if name == "size" else ".4g"

@@ -1,0 +1,92 @@
+"""Which corruptions a model is fragile to, and whether a test set holds images that look like them."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ..corner_cases import corrupt, corruption_names
+from ..data import Trace
+from ..data.pictures import shrink
+from ..data.progress import progress_bar
+from ..data.streams import Stream
+from ..data.traced_sets import TracedSet
+from ..models import Tracer
+from ..proxies.intervals import share_interval
+
+IMAGES, FEWEST_IMAGES, SEVERITY = 200, 20, 3
+LONGEST_SIDE = 1024  # larger photographs would take minutes to corrupt
+FRAGILE_FROM = 0.05
+SIGNS = 256  # the first neurons: the early layers see a corruption best
+ORDINARY_ROWS = 4000
+MOST_FALSE_ALARMS, PRESENT_FROM = 0.05, 0.01
+
+
+@dataclass(frozen=True)
+class Fragility:
+    corruption: str
+    broken: int  # of the images that the model got right before
+    tried: int
+    detector: Any  # of the signs: at least 0 for half of the images with this corruption
+    false_alarms: float  # its share of the training set
+
+    def against(self, test: Trace) -> dict[str, Any]:
+        """`lacking` is None where the corruption cannot be told from ordinary images."""
+        interval = share_interval(self.broken, self.tried)
+        alike = float((self.detector(_signs(test)) >= 0).mean())
+        clear = self.false_alarms <= MOST_FALSE_ALARMS
+        return {
+            "corruption": self.corruption,
+            "broken": self.broken / self.tried,
+            "interval": interval,
+            "fragile": self.broken / self.tried >= FRAGILE_FROM and self.broken > 2,
+            "alike": alike,
+            "alike_in_training": self.false_alarms,
+            "lacking": alike < max(PRESENT_FROM, 2 * self.false_alarms) if clear else None,
+        }
+
+
+def measure_fragility(tracer: Tracer, stream: Stream, train: TracedSet) -> list[Fragility]:
+    """On training images, so that the answer is the same for every test set. Empty if there are too few."""
+    by_content = np.argsort(np.asarray(train.fingerprints), kind="stable")
+    right = (train.trace.predictions == train.trace.labels)[by_content]
+    rows = by_content[right][:IMAGES].tolist()
+    if len(rows) < FEWEST_IMAGES:
+        return []
+    pictures = (shrink(stream.form.fit(picture), LONGEST_SIDE) for picture, _ in stream.read(rows))
+    runs = [np.stack(list(same_shape)) for _, same_shape in groupby(pictures, np.shape)]
+    ordinary = _signs(train.trace.take(by_content[:ORDINARY_ROWS]))
+    found = []
+    with progress_bar("Trying corruptions", len(corruption_names()), delay=5) as progress:
+        for name in corruption_names():
+            corrupted = (stream.form.prepare(each) for run in runs for each in corrupt(run, name, SEVERITY))
+            trace = tracer._follow(zip(corrupted, train.trace.labels[rows], strict=True), len(rows))
+            broken = int((trace.predictions != trace.labels).sum())
+            found.append(Fragility(name, broken, len(rows), *_detector(_signs(trace), ordinary)))
+            progress.update()
+    return found
+
+
+def _signs(trace: Trace) -> np.ndarray:
+    columns = [trace.logits[:, :SIGNS]]
+    for values in trace.neurons.values():
+        columns.insert(-1, values[:, : max(0, SIGNS - sum(each.shape[1] for each in columns[:-1]))])
+    return np.nan_to_num(np.hstack(columns), posinf=0, neginf=0)
+
+
+def _detector(corrupted: np.ndarray, ordinary: np.ndarray) -> tuple[Any, float]:
+    """Fitted on one half of each group. The other half sets its threshold and counts its false alarms."""
+    from sklearn.linear_model import RidgeClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    model: Any = make_pipeline(StandardScaler(), RidgeClassifier(alpha=10, class_weight="balanced"))
+    halves = corrupted[::2], ordinary[::2]
+    model.fit(np.vstack(halves).astype(float), np.repeat([1, 0], list(map(len, halves))))
+    threshold = np.median(model.decision_function(corrupted[1::2]))
+
+    def detector(signs: np.ndarray) -> np.ndarray:
+        return model.decision_function(signs) - threshold
+
+    return detector, float((detector(ordinary[1::2]) >= 0).mean())

@@ -1,0 +1,32 @@
+"""How far each proxy could be trusted in the recorded studies."""
+
+from functools import cache
+from typing import Any
+
+from .study_file import RECORDINGS, read_study
+
+SCORES = ("disagreement", "classes")
+
+
+@cache
+def _recorded() -> dict[str, tuple[Any, Any]]:
+    studies = (read_study(path) for path in sorted(RECORDINGS.glob("*.zip")))
+    return {study.name: (study.correlations, study.results["points"]) for study in studies}
+
+
+def track_record(name: str) -> dict[str, dict[str, float]]:
+    """By recorded study: the Spearman correlation with each score over test sets of one size.
+
+    A forecast also has its mean `error` over test sets of all sizes.
+    """
+    record = {}
+    for study, (correlations, points) in _recorded().items():
+        rows = correlations[(correlations["scope"] == "fixed_size") & (correlations["proxy"] == name)]
+        found = rows.set_index("score")["spearman"].reindex(SCORES).dropna().to_dict()
+        if found and (score := name.removeprefix("forecast_")) in SCORES:
+            found["error"] = float(
+                (points[name] - points[score])[points["scope"] == "all_sizes"].abs().mean()
+            )
+        if found:
+            record[study] = found
+    return record
