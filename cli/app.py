@@ -13,6 +13,7 @@ from ..reports.text import plain
 from . import study
 from .assess import assess
 from .corner_cases import corner_cases
+from .gate import gate
 from .outcome import command
 from .select import select
 from .validate import validate
@@ -31,6 +32,7 @@ app.command()(command(assess))
 app.command()(command(corner_cases))
 app.command()(command(validate))
 app.command()(command(select))
+app.command()(command(gate))
 studies = typer.Typer(
     help="Correlation studies: which proxy tracks the mutation score?", no_args_is_help=True
 )

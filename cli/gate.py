@@ -1,0 +1,26 @@
+"""`adequacy gate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import options
+from .outcome import Outcome
+
+
+def gate(
+    file: Annotated[Path, Argument(metavar="FILE.toml", help="The artifact, its test set and the limits.")],
+    save_baseline: Annotated[
+        bool, Option("--save-baseline", help="If the gate passes, compare later artifacts with this one.")
+    ] = False,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> Outcome:
+    """Check a PyTorch or ONNX model with its preprocessing before release. Exits 1 if it fails."""
+    from ..gate import run_gate
+    from ..reports import gate as report
+
+    result = run_gate(file, save_baseline=save_baseline)
+    page = report.write(result, out or options.default_out(f"gate-{file.stem}"))
+    return Outcome(result.to_dict(), lambda: report.show(result, page), result.passed)

@@ -1,0 +1,135 @@
+"""The saved result of the production artifact.
+
+It holds the answer to every test image, so any grouping of these images can be compared with it later.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from ..data import ImageSet, InputError
+from ..studies.settings_file import STRICT
+from .pipeline import Answers
+from .results import Check, judged
+from .settings import Relations, Settings
+
+
+class Baseline(BaseModel):
+    model_config = STRICT
+
+    format: Literal["adequacy-gate-baseline"]
+    version: Literal[1]
+    sha256: str
+    code: dict[str, str]
+    preprocessing: dict[str, Any]
+    relations: dict[str, Relations]
+    checks: list[str]
+    data: str
+    classes: list[int]  # in the order of `fingerprint`
+    confidences: list[float]
+
+    def answers(self, order: np.ndarray) -> Answers:
+        if not len(self.classes) == len(self.confidences) == len(order):
+            raise InputError("The baseline is damaged: it does not have one answer per test image.")
+        places = np.argsort(order)
+        return Answers(np.array(self.classes)[places], np.array(self.confidences)[places])
+
+    def changes(self, artifact: dict[str, Any]) -> list[str]:
+        found = [
+            f"preprocessing.{key} was {self.preprocessing.get(key)} and is {value}."
+            for key, value in artifact["preprocessing"].items()
+            if self.preprocessing.get(key) != value
+        ]
+        for role in ("preprocessing", "model"):
+            if self.code.get(role) != artifact["code"].get(role):
+                found.append(f"The {role} code differs.")
+        if self.sha256 != artifact["sha256"]:
+            found.append(f"The artifact was {self.sha256[:12]} and is {artifact['sha256'][:12]}.")
+        return found
+
+
+def read_baseline(path: Path) -> Baseline | None:
+    if not path.exists():
+        return None
+    try:
+        return Baseline.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = f"{'.'.join(map(str, fault['loc']))} {fault['msg']}".strip()
+        raise InputError(
+            f"{path} is not a baseline that --save-baseline wrote, or comes from a newer adequacy ({cause})."
+        ) from error
+
+
+def make_baseline(
+    settings: Settings, artifact: dict[str, Any], test: ImageSet, answers: Answers, checks: list[Check]
+) -> Baseline:
+    data, order = fingerprint(test)
+    return Baseline(
+        format="adequacy-gate-baseline",
+        version=1,
+        **{key: artifact[key] for key in ("sha256", "code", "preprocessing")},
+        relations=settings.relations,
+        checks=[check.name for check in checks],
+        data=data,
+        classes=answers.classes[order].tolist(),
+        confidences=answers.confidences[order].tolist(),
+    )
+
+
+def fingerprint(test: ImageSet) -> tuple[str, np.ndarray]:
+    """A hash of the images with their labels, and an order of the rows. Shuffling changes neither."""
+    pairs = zip(test.labels.tolist(), test.images, strict=True)
+    rows = [hashlib.sha256(f"{label} ".encode() + image.tobytes()).hexdigest() for label, image in pairs]
+    order = np.argsort(rows, kind="stable")
+    return hashlib.sha256("".join(rows[row] for row in order).encode()).hexdigest(), order
+
+
+def check_baseline(
+    path: str, baseline: Baseline | None, artifact: dict[str, Any], test: ImageSet, own: Answers, saving: bool
+) -> tuple[Check, Answers | None]:
+    """Whether there is a fitting baseline, and the answers to compare with."""
+    data, order = fingerprint(test)
+    if baseline and baseline.data == data:
+        message = f"It was saved on these images, from artifact {baseline.sha256[:12]}."
+        return Check("baseline", True, message), baseline.answers(order)
+    if saving and not (baseline and baseline.changes(artifact)):
+        cause = "The baseline's artifact is measured on new images" if baseline else "This is the first one"
+        warning = "The artifact was compared with itself, so max_drop and max_increase could not fail."
+        return Check("baseline", True, f"{cause}.", warnings=[warning]), own
+    cause = f"{path} was saved on other images or labels" if baseline else f"There is no file {path}"
+    advice = "Run the gate on the production artifact, with its preprocessing, and --save-baseline."
+    return Check("baseline", False, f"{cause}. {advice}"), None
+
+
+def check_history(baseline: Baseline, settings: Settings) -> Check:
+    """No relation of the baseline goes without a reason, or is loosened without a new version."""
+    faults, warnings = [], []
+    for name, old in baseline.relations.items():
+        new = settings.relations.get(name)
+        if new is None and name in settings.retired:
+            warnings.append(f"The relation {name} is retired: {settings.retired[name]}")
+        elif new is None:
+            faults.append(f"The baseline's relation {name} is gone. Restore it, or say why under [retired].")
+        elif new.version < old.version:
+            faults.append(f"The relation {name} went back from version {old.version} to {new.version}.")
+        elif looser := _loosened(old, new):
+            if new.version == old.version:
+                faults.append(f"The relation {name} is looser ({looser}) and is still version {new.version}.")
+            else:
+                warnings.append(f"Version {new.version} of the relation {name} is looser ({looser}).")
+    summary = f"The baseline's relations ({len(baseline.relations)}) are all accounted for."
+    return judged("relation history", faults, summary, warnings=warnings)
+
+
+def _loosened(old: Relations, new: Relations) -> str:
+    looser = {
+        "corruption": new.corruption != old.corruption,
+        "severity": new.severity < old.severity,
+        "max_distance": new.max_distance > old.max_distance,
+        "min_share": new.min_share < old.min_share,
+    }
+    return ", ".join(f"{key} {getattr(old, key)} to {getattr(new, key)}" for key in looser if looser[key])
