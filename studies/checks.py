@@ -13,7 +13,7 @@ from ..proxies.parts import rows_by_class
 
 NEAR_CHANCE = 0.15  # of the way from chance to perfect
 ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
-FIRM_QUANTILE, SUSPECT_ODDS = 0.25, 20
+FIRM_QUANTILE, SUSPECT_ODDS = 0.1, 1000
 SUSPECTS_FROM = 0.01  # of the set; any model makes a few firm mistakes
 
 Namer = Callable[[Any], str]  # of a row or a label
@@ -103,7 +103,9 @@ def suspect_labels(test: Trace, train: Trace) -> np.ndarray:
     for label, rows in rows_by_class(train.labels[right]).items():
         usual[label] = np.quantile(train.confidences[right[rows]], FIRM_QUANTILE)
     lead = test.logits.max(axis=1) - test.logits[np.arange(len(test)), test.labels]
-    return (test.confidences >= usual[test.predictions]) & (lead > np.log(SUSPECT_ODDS))
+    # A model trained with label smoothing never gives such odds, so its own usual lead is enough.
+    usual_lead = np.median(train.logits.max(axis=1) - train.logits.mean(axis=1))
+    return (test.confidences >= usual[test.predictions]) & (lead > min(np.log(SUSPECT_ODDS), usual_lead))
 
 
 def label_warnings(test: Trace, suspects: np.ndarray, test_name: Namer, class_name: Namer) -> list[Finding]:
