@@ -48,11 +48,7 @@ class _Covariances(Table):
     why_undefined = "A covariance needs at least two test inputs."
 
     def __init__(self, pool: Trace) -> None:
-        # Neurons that never vary add only zeros.
-        self._layers = [
-            (values.compress(np.ptp(values, axis=0) > 0, axis=1), values.shape[1])
-            for values in pool.neurons.values()
-        ]
+        self._layers = [(_varying(values), values.shape[1]) for values in pool.neurons.values()]
 
     def values(self, sets: Sets) -> np.ndarray:
         return np.fromiter(map(self._value, sets), np.float64, len(sets))
@@ -96,6 +92,11 @@ class _Directions(Table):
         if self._units is None:
             return _units(self._latent.take(rows, axis=0).astype(np.float64, copy=False))
         return self._units.take(rows, axis=0)
+
+
+def _varying(values: np.ndarray) -> np.ndarray:
+    """Neurons that never vary add only zeros. Dropping them takes a copy, so a large layer keeps them."""
+    return values if values.size > 4 * SLAB_CELLS else values.compress(np.ptp(values, axis=0) > 0, axis=1)
 
 
 def _units(vectors: np.ndarray) -> np.ndarray:

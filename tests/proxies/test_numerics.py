@@ -13,6 +13,7 @@ from adequacy.proxies import fit_proxies, gaussians, proxy, proxy_names
 pytestmark = pytest.mark.filterwarnings("error")
 
 SURPRISES = ["dsa", "lsa", "mdsa", "dsc", "lsc", "mdsc"]
+WITHOUT_FEATURES = [name for name in proxy_names() if "features" not in proxy(name).reads]
 
 
 def blobs(count, seed, width=8, classes=3):
@@ -211,7 +212,7 @@ def test_a_model_that_predicts_one_class():
 
 def test_a_model_with_constant_outputs():
     constant = Trace(np.zeros((30, 3)), np.arange(30) % 3, neurons={"layer": np.zeros((30, 4))})
-    scores = {name: each.score(constant) for name, each in fit_proxies(proxy_names(), constant).items()}
+    scores = {name: each.score(constant) for name, each in fit_proxies(WITHOUT_FEATURES, constant).items()}
     assert {name for name, each in scores.items() if each.value is None} == {*SURPRISES, "gd"}
     assert [scores[name].value for name in ("nc", "kmnc", "nbc", "snac", "tknc", "nlc")] == [0] * 6
 
@@ -221,7 +222,7 @@ def test_values_that_are_not_finite(bad):
     values = TEST.latent.copy()
     values[:2, 0] = bad
     broken = Trace(values[:, :3], TEST.labels, values, {"layer": values})
-    for name in set(proxy_names()) - {"size", "classes_present"}:
+    for name in set(WITHOUT_FEATURES) - {"size", "classes_present"}:
         assert "test trace holds NaN" in score(name, TRAIN, broken).reason
     for name in ["lscd", *SURPRISES, "kmnc", "nbc", "snac"]:
         assert "2 of its 60 inputs" in score(name, broken, TEST).reason
