@@ -1,6 +1,7 @@
 """A subject that trains in milliseconds. As a script, it is a run that tests can interrupt."""
 
 import os
+import signal
 import sys
 import time
 
@@ -57,4 +58,5 @@ def wait_until(condition, seconds=180):
 if __name__ == "__main__":
     from adequacy.studies import run_mutants
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore Ctrl-C
     run_mutants(subject(), sys.argv[1], **PLAN, workers=int(sys.argv[2]))

@@ -90,3 +90,9 @@ def test_useless_features_give_the_reason(features, reason):
     score = proxy("forecast_disagreement").fit(train).score(train)
     assert score.value is None
     assert reason in score.reason
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_cuda_gives_nearly_the_cpus_forecast(forecast):
+    on_gpu = proxy("forecast_classes").fit(TRAIN, "cuda").score(blobs(40, 1)).value
+    assert on_gpu == pytest.approx(forecast.score(blobs(40, 1)).value, abs=0.02)

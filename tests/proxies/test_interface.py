@@ -7,6 +7,7 @@ import torch
 
 from adequacy.data import InputError, Trace
 from adequacy.proxies import fit_proxies, proxy, proxy_names
+from adequacy.proxies.forecast import FORECASTS
 from adequacy.proxies.nearest import NearestSearch
 
 NEURON_PROXIES = {"nc", "kmnc", "nbc", "snac", "tknc", "nlc"}
@@ -17,7 +18,7 @@ def trace(seed, classes=3, width=4, layers=(("a", 5),), missing=None):
     rng = np.random.default_rng(seed)
     logits, latent = rng.normal(size=(90, classes)), rng.normal(size=(90, width))
     neurons = {name: rng.normal(size=(90, size)) for name, size in layers}
-    return Trace(logits, logits.argmax(1), latent, neurons, missing=missing)
+    return Trace(logits, logits.argmax(1), latent, neurons, logits, missing=missing)
 
 
 def reasons(train, test):
@@ -32,7 +33,7 @@ def test_the_baselines_come_last():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("LSCD", {}, "no proxy 'LSCD'. Choose from: lscd, dsa"),
+        ("LSCD", {}, "no proxy 'LSCD'. Choose from: .*lscd, dsa"),
         ("nc", {"treshold": 0.5}, "no option 'treshold'. Choose from: threshold, scale"),
         ("mdsa", {"k": 1}, "takes none"),
         ("nc", {"threshold": "0.5"}, "threshold must be a finite number"),
@@ -73,7 +74,9 @@ def test_traces_of_different_models(name, test, message):
         proxy(name).fit(trace(0)).score(test)
 
 
-@pytest.mark.parametrize(("part", "names"), [("latent", LATENT_PROXIES), ("neurons", NEURON_PROXIES)])
+@pytest.mark.parametrize(
+    ("part", "names"), [("latent", LATENT_PROXIES), ("neurons", NEURON_PROXIES), ("features", FORECASTS)]
+)
 def test_a_missing_part_repeats_its_reason(part, names):
     lacking = trace(1, missing={part: "the layer did not run"})
     expected = dict.fromkeys(names, "the layer did not run")

@@ -21,7 +21,7 @@ def test_the_report_works_alone_in_a_browser(demo, tmp_path):
         assert demo.json["recommendations"][0]["text"] in page.locator(".finding").first.inner_text()
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert min(widths) > 0
-        assert sum(width > 1000 for width in widths) == 4
+        assert sum(width > 1000 for width in widths) == 6  # four of the study, two latent maps
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
         costs = page.get_by_text("peak MB")
         assert not costs.is_visible()

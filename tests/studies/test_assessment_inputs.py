@@ -209,7 +209,7 @@ def test_images_are_streamed(sets, digits_model):
     wide = nn.Sequential(nn.AvgPool2d(8), model)
     assess(wide, *sets, transform=note, **QUICK)
     assert len(ahead) > 450
-    assert max(ahead) < 50
+    assert max(ahead) < 64  # a batch of 8, and the rows that are only read to detect augmentation
 
 
 @pytest.mark.parametrize(
