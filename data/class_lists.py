@@ -41,4 +41,4 @@ def _read(path: Path) -> list[str]:
         content = [by_index.get(str(index)) for index in range(len(content))]
     if not isinstance(content, list) or not all(isinstance(name, str) for name in content):
         raise InputError(f"{path} must hold a list of names, or map names to the indices 0, 1, 2, … or back.")
-    return content
+    return list(map(str, content))

@@ -72,8 +72,9 @@ def is_random(stream: Stream) -> bool:
     """Whether the same rows come out otherwise each time, as under augmentation."""
     if stream.count is None:
         return False
-    readings = ((item for item, _ in stream.items(_probe_rows(stream.count))) for _ in range(2))
-    return not np.array_equal(*map(fingerprints, readings))
+    rows = _probe_rows(stream.count)
+    first, second = (fingerprints(item for item, _ in stream.items(rows)) for _ in range(2))
+    return not np.array_equal(first, second)
 
 
 def _origin(tracer: Tracer, stream: Stream) -> str:

@@ -26,7 +26,7 @@ class DisagreementForecast(_Forecast):
     has_per_input = True
 
     def tabulate(self, learnt: Heads, pool: Trace) -> Table:
-        return Mean(learnt.flips(pool).mean(axis=1), pool)
+        return Mean(learnt.flips(pool).mean(axis=1), pool, learnt.notes)
 
 
 class ClassesForecast(_Forecast):
@@ -43,7 +43,7 @@ class ClassesForecast(_Forecast):
 
 class _Kills(Table):
     def __init__(self, heads: Heads, pool: Trace, labelled: bool = True) -> None:
-        self._trained = heads.classes
+        self._trained, self.notes = heads.classes, heads.notes
         self.labels = pool.labels if labelled else pool.predictions
         right = pool.predictions == pool.labels if labelled else pool.confidences
         chances = heads.flips(pool) * (right * np.isin(self.labels, self._trained))[:, None]

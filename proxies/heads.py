@@ -129,6 +129,12 @@ class Heads:
                 f"the model {own:.0%}, so they cannot stand in for it. Name a later layer with --features."
             )
         self._weights = [values[kept.to(self._device)] for values in self._weights]
+        self.notes = []
+        if own < TRIVIAL_BELOW * accuracies.median():
+            self.notes.append(
+                f"Do not rely on the forecast: its heads get {accuracies.median():.0%} of the training set "
+                f"right and the model only {own:.0%}, as if it had been trained on other data."
+            )
 
     def _margins(self, features: np.ndarray, classes: np.ndarray) -> torch.Tensor:
         """(inputs, heads): by how much each head prefers an input's given class to any other."""

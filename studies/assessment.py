@@ -60,7 +60,7 @@ def assess(
     names = list(
         dict.fromkeys(proxy(name.lower()).name for name in [*wanted, *[HEADLINE] * (pool is not None)])
     )
-    sources = list(test) if isinstance(test, list | tuple) else [test]
+    sources: list[Any] = list(test) if isinstance(test, list | tuple) else [test]
     if not sources or add < 1:
         raise InputError("There must be a test set to assess, and at least one input to add.")
     tracing: dict[str, Any] = {

@@ -42,7 +42,8 @@ def require_better_than_chance(train: Trace) -> None:
 def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
     sizes = np.bincount(labels)
     recalls = np.bincount(labels, predictions == labels)[sizes > 0] / sizes[sizes > 0]
-    chance = 1 / max(2, len(recalls))
+    # A model of 1,000 classes, used on four of them, rarely names one of the four by chance.
+    chance = np.isin(predictions, labels).mean() / max(2, len(recalls))
     if recalls.mean() >= chance + NEAR_CHANCE * (1 - chance):
         return None
     return f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
@@ -85,7 +86,7 @@ def thin_warnings(test: Trace, class_name: Namer) -> list[Finding]:
         "{} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
             class_name(label),
             sizes[label],
-            *share_interval(int(right[label]), sizes[label]),
+            *share_interval(int(right[label]), int(sizes[label])),
             ENOUGH_PER_CLASS - sizes[label],
         )
         for label in thin
@@ -133,6 +134,4 @@ def _share(rows: np.ndarray, count: int) -> str:
 
 
 def _some(parts: list[str], most: int) -> str:
-    return ", ".join(parts[:most]) + (
-        f", and {len(parts) - most:,} more classes" if len(parts) > most else ""
-    )
+    return ", ".join(parts[:most]) + (f", and {len(parts) - most:,} more" if len(parts) > most else "")

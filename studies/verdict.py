@@ -24,6 +24,7 @@ def about_set(each: "SetAssessment") -> list[str]:
     lines = [_forecast(name, each.proxies[name]) for name in MEANINGS if name in each.proxies]
     if (each.proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
         lines.insert(1, "That is near the ceiling: the score can show little further gain.")
+    lines += [note for name in MEANINGS if name in each.proxies for note in each.proxies[name].notes]
     rated = [
         row
         for row in each.classes

@@ -5,6 +5,7 @@ from adequacy.data import ImageSet, InputError
 from adequacy.models import Tracer
 from adequacy.proxies import proxy
 from adequacy.studies import assess
+from adequacy.studies.checks import near_chance
 
 
 def test_values_are_the_proxies_own(digits, digits_model):
@@ -42,6 +43,13 @@ def test_a_model_near_chance_is_stopped(digits, digits_model):
     train, test = digits
     with pytest.raises(InputError, match=r"normalisation.*class order"):
         assess(digits_model, ImageSet(train.images, (train.labels + 1) % 10), test)
+
+
+@pytest.mark.parametrize(("otherwise", "stopped"), [(999, False), (0, True)])
+def test_chance_is_lower_for_a_model_with_other_classes_to_name(otherwise, stopped):
+    labels = np.arange(40) % 4
+    predictions = np.where(np.arange(40) < (4 if stopped else 12), labels, otherwise)  # 32% or 30% right
+    assert bool(near_chance(predictions, labels)) == stopped
 
 
 def test_a_label_without_an_output_is_named(digits, digits_model):
