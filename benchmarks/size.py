@@ -37,9 +37,9 @@ class Run:
     reasons: dict[str, str]
 
 
-def synthetic(count: int, classes: int, latent_is_logits: bool, seed: int) -> Trace:
+def synthetic(count: int, classes: int, latent_is_logits: bool, seed: int, apart: float = 0.2) -> Trace:
     """Overlapping classes behind a ReLU. The noise fills every dimension, the hardest case for a search."""
-    centres = 0.2 * np.random.default_rng(0).standard_normal((classes, WIDTH), np.float32)
+    centres = apart * np.random.default_rng(0).standard_normal((classes, WIDTH), np.float32)
     head = (centres - centres.mean(axis=1, keepdims=True)).T
     rng = np.random.default_rng(seed)
     labels = rng.integers(classes, size=count)
@@ -91,6 +91,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("proxies", nargs="*", default=proxy_names(), help="default: all")
     parser.add_argument("--classes", type=int, default=100)
+    parser.add_argument("--apart", type=float, default=0.2, help="of the classes; the forecasts need about 1")
     parser.add_argument("--latent-is-logits", action="store_true")
     parser.add_argument("--subsample", type=int, help="training rows for the pairwise proxies")
     parser.add_argument(
@@ -119,7 +120,10 @@ def main() -> None:
     for scale in sorted(arguments.scales):
         traces.clear()
         for seed, count in enumerate((TRAIN_ROWS, TEST_ROWS), 1):
-            traces.append(synthetic(int(scale * count), arguments.classes, arguments.latent_is_logits, seed))
+            rows = int(scale * count)
+            traces.append(
+                synthetic(rows, arguments.classes, arguments.latent_is_logits, seed, arguments.apart)
+            )
         size = sum(map(trace_bytes, traces))
         limit = 2 * size + 1e9
         print(

@@ -46,10 +46,15 @@ class Training:
         self._shared: dict[tuple[Any, ...], Any] = {}
 
     def shared(self, build: Callable[..., T], *options: Hashable) -> T:
-        """`build(self, *options)`, worked out once."""
+        """`build(self, *options)`, worked out once, even if it turns out to be undefined."""
         if (build, options) not in self._shared:
-            self._shared[build, options] = build(self, *options)
-        return self._shared[build, options]
+            try:
+                self._shared[build, options] = build(self, *options)
+            except UndefinedError as error:
+                self._shared[build, options] = UndefinedError(*error.args)  # without the frames' arrays
+        if isinstance(found := self._shared[build, options], UndefinedError):
+            raise UndefinedError(*found.args)
+        return found
 
 
 class Scorer:

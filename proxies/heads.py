@@ -138,12 +138,14 @@ class Heads:
 
     def _margins(self, features: np.ndarray, classes: np.ndarray) -> torch.Tensor:
         """(inputs, heads): by how much each head prefers an input's given class to any other."""
-        outputs, margins = torch.from_numpy(self._outputs[classes]), []
+        outputs = torch.from_numpy(self._outputs[classes])
+        # Small results that were kept between the large passing ones would fragment the heap.
+        margins = torch.empty(len(features), len(self._weights[0]), dtype=torch.float64)
         for part, logits in self._logits(features):
             given = outputs[part].clamp(min=0).to(self._device).expand(len(logits), -1)[..., None]
             own = logits.gather(2, given)[..., 0]
-            margins.append((own - logits.scatter_(2, given, -torch.inf).amax(2)).T.cpu())
-        return torch.cat(margins).masked_fill(outputs[:, None] < 0, -torch.inf)
+            margins[part] = (own - logits.scatter_(2, given, -torch.inf).amax(2)).T.cpu()
+        return margins.masked_fill_(outputs[:, None] < 0, -torch.inf)
 
     def _logits(self, features: np.ndarray) -> Iterator[tuple[slice, torch.Tensor]]:
         first, first_bias, last, last_bias = self._weights
