@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 
 import loky
 import torch
+from tqdm import tqdm
 
 from ..models.loading import describe
 from ..models.user_code import dumps
@@ -165,6 +166,7 @@ def _receive_and_call(payloads: dict[str, bytes], function: Callable[..., Any], 
 def _become_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which stops its workers
     os.dup2(2, 1)  # what the user's code prints must not end up in `--json` output
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
 
     def exit_when_orphaned() -> None:
         while os.getppid() == parent:
