@@ -85,7 +85,8 @@ def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]]) -> list[
     if lines:
         lines.append(
             "Those were small networks, trained from scratch. For other models or mutants, rely on the "
-            "ranking more than on the level. The intervals cover only the sampling of test inputs."
+            "ranking more than on the level. Much of either score is training noise, which retraining "
+            "without any fault also gives. The intervals cover only the sampling of test inputs."
         )
     return lines
 
