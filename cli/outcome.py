@@ -1,9 +1,10 @@
 """What a command hands back, and how that reaches standard output."""
 
 import json
+import os
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
@@ -23,7 +24,7 @@ def command(job: Callable[..., Outcome]) -> Callable[..., None]:
 
     @wraps(job)
     def run(**options: Any) -> None:
-        with redirect_stdout(sys.stderr):
+        with _output_to_stderr():
             outcome = job(**options)
         if options["as_json"]:
             print(json.dumps(outcome.data, allow_nan=False))
@@ -33,3 +34,16 @@ def command(job: Callable[..., Outcome]) -> Callable[..., None]:
             raise typer.Exit(1)
 
     return run
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """That of native libraries and child processes too."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -95,17 +95,17 @@ def renumber(labels: np.ndarray, own: tuple[str, ...] | None, like: ImageSet, so
                 f"{source}: the training set has no class {labels.max()}; "
                 f"its labels are 0 to {len(like.class_names) - 1}."
             )
-        _refuse_two_orders(like.class_names or (), "this set", source)
+        refuse_two_orders(like.class_names or (), "this set", source)
         return labels, like.class_names
     if own == like.class_names:
         return labels, own
     if like.class_names is not None:
         return number_by_name([own[label] for label in labels], like, source)
-    _refuse_two_orders(own, "the training set", source)
+    refuse_two_orders(own, "the training set", source)
     return labels, own
 
 
-def _refuse_two_orders(names: Sequence[str], nameless: str, source: str) -> None:
+def refuse_two_orders(names: Sequence[str], nameless: str, source: str) -> None:
     numbers = [as_number(name) for name in names]
     if None not in numbers and numbers != list(range(len(names))):
         raise InputError(

@@ -11,7 +11,7 @@ import pandas as pd
 from torch.utils.data import DataLoader, Dataset
 
 from .assembly import Listing
-from .classes import number_by_name, renumber
+from .classes import number_by_name, refuse_two_orders, renumber
 from .copies import fingerprint
 from .decode_cache import files_digest
 from .errors import InputError
@@ -37,6 +37,7 @@ class Form:
     channels: int | None = None
     class_names: tuple[str, ...] | None = None
     transform: Callable[[Any], Any] | None = None  # takes a PIL image, of any size
+    transform_digest: str = ""  # taken once, as a transform may keep state
     settled: bool = False  # by the training set
 
     def __post_init__(self) -> None:
@@ -158,6 +159,9 @@ def _of_dataset(
     if first is None:
         raise InputError(f"{name} holds no inputs.")
     own, wanted = source.class_names, None if like is None else like.class_names
+    numbered = bool(own) and all(map(str.isdecimal, own or ()))
+    if own and numbered and like is not None and not wanted and own != tuple(sorted(own, key=int)):
+        refuse_two_orders(own, "the training set", name)
     numbers: dict[int, int] = {}
 
     def number(label: int | None) -> int:
@@ -168,7 +172,7 @@ def _of_dataset(
         if label not in numbers:
             if own and label >= len(own):
                 raise InputError(f"{name}: label {label} has no name in its `classes`.")
-            by_name = like is not None and own is not None and (wanted or all(map(str.isdigit, own)))
+            by_name = like is not None and (wanted or numbered)
             numbers[label] = int(number_by_name([own[label]], like, name)[0][0]) if own and by_name else label
         return numbers[label]
 
@@ -181,7 +185,14 @@ def _of_dataset(
     pictures = bool(first.dtype == np.uint8)
     form = _settled(form, (lambda: first.shape) if pictures else None, wanted or own)
     return Stream(
-        name, form, source.count, read, content, labelled=first_label is not None, has_pictures=pictures
+        name,
+        form,
+        source.count,
+        read,
+        content,
+        labelled=first_label is not None,
+        has_pictures=pictures,
+        metadata=pd.DataFrame({} if source.subset is None else {"dataset_index": source.subset}),
     )
 
 

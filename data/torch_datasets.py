@@ -14,7 +14,6 @@ from .pictures import as_pixels
 
 INPUT_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x")
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
-WHOLE_SET_SAMPLERS = (data.SequentialSampler, data.RandomSampler, data.WeightedRandomSampler)
 WORKERS_FROM = 256  # rows; for fewer, starting a loader's workers takes longer than reading
 
 
@@ -27,6 +26,7 @@ class TorchSource:
         self._dataset: Any = source.dataset if isinstance(source, data.DataLoader) else source
         self._indices = None if isinstance(self._dataset, data.IterableDataset) else self._chosen()
         self.count = None if self._indices is None else len(self._indices)
+        self.subset = self._indices if isinstance(self._indices, list) else None  # a sampler's choice
         self.class_names = _class_names(self._dataset, name)
 
     def read(self, rows: Sequence[int] | None) -> Iterator[tuple[np.ndarray, int | None]]:
@@ -39,14 +39,19 @@ class TorchSource:
             raise InputError(f"Reading {self._name} raised {type(error).__name__}: {error}") from error
 
     def _chosen(self) -> Sequence[Any]:
-        loader = self._loader
-        sampler = loader and getattr(loader.batch_sampler, "sampler", None)
-        if loader is not None and not isinstance(sampler, WHOLE_SET_SAMPLERS):
-            batches = [loader.sampler] if loader.batch_sampler is None else loader.batch_sampler
-            return sorted(set(map(int, chain.from_iterable(batches) if sampler is None else sampler)))
-        if not isinstance(self._dataset, Sized):
-            raise InputError(f"{self._name} has no length. Give its Dataset a __len__.")
-        return range(len(self._dataset))
+        if (loader := self._loader) is None:
+            if not isinstance(self._dataset, Sized):
+                raise InputError(f"{self._name} has no length. Give its Dataset a __len__.")
+            return range(len(self._dataset))
+        batches = loader.batch_sampler
+        sampler: Any = loader.sampler if batches is None else getattr(batches, "sampler", None)
+        if isinstance(sampler, data.BatchSampler):
+            raise InputError(f"{self._name} has a BatchSampler as its sampler. Pass its Dataset instead.")
+        if isinstance(sampler, data.SequentialSampler | data.RandomSampler):
+            return range(len(sampler.data_source))
+        if isinstance(sampler, data.WeightedRandomSampler):
+            return range(len(sampler.weights))
+        return sorted(set(map(int, chain.from_iterable(batches or ()) if sampler is None else sampler)))
 
     def _pairs(self, rows: Sequence[int] | None) -> Iterator[tuple[Any, Any]]:
         loader, indices = self._loader, self._indices
@@ -115,6 +120,12 @@ def _class_names(dataset: Any, name: str) -> tuple[str, ...] | None:
             raise InputError(f"The parts of {name} have different classes, so their labels do not match.")
         return next(iter(named), None)
     names = getattr(dataset, "classes", None)
-    if getattr(dataset, "target_transform", None) or not isinstance(names, list | tuple):
+    if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
         return None
-    return tuple(names) if all(isinstance(each, str) for each in names) else None
+    indices = getattr(dataset, "class_to_idx", None) or {each: label for label, each in enumerate(names)}
+    relabel = getattr(dataset, "target_transform", None) or int
+    try:
+        by_label = {int(relabel(label)): each for each, label in indices.items()}
+        return tuple(by_label[label] for label in range(len(names)))
+    except Exception:  # classes were merged, or the user's code cannot take a bare label
+        return None

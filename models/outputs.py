@@ -34,7 +34,7 @@ def main_output(output: Any, count: int) -> torch.Tensor:
     return fitting[0]
 
 
-def refuse_probabilities(logits: torch.Tensor) -> None:
+def refuse_probabilities(logits: torch.Tensor, advice: str = ADVICE) -> None:
     """Probabilities have lost the scale that distances are measured in."""
     if logits.shape[1] == 1:
         squashed = len(logits) >= 8 and logits.min() >= 0 and logits.max() <= 1
@@ -42,4 +42,4 @@ def refuse_probabilities(logits: torch.Tensor) -> None:
         sums_to_one = logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < 1e-3
         squashed = sums_to_one or logits.logsumexp(1).abs().max() < 1e-3
     if squashed:
-        raise InputError(f"The model returns probabilities, or their logarithms. {ADVICE}")
+        raise InputError(f"The model returns probabilities, or their logarithms. {advice}")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,6 @@ from ..data.tensor_files import checksum
 from ..data.trace import Trace
 from ..data.traced_sets import TracedSet, load_trace, save_trace
 from .tracing import Tracer
-from .user_code import code_digest
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ def trace_cached(tracer: Tracer, stream: Stream) -> TracedSet:
     """No hash sees all that a model's code does, so an entry must also match a few rows traced afresh."""
     if stream.count is None or is_random(stream):
         return trace_stream(tracer, stream)
-    key = digest(_origin(tracer, stream), stream.digest(), code_digest(stream.form.transform), stream.edition)
+    key = digest(_origin(tracer, stream), stream.digest(), stream.edition)
     entry = cache_dir() / "traces" / f"{key}.npz"
     with suppress(InputError, OSError):
         cached = load_trace(entry, stream.name)
@@ -77,11 +76,26 @@ def is_random(stream: Stream) -> bool:
     return not np.array_equal(first, second)
 
 
+def answers_vary(tracer: Tracer, stream: Stream) -> bool:
+    """Evaluation mode does not reach `F.dropout`, or a model that was exported in training mode."""
+    items = list(islice(stream.items(), PROBE_ROWS))
+    buffers = [(buffer, buffer.clone()) for buffer in tracer._model.buffers()]
+    first, second = (tracer._follow(items, len(items)) for _ in range(2))
+    if not all(buffer.allclose(kept, 0, 0, equal_nan=True) for buffer, kept in buffers):
+        for buffer, kept in buffers:
+            buffer.copy_(kept)
+        raise InputError(
+            "The model changes its buffers as it runs, as batch norm does in training. "
+            "Export it in evaluation mode."
+        )
+    return bool(np.isfinite(first.logits).all()) and not _alike(first, second)
+
+
 def _origin(tracer: Tracer, stream: Stream) -> str:
     tensors = chain(tracer._model.named_parameters(), tracer._model.named_buffers())
     weights = [checksum({name: tensor.detach().cpu().contiguous()}) for name, tensor in tensors]
-    first, _ = next(stream.items([0]))
-    return digest(weights, tracer.settings | {"device": None}, sorted(first.shape))  # HWC or CHW
+    settings, (first, _) = tracer.settings | {"device": None}, next(stream.items([0]))
+    return digest(weights, settings, stream.form.transform_digest, sorted(first.shape))  # HWC or CHW
 
 
 def _probe_rows(count: int) -> list[int]:

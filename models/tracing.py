@@ -196,8 +196,8 @@ class Tracer:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode, and afterwards each module's own mode again."""
-    modes = [(module, module.training) for module in model.modules()]
+    """Evaluation mode, and afterwards each module's own mode again. A frozen module has none."""
+    modes = [(module, module.training) for module in model.modules() if hasattr(module, "training")]
     try:
         with suppress(NotImplementedError):  # an exported model has its mode built in
             model.eval()

@@ -120,6 +120,8 @@ class Assessment:
 
     def below(self, floors: Mapping[str, float]) -> list[str]:
         """A sentence for each set and proxy that misses its floor. An undefined value misses any."""
+        if absent := [name for name in floors if name not in self.sets[0].proxies]:
+            raise InputError(f"{', '.join(absent)} was not computed. Name it in `proxies`.")
         scores = [(each.name, name, each.proxies[name]) for each in self.sets for name in floors]
         return [
             f"{where}: {name} has no value. {score.reason}"

@@ -14,6 +14,7 @@ from ..data.streams import Form
 from ..models import Tracer
 from ..models.devices import pick_device
 from ..models.tracing import Normalisation
+from ..models.user_code import code_digest
 from ..proxies import fit_proxies, proxy, proxy_names
 from . import checks
 from .assessed import Assessment
@@ -76,22 +77,30 @@ def assess(
         channels or (3 if mean is not None and np.size(mean) == 3 else None),
         None if classes is None else class_list(classes),
         transform,
+        code_digest(transform),
     )
     opener = Opener(tracer, form, train)
     roles = ["test"] if len(sources) == 1 else [f"test {number + 1}" for number in range(len(sources))]
     found = [opener.find(source, role) for source, role in zip(sources, roles, strict=True)]
     offered = None if pool is None else opener.find(pool, "pool", labels_needed=False)
+    model_warnings = [checks.RANDOM_MODEL] if opener.check_model() else []
     training = opener.trace_training()
     checks.require_better_than_chance(training.trace)
+    model_warnings += checks.order_warnings(training.trace, training.traced.class_name)
     tests = [opener.trace(each, training) for each in _named_apart(found)]
     real_scores = _real_scores(study, train, sources, network, device)
-    fragility, notes = _fragility(tracer, training) if corruptions else ([], [])
+    fragility, notes = _fragility(tracer, training, tests) if corruptions else ([], [])
     fitted = fit_proxies(names, training.trace, str(pick_device(device)), subsample=subsample)
-    judge, sizes = Judge(training, fitted, fragility), {len(each.trace) for each in tests}
+    judge, sizes = Judge(training, fitted, fragility, model_warnings), {len(each.trace) for each in tests}
     candidates = None if offered is None else opener.trace(offered, training)
     judged = [
         judge(each, min(sizes) if len(sizes) > 1 else None, scores, candidates, add)
         for each, scores in zip(tests, real_scores, strict=True)
+    ]
+    notes += [
+        f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or raise no forecast."
+        for each, _ in judged
+        if pool is not None and not each.additions
     ]
     settings: dict[str, Any] = {"subsample": subsample} | (tracer.settings if tracer else {})
     if training.stream:
@@ -133,11 +142,15 @@ def _real_scores(
     return jsonable(score_on_mutants(study, images, network, device=device))
 
 
-def _fragility(tracer: Tracer | None, train: Opened) -> tuple[list[Fragility], list[str]]:
+def _fragility(
+    tracer: Tracer | None, train: Opened, tests: list[Opened]
+) -> tuple[list[Fragility], list[str]]:
     """Or a note on why there is none."""
     stream = train.stream
     if tracer is None or stream is None or stream.count is None or not stream.has_pictures:
         return [], ["Corruptions were not tried: that takes the model, and the training set as pictures."]
+    if any(list(each.trace.neurons) != list(train.trace.neurons) for each in tests):
+        return [], ["Corruptions were not tried: that takes the model's neurons in every test trace."]
     found = measure_fragility(tracer, stream, train.traced)
     too_few = (
         f"Corruptions were not tried: that takes {FEWEST_IMAGES} training images that the model gets right."

@@ -15,6 +15,9 @@ NEAR_CHANCE = 0.15  # of the way from chance to perfect
 ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
 FIRM_QUANTILE, SUSPECT_ODDS = 0.1, 1000
 SUSPECTS_FROM = 0.01  # of the set; any model makes a few firm mistakes
+FEWEST_TO_JUDGE = 10  # inputs, of a set or a class
+MOST_SCALE = 2.5  # by which a test set's logits may be larger or smaller than the training set's
+SWAPPED_FROM = 0.8  # of a training class
 
 Namer = Callable[[Any], str]  # of a row or a label
 
@@ -23,6 +26,13 @@ Namer = Callable[[Any], str]  # of a row or a label
 class Finding:
     code: str
     message: str
+
+
+RANDOM_MODEL = Finding(
+    "random_model",
+    "The model answers otherwise each time, so the numbers vary. Is F.dropout called without "
+    "training=self.training, or was the model exported in training mode?",
+)
 
 
 def require_better_than_chance(train: Trace) -> None:
@@ -47,6 +57,39 @@ def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
     if recalls.mean() >= chance + NEAR_CHANCE * (1 - chance):
         return None
     return f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
+
+
+def order_warnings(train: Trace, class_name: Namer) -> list[Finding]:
+    """A few classes in the wrong order leave the accuracy far above chance."""
+    swaps = []
+    for label, rows in rows_by_class(train.labels).items():
+        counts = np.bincount(train.predictions[rows])
+        if (
+            len(rows) >= FEWEST_TO_JUDGE
+            and counts.argmax() != label
+            and counts.max() >= SWAPPED_FROM * len(rows)
+        ):
+            swaps.append(f"{class_name(label)} for {class_name(counts.argmax())}")
+    message = (
+        f"On its own training set, the model mostly takes {_some(swaps, 4)}. "
+        "Are the classes in the order of its outputs (--classes)?"
+    )
+    return [Finding("class_order", message)] if swaps else []
+
+
+def preparation_warnings(test: Trace, train: Trace) -> list[Finding]:
+    """Signs that the test set was not prepared as the training set was."""
+    if len(test) < FEWEST_TO_JUDGE:
+        return []
+    own, usual = (float(np.median(np.ptp(each.logits, axis=1))) for each in (test, train))
+    if problem := near_chance(test.predictions, test.labels):
+        sign = f"The model gets {problem}"
+    elif own > MOST_SCALE * usual or usual > MOST_SCALE * own:
+        sign = f"The logits usually span {own:.3g} here, and {usual:.3g} on the training set."
+    else:
+        return []
+    advice = "Unless the set is meant to be that unusual, check its scaling, normalisation and class order."
+    return [Finding("unlike_training", f"{sign} {advice}")]
 
 
 def warnings_about(test: ImageSet, train: ImageSet) -> list[Finding]:

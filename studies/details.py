@@ -38,12 +38,13 @@ def describe_inputs(opened: Opened, class_names: list[str], rows: Any = slice(No
     trace, names = opened.trace, np.array(class_names, object)
     return pd.DataFrame(
         {
-            "row": np.arange(len(trace))[rows],
+            "row": opened.indices[rows],
             "path": None if opened.paths is None else opened.paths[rows],
             "label": names[trace.labels[rows]] if opened.traced.labelled else None,
             "predicted": names[trace.predictions[rows]],
             "confidence": trace.confidences[rows],
-        }
+        },
+        index=np.arange(len(trace))[rows],
     )
 
 
@@ -65,7 +66,7 @@ def gallery(opened: Opened, ranked: pd.DataFrame) -> Gallery:
     entries: list[Any] = ranked.head(SHOWN).to_dict("records")
     if opened.stream is None or opened.stream.count is None or not entries:
         return [(None, entry) for entry in entries]
-    items = opened.stream.read([entry["row"] for entry in entries])
+    items = opened.stream.read(ranked.index[:SHOWN].tolist())
     return [(_thumbnail(item), entry) for (item, _), entry in zip(items, entries, strict=True)]
 
 

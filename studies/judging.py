@@ -23,7 +23,14 @@ HEADLINE = "forecast_classes"
 
 
 class Judge:
-    def __init__(self, train: Opened, fitted: Mapping[str, Fitted], fragility: list[Fragility]) -> None:
+    def __init__(
+        self,
+        train: Opened,
+        fitted: Mapping[str, Fitted],
+        fragility: list[Fragility],
+        model_warnings: list[checks.Finding],
+    ) -> None:
+        self._model_warnings = model_warnings
         self._train, self._fitted, self._fragility = train, fitted, fragility
         self._map = details.LatentMap(train.trace)
         self.class_names = [train.traced.class_name(label) for label in range(train.trace.class_count)]
@@ -68,6 +75,8 @@ class Judge:
             "and copies go unseen. Use the transform for evaluation, without augmentation."
         )
         return [
+            *self._model_warnings,
+            *checks.preparation_warnings(test.trace, train.trace),
             *([checks.Finding("random_inputs", message)] if randomised else []),
             *checks.copy_warnings(prints[0], prints[1], test.input_name, train.input_name),
             *checks.untested_warnings(test.trace.labels, train.trace.labels, class_name),
