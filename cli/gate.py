@@ -21,6 +21,9 @@ def gate(
     from ..gate import run_gate
     from ..reports import gate as report
 
+    out = out or options.default_out(f"gate-{file.stem}")
+    if save_baseline:  # an unusable folder must stop the run before the baseline is replaced
+        out.mkdir(parents=True, exist_ok=True)
     result = run_gate(file, save_baseline=save_baseline)
-    page = report.write(result, out or options.default_out(f"gate-{file.stem}"))
+    page = report.write(result, out)
     return Outcome(result.to_dict(), lambda: report.show(result, page), result.passed)

@@ -4,6 +4,7 @@ It holds the answer to every test image, so any grouping of these images can be 
 """
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,8 @@ from ..studies.settings_file import STRICT
 from .pipeline import Answers
 from .results import Check, judged
 from .settings import Relations, Settings
+
+MOST_CHANGED = 0.005  # of an artifact's answers, by rounding on another processor
 
 
 class Baseline(BaseModel):
@@ -30,12 +33,20 @@ class Baseline(BaseModel):
     data: str
     classes: list[int]  # in the order of `fingerprint`
     confidences: list[float]
+    images: list[str]  # a short hash of each
 
     def answers(self, order: np.ndarray) -> Answers:
         if not len(self.classes) == len(self.confidences) == len(order):
             raise InputError("The baseline is damaged: it does not have one answer per test image.")
         places = np.argsort(order)
         return Answers(np.array(self.classes)[places], np.array(self.confidences)[places])
+
+    def agrees(self, test: ImageSet, answers: Answers) -> bool:
+        """On the images that both sets hold. Hashes of files miss a change in the code that they import."""
+        known = dict(zip(self.images, self.classes, strict=False))
+        pairs = zip(_image_hashes(test.images), answers.classes.tolist(), strict=True)
+        changed = [known[image] != answer for image, answer in pairs if image in known]
+        return sum(changed) <= MOST_CHANGED * len(changed)
 
     def changes(self, artifact: dict[str, Any]) -> list[str]:
         found = [
@@ -77,7 +88,12 @@ def make_baseline(
         data=data,
         classes=answers.classes[order].tolist(),
         confidences=answers.confidences[order].tolist(),
+        images=_image_hashes(test.images[row] for row in order),
     )
+
+
+def _image_hashes(images: Iterable[np.ndarray]) -> list[str]:
+    return [hashlib.sha256(image.tobytes()).hexdigest()[:12] for image in images]
 
 
 def fingerprint(test: ImageSet) -> tuple[str, np.ndarray]:
@@ -96,7 +112,7 @@ def check_baseline(
     if baseline and baseline.data == data:
         message = f"It was saved on these images, from artifact {baseline.sha256[:12]}."
         return Check("baseline", True, message), baseline.answers(order)
-    if saving and not (baseline and baseline.changes(artifact)):
+    if saving and not (baseline and (baseline.changes(artifact) or not baseline.agrees(test, own))):
         cause = "The baseline's artifact is measured on new images" if baseline else "This is the first one"
         warning = "The artifact was compared with itself, so max_drop and max_increase could not fail."
         return Check("baseline", True, f"{cause}.", warnings=[warning]), own

@@ -33,11 +33,18 @@ class Certificate:
 
 
 def certify(
-    model: nn.Module, inputs: Tensor, labels: Tensor, radius: float, *, seconds: float
+    model: nn.Module,
+    inputs: Tensor,
+    labels: Tensor,
+    radius: float,
+    *,
+    seconds: float,
+    probabilities: bool = False,
 ) -> list[Certificate]:
     """Whether `model`, in evaluation mode, gives each label on the whole ball around each input.
 
     `inputs` are NCHW in [0, 1], and the ball is clipped to that range. `seconds` is the limit per input.
+    A lone output is a logit, unless a sigmoid gives it or `probabilities` is set.
     """
     if not (0 <= radius < math.inf and seconds >= 0):
         raise InputError(f"The radius and the time limit must be 0 or more, not {radius} and {seconds}.")
@@ -51,7 +58,7 @@ def certify(
         return []
     with torch.inference_mode(False), torch.no_grad(), _untouched(model):
         images = inputs.detach().clone(memory_format=torch.contiguous_format).split(1)
-        served = _Served(model, images[0])
+        served = _Served(model, images[0], probabilities)
         if stray := [label for label in labels.tolist() if not 0 <= label < served.classes]:
             raise InputError(f"The model has {served.classes} classes, so no output for label {stray[0]}.")
         return [
@@ -76,7 +83,7 @@ def _untouched(model: nn.Module) -> Iterator[None]:
 class _Served:
     """The real model, and its graph or the reason why it has none."""
 
-    def __init__(self, model: nn.Module, image: Tensor) -> None:
+    def __init__(self, model: nn.Module, image: Tensor, probabilities: bool) -> None:
         self._model = model
         try:
             self.graph: Graph | str = record(self.outputs, image)
@@ -89,7 +96,11 @@ class _Served:
             raise InputError(f"The model failed on input {tuple(image.shape)}: {describe(error)}") from error
         self.classes = max(outputs.shape[1], 2)
         squashed = self.graph.squash if isinstance(self.graph, Graph) else None
-        self._threshold = 0.5 if squashed or recorder.before_squash(outputs) is not outputs else 0.0
+        if probabilities and outputs.shape[1] == 1 and isinstance(self.graph, Graph) and not squashed:
+            self.graph = "the one probability does not come from a final sigmoid"
+        self._threshold = (
+            0.5 if probabilities or squashed or recorder.before_squash(outputs) is not outputs else 0.0
+        )
 
     def outputs(self, images: Tensor) -> Tensor:
         output = self._model(images.clone())  # preprocessing may work in place

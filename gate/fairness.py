@@ -9,7 +9,7 @@ from .extra import library
 from .pipeline import Answers
 from .results import ROUNDING, Check, judged
 from .settings import Fairness
-from .slices import Groups, small_groups
+from .slices import MISSING, Groups, small_groups
 
 BINS = 10
 
@@ -36,6 +36,9 @@ def check_fairness(
     limits = (settings.max_parity_gap, settings.max_odds_gap, settings.max_calibration_error)
 
     faults, shown = [], []
+    compares = (settings.max_parity_gap, settings.max_odds_gap, settings.max_increase) != (None, None, None)
+    if compares and large.sum() == 2 and MISSING in set(rates["group"][large]):
+        faults.append(f"Only one group of {column} is large enough, besides the images with no value.")
     for (measure, value), limit in zip(values.items(), limits, strict=True):
         old = earlier.get(measure, np.nan)
         shown.append(f"{measure} " + ("undefined" if np.isnan(value) else f"{value:.3f}"))

@@ -28,18 +28,25 @@ class OnnxNetwork(nn.Module):
             raise InputError(f"There is no file {path}.")
         self.path, self._source = path, str(path)
         try:
-            model = onnx.load(path, format="protobuf", load_external_data=expose is not None)
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+            parts = list(_parts(model, onnx.TensorProto))
+            entries = [entry for part in parts for entry in getattr(part, "external_data", ())]
+            locations = sorted({entry.value for entry in entries if entry.key == "location"})
+            random = [part for part in parts if getattr(part, "op_type", "").startswith(RANDOM_OPERATORS)]
+            # An operator's own seed would replay the same draws in every run, though not in service.
+            seeds = [(node, each) for node in random for each in node.attribute if each.name == "seed"]
+            for node, seed in seeds:
+                node.attribute.remove(seed)
             if expose is not None:
                 model.graph.output.add(name=expose)
+            if seeds or expose is not None:
+                onnx.load_external_data_for_model(model, str(path.parent))
                 self._source = model.SerializeToString()
             self._session = self._open()
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
-        parts = list(_parts(model, onnx.TensorProto))
-        entries = [entry for part in parts for entry in getattr(part, "external_data", ())]
-        locations = sorted({entry.value for entry in entries if entry.key == "location"})
         self.files = [path, *(path.parent / location for location in locations)]
-        self._random = any(getattr(part, "op_type", "").startswith(RANDOM_OPERATORS) for part in parts)
+        self._random = bool(random)
         self._layers = [(node.op_type, list(node.input)) for node in model.graph.node]
 
         inputs, outputs = self._session.get_inputs(), [each.name for each in self._session.get_outputs()]

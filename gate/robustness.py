@@ -35,7 +35,15 @@ def check_certificates(
         model_input(torch.from_numpy(test.images[rows])),
         torch.from_numpy(answers.classes[rows]),
     )
-    results = certify(pipeline.module, inputs, classes, settings.radius, seconds=settings.seconds)
+    probabilities = pipeline.settings.artifact.returns == "probabilities"
+    results = certify(
+        pipeline.module,
+        inputs,
+        classes,
+        settings.radius,
+        seconds=settings.seconds,
+        probabilities=probabilities,
+    )
     found = dict(zip(rows.tolist(), results, strict=True))
 
     counts = {status: sum(each.status == status for each in results) for status in STATUSES}

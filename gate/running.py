@@ -1,6 +1,7 @@
 """Run every check that a gate file asks for."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,18 +37,19 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
         check.seconds, started = time.perf_counter() - started, time.perf_counter()
         checks.append(check)
 
-    warnings = [found.message for found in warnings_about(gate.test, gate.training)] if gate.training else []
+    notes = gate.data_warnings
+    notes += [found.message for found in warnings_about(gate.test, gate.training)] if gate.training else []
     names = {check.name for check in checks}
     for name in gate.baseline.checks if gate.baseline else ():
         if name not in names and not name.startswith("relation "):
-            warnings.append(f"The baseline had the check {name}, and this file does not.")
+            notes.append(f"The baseline had the check {name}, and this file does not.")
     saved = None
     if save_baseline and settings.baseline:
         if all(check.passed for check in checks):
             baseline = make_baseline(settings, gate.artifact, gate.test, gate.answers, checks)
             write_atomically(Path(saved := settings.baseline), baseline.model_dump_json() + "\n")
         else:
-            warnings.append("The baseline was not saved, because the gate failed.")
+            notes.append("The baseline was not saved, because the gate failed.")
     left_out = {name: "not asked for" for name in OPTIONAL if not getattr(settings, name)}
     if not settings.certificates and (reason := why_not_certifiable(settings)):
         left_out["certificates"] = f"not applicable: {reason}"
@@ -57,7 +59,7 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
         checks=checks,
         changes=gate.baseline.changes(gate.artifact) if gate.baseline else [],
         left_out=left_out,
-        warnings=warnings,
+        warnings=notes,
         saved_baseline=saved,
         counterexamples=gate.counterexamples,
     )
@@ -69,8 +71,10 @@ class _Gate:
     def __init__(self, settings: Settings, saving: bool) -> None:
         self.settings, self.saving = settings, saving
         self.baseline = read_baseline(Path(settings.baseline)) if settings.baseline else None
-        self.training = load_set(settings.train) if settings.train else None
-        self.test = load_set(settings.test, like=self.training)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            self.training = load_set(settings.train) if settings.train else None
+            self.test = load_set(settings.test, like=self.training)
+        self.data_warnings = [str(each.message) for each in caught or ()]
         columns = [name for table in (settings.slices, settings.fairness) if table for name in table.columns]
         self.groups = {column: column_groups(self.test, column) for column in columns}
         if settings.fairness:
@@ -87,6 +91,14 @@ class _Gate:
         scores = self.pipeline.scores(self.test.images[:: len(self.test) // 64 + 1])
         if (label := self.test.labels.max()) >= max(2, scores.shape[1]):
             raise InputError(f"The model has {scores.shape[1]} outputs, and none for label {label}.")
+        if len(np.unique(self.test.labels)) < 2:
+            raise InputError(f"{self.test.name} holds only one class, so a constant model would pass.")
+        names = self.test.class_names
+        if names and self.training is None and len(names) != max(2, scores.shape[1]):
+            raise InputError(
+                f"{self.test.name} names {len(names):,} classes, and the model has {scores.shape[1]:,}. "
+                "Give the key train, which says which is which, or name the classes by their numbers."
+            )
         # A second softmax would flatten every distribution, and so let every relation pass.
         if self.settings.artifact.returns == "logits" and 0 <= scores.min() < scores.max() <= 1:
             raise InputError(

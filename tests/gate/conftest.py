@@ -67,13 +67,13 @@ class Project:
     def save_weights(self, weights):
         safetensors.torch.save_file({"3.weight": torch.tensor(weights)}, self.folder / "net.safetensors")
 
-    def save_onnx(self, batch="batch", raw=False, noise=0.0, weights=WEIGHTS, **saving):
+    def save_onnx(self, batch="batch", raw=False, noise=0.0, seed=None, weights=WEIGHTS, **saving):
         """The same model. With `raw` it takes uint8 NHWC."""
         nodes = [
             helper.make_node("Cast", ["x"], ["floats"], to=TensorProto.FLOAT),
             helper.make_node("ReduceMean", ["floats"], ["means"], axes=[1, 2] if raw else [2, 3], keepdims=0),
             helper.make_node("MatMul", ["means", "w"], ["plain"]),
-            helper.make_node("RandomNormalLike", ["plain"], ["noise"], scale=noise),
+            helper.make_node("RandomNormalLike", ["plain"], ["noise"], scale=noise, seed=seed),
             helper.make_node("Add", ["plain", "noise"], ["y"]),
         ]
         if not noise:

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -86,3 +87,11 @@ def test_a_relation_goes_only_with_a_reason(saved):
     history = saved.run(baseline="baseline.json", retired={"jpeg": "We serve PNG."})["relation history"]
     assert history.passed and "We serve PNG." in history.warnings[0]
     assert "had the check accuracy by class" in saved.result.warnings[0]
+
+
+def test_other_answers_keep_the_same_files_from_moving_the_baseline(saved):
+    baseline = json.loads((saved.folder / "baseline.json").read_text())
+    baseline["classes"] = [(each + 1) % 3 for each in baseline["classes"]]
+    (saved.folder / "baseline.json").write_text(json.dumps(baseline))
+    saved.save_images(rows=slice(99))
+    assert "other images" in saved.failures(save=True, **GATE)["baseline"]

@@ -349,3 +349,11 @@ def test_the_reference_lenet5(shared, mnist):
     found = torch.stack([each.counterexample for each in certify(model, inputs, labels, 0.3, seconds=60)])
     assert (model(found).argmax(1) != labels).all()
     assert (found.double() - inputs).abs().max() <= 0.3 and found.min() >= 0 and found.max() <= 1
+
+
+@pytest.mark.parametrize(("radius", "status"), [(0.05, "unknown"), (0.2, "falsified")])
+def test_a_lone_probability_turns_at_one_half(radius, status):
+    first_pixel = nn.Sequential(nn.Flatten(), dense([[1, 0]], [0]))
+    inputs, labels = torch.tensor([[[[0.6, 0.6]]]]), torch.tensor([1])
+    assert certify(first_pixel, inputs, labels, radius, seconds=9)[0].status == "certified"
+    assert certify(first_pixel, inputs, labels, radius, seconds=9, probabilities=True)[0].status == status

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from fairlearn import metrics
+from PIL import Image
 from scipy.special import softmax
 
 from adequacy.corner_cases import corrupt
@@ -195,3 +196,37 @@ def test_certificates_pass_only_on_proof(project):
         assert logits(image[None]).argmax() != project.labels[row]
     refused = run(0.01, artifact=project.save_onnx())
     assert not refused.passed and "ONNX" in refused.message
+
+
+def test_an_onnx_operators_own_seed_hides_no_randomness(project):
+    assert (
+        "with the seed" in project.failures(artifact=project.save_onnx(noise=1.0, seed=1.0))["repeatability"]
+    )
+
+
+def test_missing_values_are_no_second_group(project):
+    project.site[60:] = None
+    project.save_images()
+    failures = project.failures(fairness=FAIR | {"max_parity_gap": 0.5})
+    assert "Only one group" in failures["fairness by site"]
+
+
+def test_a_test_set_of_one_class_is_refused(project):
+    project.save_images(rows=slice(None, None, 3))
+    with pytest.raises(InputError, match="only one class"):
+        project.run()
+
+
+def test_class_folders_that_lack_a_class_are_refused_and_stray_files_are_reported(project):
+    def save(row, name):
+        (project.folder / "images" / name).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(project.images[row]).save(project.folder / "images" / name / "0.png")
+
+    save(0, "a")
+    save(2, "c")
+    with pytest.raises(InputError, match="names 2 classes, and the model has 3"):
+        project.run(test="images")
+    save(1, "b")
+    save(1, "")
+    assert project.failures(test="images") == {}
+    assert "0.png" in project.result.warnings[0]
