@@ -73,6 +73,10 @@ def assess(
         weights or (not study and any((mean, std, size, transform, layers, features, latent != "logits")))
     ):
         raise BadParameter("These options say how to run a model, so they need --model.")
+    if study and not weights and any((mean, std, size, channels, transform)):
+        raise BadParameter(
+            "A study's original takes pixel / 255 at the study's size. Other preprocessing needs --weights."
+        )
     if add and not pool:
         raise BadParameter("--add needs --pool, the inputs to choose from.")
     floors, names = dict(map(_floor, fail_under or [])), options.names(proxies)

@@ -40,6 +40,7 @@ def corner_cases(
     # `transforms` switches off albumentations' update check, before the user's files can import that.
     from ..corner_cases import find_corner_cases, transforms  # noqa: F401
     from ..data import load_set
+    from ..data.folders import refuse_class_folders
     from ..models import Tracer, load_model
     from ..models.loading import load_callable
     from ..reports import corner_cases as report
@@ -47,6 +48,8 @@ def corner_cases(
 
     if out and out.resolve() in (Path(train).resolve(), Path(seeds).resolve()):
         raise BadParameter("--out is an input folder, which would then read as the corner cases.")
+    if out:
+        refuse_class_folders(out)
     if out and any((out / name).exists() for name in ("images.npz", "manifest.csv", "report.html")):
         warnings.warn(
             f"{out} already holds a result. Unless this one is the same, it will not be saved.", stacklevel=1

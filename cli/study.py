@@ -38,7 +38,7 @@ def run(
     as_json: options.Json = False,
 ) -> Outcome:
     """Train mutants, and measure which proxy tracks the mutation score. Run it again to resume."""
-    from ..reports.study import show_plan
+    from ..reports.study import refuse_other_page, show_plan
     from ..studies import planning, preset, run_study
     from ..studies.runner import start_workers
     from ..studies.settings_file import read_settings
@@ -56,6 +56,7 @@ def run(
     settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
     out = out or options.default_out(settings.name)
     if not dry_run:
+        refuse_other_page(out)
         return _reported(run_study(settings, out, workers=workers, scheduler=scheduler, device=device), out)
     with start_workers(workers, scheduler, device) as started:
         here = device if started.local else None
@@ -71,10 +72,15 @@ def report(
     as_json: options.Json = False,
 ) -> Outcome:
     """Rebuild a finished study's tables, plots and page. It needs no data set."""
+    from ..reports.study import refuse_other_page
     from ..studies import load_study
 
     loaded = load_study(study)
-    return _reported(loaded, out or loaded.folder or options.default_out(f"{loaded.name}-recorded"))
+    out = out or loaded.folder or options.default_out(f"{loaded.name}-recorded")
+    refuse_other_page(out)
+    if (out / "study.zip").is_file() and load_study(out).info["key"] != loaded.info["key"]:
+        raise BadParameter(f"{out} holds another study. Choose another folder.")
+    return _reported(loaded, out)
 
 
 def demo(
@@ -85,9 +91,11 @@ def demo(
 ) -> Outcome:
     """Do the whole job on scikit-learn's digits: train, mutate, make corner cases, assess, correlate."""
     from ..reports import demo as pages
+    from ..reports.study import refuse_other_page
     from ..studies.demo import run_demo
 
     out = out or options.default_out("demo")
+    refuse_other_page(out)
     result = run_demo(out, workers, device)
     page = pages.write(result, out)
     data = result.study.to_dict() | {"assessment": result.assessment.to_dict(), "report": str(page)}

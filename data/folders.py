@@ -69,6 +69,14 @@ def list_classes(root: Path) -> dict[str, list[Path]]:
     return {entry.name: _images_in(Path(entry), seen) for entry in _visible(root) if entry.is_dir()}
 
 
+def refuse_class_folders(out: Path) -> None:
+    """A set that is saved in a folder hides that folder's own images."""
+    if out.is_dir() and (held := [folder for folder, files in list_classes(out).items() if files]):
+        raise InputError(
+            f"{out} has images in {listing(held)}, and would then read as the new set. Choose another folder."
+        )
+
+
 def _images_in(folder: Path, seen: set[Path]) -> list[Path]:
     if (real := folder.resolve()) in seen:
         raise InputError(f"{folder} leads to {real}, which is already part of the set. Remove the link.")

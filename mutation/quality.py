@@ -54,7 +54,8 @@ def _macro_f1(predictions: np.ndarray, sets: Sets) -> np.ndarray:
     hits = sets.sum_by_class(predictions == sets.targets).astype(np.float64)
     true = sets.sum_by_class(np.ones((1, len(sets.targets))))
     predicted = np.stack([sets.members @ (predictions == label).T for label in range(hits.shape[1])], axis=1)
-    seen = (true + predicted > 0).sum(1)
+    spare = np.unique(predictions[predictions >= hits.shape[1]])  # outputs that are no class of the data
+    seen = (true + predicted > 0).sum(1) + sum(sets.members @ (predictions == label).T > 0 for label in spare)
     return (2 * hits / np.maximum(true + predicted, 1)).sum(1) / np.where(seen, seen, np.nan)
 
 

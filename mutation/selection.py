@@ -63,7 +63,9 @@ def select(
     It selects on the first half of each mutant's instances, and reports on the rest.
     """
     scored = table.with_status("scored")
-    if table.classes is None or not scored or len(table.predictions[scored[0].name]) < 2:
+    if not scored:
+        raise InputError("No mutant was scored: all are trivial, failed or not applicable.")
+    if table.classes is None or len(table.predictions[scored[0].name]) < 2:
         raise InputError("Selection needs a classification study with mutants of at least two instances.")
     if inputs < 1:
         raise InputError("The input budget must be at least 1.")

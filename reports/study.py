@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..data import InputError
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
 from ..studies.records import jsonable
@@ -16,6 +17,7 @@ from .study_plots import figures
 from .terminal import say, show_table
 from .text import duration
 
+PAGE_TITLE = b"<title>Which proxy tracks the mutation score on "
 FIXED_SIZE_TITLE = "Spearman correlation with each mutation score, over test sets of one size [95% interval]"
 
 
@@ -55,9 +57,17 @@ def show_plan(plan: dict[str, Any]) -> None:
     )
 
 
+def refuse_other_page(out: Path) -> None:
+    if (page := out / "report.html").is_file() and PAGE_TITLE not in page.read_bytes():
+        raise InputError(f"{page} is not a study's report, and would be replaced. Choose another folder.")
+
+
 def write(study: Study, out: Path, **more: Any) -> Path:
     """`more` fills the demo's further sections."""
     drawn = figures(study)
+    if "paper_points" not in study.results:  # an earlier run may have had that protocol
+        for stale in ("figures/paper-protocol.pdf", "tables/paper_points.csv"):
+            (out / stale).unlink(missing_ok=True)
     for name, figure in drawn.items():
         write_atomically(out / "figures" / f"{name}.pdf", figure_bytes(figure, "pdf"))
     for name, frame in (study.results | {"mutants": study.table.accounting}).items():

@@ -88,7 +88,7 @@ def assess(
     checks.require_better_than_chance(training.trace)
     model_warnings += checks.order_warnings(training.trace, training.traced.class_name)
     tests = [opener.trace(each, training) for each in _named_apart(found)]
-    real_scores = _real_scores(study, train, sources, network, device)
+    real_scores = _real_scores(study, train, sources, form.class_names, network, device)
     fragility, notes = _fragility(tracer, training, tests) if corruptions else ([], [])
     fitted = fit_proxies(names, training.trace, str(pick_device(device)), subsample=subsample)
     judge, sizes = Judge(training, fitted, fragility, model_warnings), {len(each.trace) for each in tests}
@@ -129,6 +129,7 @@ def _real_scores(
     study: Study | str | Path | None,
     train: Any,
     tests: list[Any],
+    class_names: tuple[str, ...] | None,
     network: Callable[[], nn.Module] | None,
     device: str | None,
 ) -> list[Any]:
@@ -138,6 +139,8 @@ def _real_scores(
         raise InputError("A study's mutants need images: give paths or ImageSets.")
     study = study if isinstance(study, Study) else load_study(study)
     training = study.train_set(train)  # another training set may number its classes otherwise
+    if training.class_names is None:
+        training = ImageSet(training.images, training.labels, class_names=class_names)
     images = [load_set(each, like=training) for each in tests]
     return jsonable(score_on_mutants(study, images, network, device=device))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data import ImageSet, InputError, Trace
 from ..data.copies import fingerprints, first_matches
+from ..mutation import PredictionTable
 from ..proxies.intervals import share_interval
 from ..proxies.parts import rows_by_class
 
@@ -43,9 +44,9 @@ def require_better_than_chance(train: Trace) -> None:
         raise InputError(
             f"On its own training set, the model gets {problem} "
             "Scores would mean nothing. Likely causes: missing or wrong normalisation "
-            "(--mean, --std), weights that were not loaded (--weights), another image size (--size), or "
-            "another class order than in training (--classes; torchvision's ImageFolder sorts 0, 1, 10, 11, "
-            "2, and adequacy reads them as numbers)."
+            "(--mean, --std), weights that were not loaded (--weights), or another image size or "
+            "class order than in training (assess takes --size and --classes; torchvision's ImageFolder "
+            "sorts 0, 1, 10, 11, 2, and adequacy reads them as numbers)."
         )
 
 
@@ -96,6 +97,22 @@ def warnings_about(test: ImageSet, train: ImageSet) -> list[Finding]:
     """What the images alone show."""
     copies = copy_warnings(fingerprints(test), fingerprints(train), _image_name, _image_name)
     return copies + untested_warnings(test.labels, train.labels, train.class_name)
+
+
+def ground_truth_warnings(table: PredictionTable, train: ImageSet) -> list[Finding]:
+    found = []
+    if (table.originals == table.originals[0]).all():
+        message = (
+            "All originals predict alike, so the controls mean nothing. Does your code fix its own seed?"
+        )
+        found.append(Finding("no_training_noise", message))
+    if (trained := len(np.unique(train.labels))) < (table.classes or 0):
+        message = (
+            f"The labels run to {(table.classes or 0) - 1:,}, and training has only {trained:,} of them. "
+            "The others count as untested in the classes score, and are left out of its forecast."
+        )
+        found.append(Finding("absent_classes", message))
+    return found
 
 
 def copy_warnings(test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer) -> list[Finding]:

@@ -159,4 +159,4 @@ def _check_network(subject: Subject) -> int | None:
         raise InputError(
             f"The network has no output for label {highest}. For regression, pass float targets."
         )
-    return max(width, 2)
+    return max(int(highest) + 1, 2)  # spare outputs are no classes that a test set could cover

@@ -10,6 +10,7 @@ from torch import nn
 
 from ..data import ImageSet, InputError, save_set
 from ..data.examples import Examples
+from ..data.folders import refuse_class_folders
 from ..models.devices import pick_device
 from ..models.training import predict
 from ..models.user_code import code_digest
@@ -46,6 +47,8 @@ def score_on_mutants(
                 f"{study.folder} lacks some of its weights. Run its study again to restore them."
             )
         for test in tests:
+            if test.labels.max() >= (study.table.classes or 0):
+                raise InputError(f"{test.name}: the study's data has no class {test.labels.max()}.")
             found = runner.predict(Examples.of(test), f"Predicting {len(test):,} images")
             if len(found) < len(plan.jobs):
                 raise InputError(f"Some of the study's mutants cannot run on {test.name}.")
@@ -60,6 +63,7 @@ def select_from(
     study: Study, out: Path, *, inputs: int, seconds: float | None, clean_only: bool, seed: int
 ) -> Selection:
     """Select from the clean and corrupted inputs, and save the chosen ones as a set in `out`."""
+    refuse_class_folders(out)
     pool = study.pool()
     candidates = np.flatnonzero(
         pool.metadata["part"].isin(["clean"] if clean_only else ["clean", "corrupted"])

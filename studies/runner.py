@@ -118,7 +118,7 @@ class Runner:
 
     def table(self, pool: Examples) -> PredictionTable:
         if self.plan.classes and pool.targets.max() >= self.plan.classes:
-            raise InputError(f"The network has no output for label {pool.targets.max()}.")
+            raise InputError(f"The subject's data has no class {pool.targets.max()}.")
         test, train = self.subject.test, self.subject.train
         on_pool = self.predict(pool, "Predicting the pool")
         if np.array_equal(pool.inputs[: len(test)], test.inputs):

@@ -19,7 +19,7 @@ from ..mutation import PredictionTable
 from ..proxies import proxy_names
 from ..proxies.forecast import FORECASTS
 from .analysis import analyse, describe_proxies
-from .checks import Finding, near_chance, warnings_about
+from .checks import Finding, ground_truth_warnings, near_chance, warnings_about
 from .paper_protocol import paper_correlations, paper_points
 from .planning import Prepared, prepare
 from .pool import build_pool, candidate_count, pixel_digests
@@ -47,7 +47,7 @@ def run_study(
     with start_workers(workers, scheduler, device) as started:
         prepared = prepare(settings, started.count, device if started.local else None)
         with exclusive(out):
-            earlier = _earlier_study(out, settings.name)
+            earlier = _earlier_study(out, settings.name, prepared.train)
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
             runner.announce()
             _run(prepared, runner, earlier)
@@ -78,6 +78,9 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
     pool = _pool(pool_path(runner.out, pool_key), prepared, tracer, train_trace)
     runner.train(prepared.plan.jobs, "Training the mutants")
     table = runner.table(Examples.of(pool))
+    for warning in ground_truth_warnings(table, prepared.train):
+        log.warning("Warning: %s", warning.message)
+        warnings.append(warning)
 
     info = _info(prepared, runner, table, pool, pool_key) | {"warnings": [vars(w) for w in warnings]}
     # Equal ground truth and settings give equal results.
@@ -106,7 +109,7 @@ def _lacks_measurements(study: Study) -> bool:
     return "paper_points" in study.results and bool(study.results["paper_points"]["size"].isna().any())
 
 
-def _earlier_study(out: Path, name: str) -> Study | None:
+def _earlier_study(out: Path, name: str, train: ImageSet) -> Study | None:
     if not (out / FILE_NAME).exists():
         return None
     try:
@@ -117,6 +120,9 @@ def _earlier_study(out: Path, name: str) -> Study | None:
         raise
     if earlier.name != name:
         raise InputError(f"{out} holds the study {earlier.name}. Give {name} a folder of its own.")
+    before = earlier.info["train"]
+    if before["digest"] != train.digest and before["name"] != _from_anywhere(train.name):
+        raise InputError(f"{out} holds a study of {before['name']}. Give this one a folder of its own.")
     return earlier
 
 

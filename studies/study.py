@@ -62,7 +62,11 @@ class Study:
 
     def train_set(self, source: str | Path | ImageSet | None = None) -> ImageSet:
         """The training set, from where the study read it or from `source`. Its pixels must be the same."""
-        return self._same_as_recorded("train", load_set(source or self.info["train"]["name"]))
+        try:
+            found = load_set(source or self.info["train"]["name"])
+        except InputError as error:
+            raise InputError(f"The study needs its training set (assess takes --train). {error}") from error
+        return self._same_as_recorded("train", found)
 
     def pool(self, train: ImageSet | None = None, test: str | Path | ImageSet | None = None) -> ImageSet:
         """The pool's images, row for row as in `table`. A recording makes them again from the data."""

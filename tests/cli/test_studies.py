@@ -63,6 +63,24 @@ def test_selected_inputs_are_a_set_that_the_mutants_score(demo, adequacy):
     assert len(load_set("chosen")) == 20
 
 
+def test_other_peoples_files_in_the_output_folder_are_kept(demo, adequacy, tmp_path):
+    (tmp_path / "mine/cat").mkdir(parents=True)
+    Image.new("L", (8, 8)).save(tmp_path / "mine/cat/0.png")
+    (tmp_path / "mine/report.html").write_text("my page")
+    for command in (["study", "report", demo.folder], ["study", "run", "digits"], ["demo"]):
+        assert "not a study's report" in adequacy(*command, "--out", "mine").err
+    assert "has images in 'cat'" in adequacy("select", demo.folder, "--inputs", 5, "--out", "mine").err
+    assert sorted(path.name for path in (tmp_path / "mine").iterdir()) == ["cat", "report.html"]
+    assert "another study" in adequacy("study", "report", "mnist", "--out", demo.folder).err
+
+
+def test_a_studys_original_takes_no_other_preprocessing(demo, adequacy):
+    assert (
+        "needs --weights"
+        in adequacy("assess", "--study", demo.folder, "--test", "digits:test", "--mean", 0.1).err
+    )
+
+
 NAMES = ["<script>alert(1)", "=1+1", "[bold]x\x1b[31m"]
 NET = """
 from torch import nn

@@ -124,6 +124,12 @@ def test_many_sets_at_once_equal_naive_loops(seed):
         assert f1 == pytest.approx(metrics.f1_score(truth, every[0, rows], average="macro", zero_division=0))
 
 
+def test_macro_f1_counts_a_predicted_spare_output():
+    targets, predictions = np.array([0, 0, 1, 1]), np.array([[0, 7, 1, 1]])
+    f1 = METRICS["macro_f1"].measure(predictions, Sets([np.arange(4)], targets, 2))
+    assert f1.item() == pytest.approx((2 / 3 + 1 + 0) / 3)
+
+
 def test_trivial_and_equivalent_mutants():
     test, originals = accounting.whole(np.zeros(10, int), 2), np.zeros((3, 10), int)
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from adequacy.data import InputError
-from adequacy.models import Tracer
-from adequacy.mutation import mutation_scores
-from adequacy.studies import load_study, preset, run_study
+from adequacy.data import ImageSet, InputError
+from adequacy.models import Recipe, Tracer, tiny_convnet
+from adequacy.mutation import Subject, mutation_scores
+from adequacy.studies import assess, load_study, preset, run_study
+from adequacy.studies.checks import ground_truth_warnings
+from adequacy.studies.jobs import plan_jobs
 from adequacy.studies.paper_protocol import MEASUREMENTS
 from adequacy.studies.store import PREDICTIONS, WEIGHTS
 from adequacy.studies.study_file import RECORDINGS
@@ -61,6 +63,31 @@ def test_another_study_does_not_replace_this_one(demo):
     with pytest.raises(InputError, match="holds the study digits"):
         run_study(replace(preset("digits"), name="other"), demo.folder, workers=0)
     assert (demo.folder / "study.zip").read_bytes() == before
+
+
+def test_a_study_of_other_data_does_not_replace_this_one(demo):
+    with pytest.raises(InputError, match="holds a study of digits:train"):
+        run_study(replace(preset("digits"), train="digits:test"), demo.folder, workers=0)
+
+
+def test_equal_originals_and_absent_classes_are_warned_of(study, digits):
+    assert ground_truth_warnings(study.table, digits[0]) == []
+    table = replace(study.table, originals=study.table.originals[[0, 0]])
+    found = ground_truth_warnings(table, digits[0].take(digits[0].labels != 4))
+    assert [each.code for each in found] == ["no_training_noise", "absent_classes"]
+
+
+def test_spare_outputs_are_no_classes(digits):
+    subject = Subject(*digits, lambda: tiny_convnet(1000), Recipe())
+    assert plan_jobs(subject, [], 1, 2, 0).classes == 10
+
+
+def test_classes_name_a_nameless_studys_labels(study, digits):
+    (train, test), names = digits, list("abcdefghij")
+    backwards = ImageSet(test.images, 9 - test.labels, class_names=names[::-1])
+    options = {"classes": names, "study": study, "proxies": "size", "corruptions": False}
+    scores = assess(study.original(), train, backwards, **options).sets[0].mutation_scores
+    assert scores[1]["value"] == pytest.approx(study.results["scores"]["value"][1], abs=0.01)
 
 
 def test_a_file_that_is_no_study_is_not_replaced(tmp_path):
