@@ -36,6 +36,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
 
 
+def with_classes(class_names: tuple[str, ...] | None) -> ImageSet:
+    """A `like` that gives only the numbering."""
+    return ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names)
+
+
 def number_by_name(names: Sequence[str], like: ImageSet | None, source: str) -> Numbering:
     """Number images that come with a class name each, and with no numbering of their own."""
     distinct = sorted(set(names))

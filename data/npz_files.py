@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .classes import number_by_name, refuse_doubtful_classes
+from .classes import number_by_name, refuse_doubtful_classes, with_classes
 from .errors import DamagedFileError, InputError
 from .files import write_atomically
 from .image_set import ImageSet
@@ -60,7 +60,7 @@ def read_npz(path: Path, like: ImageSet | None, name: str) -> ImageSet:
         check_pixels(f"Each image of {name}", *pixels.shape[1:3])
     class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
     if labels.dtype.kind in "US":
-        own = ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names) if class_names else like
+        own = with_classes(class_names) if class_names else like
         if own is None:
             refuse_doubtful_classes(enumerate(as_text(labels)), f"{name}, row")
         labels, class_names = number_by_name(as_text(labels), own, name)

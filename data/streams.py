@@ -11,7 +11,7 @@ import pandas as pd
 from torch.utils.data import DataLoader, Dataset
 
 from .assembly import Listing
-from .classes import number_by_name, refuse_two_orders, renumber
+from .classes import number_by_name, refuse_two_orders, renumber, with_classes
 from .copies import fingerprint
 from .decode_cache import files_digest
 from .errors import InputError
@@ -91,9 +91,7 @@ class Stream:
 
 def open_stream(source: Images, form: Form, role: str, *, labels_needed: bool = True) -> Stream:
     """The stream's own `form` is settled, and serves for the sets that follow it."""
-    like = None
-    if form.settled or form.class_names:
-        like = ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=form.class_names)
+    like = with_classes(form.class_names) if form.settled or form.class_names else None
     if isinstance(source, Dataset | DataLoader):
         return _of_dataset(TorchSource(source, role), form, like, role, labels_needed)
     if not isinstance(source, str | Path | ImageSet):

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .classes import renumber
+from .classes import renumber, with_classes
 from .copies import fingerprints
 from .errors import DamagedFileError, InputError
 from .files import writing_atomically
 from .hashing import digest
-from .image_set import ImageSet
 from .npz_files import HEADER, array_names, as_text, read_arrays
 from .tensor_files import check_format
 from .trace import Trace
@@ -43,9 +42,8 @@ class TracedSet:
     def numbered_as(self, class_names: tuple[str, ...] | None) -> "TracedSet":
         if not (class_names and self.class_names and self.labelled):
             return replace(self, class_names=class_names or self.class_names)
-        like = ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names)
         old = self.trace
-        labels, _ = renumber(old.labels, self.class_names, like, self.name)
+        labels, _ = renumber(old.labels, self.class_names, with_classes(class_names), self.name)
         latent = None if old.latent is old.logits else old.latent
         trace = Trace(old.logits, labels, latent, old.neurons, old.features, missing=old.missing)
         return replace(self, trace=trace, class_names=class_names)

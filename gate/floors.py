@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from ..data import ImageSet, InputError, Trace
 from ..models import Tracer
+from ..mutation.instances import seeded
 from ..proxies import fit_proxies
 from ..studies.checks import near_chance
 from .onnx_network import OnnxNetwork
-from .pipeline import Pipeline, seeded
+from .pipeline import Pipeline
 from .results import ROUNDING, CannotRunError, Check
 
 

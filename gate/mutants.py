@@ -13,9 +13,10 @@ from ..data import Examples, ImageSet, InputError
 from ..models import Recipe
 from ..models.loading import describe
 from ..models.training import train
+from ..mutation.instances import seeded
 from ..mutation.operators.data import change_labels
 from .onnx_network import OnnxNetwork
-from .pipeline import Answers, Pipeline, seeded
+from .pipeline import Answers, Pipeline
 from .preprocessing import Steps
 from .results import ROUNDING, CannotRunError, Check, judged
 from .settings import MutantName, Mutants

@@ -2,10 +2,9 @@
 
 import hashlib
 import math
-import random
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from ..models.devices import model_input
 from ..models.loading import describe
 from ..models.outputs import main_output
 from ..models.training import NO_CLASS
+from ..mutation.instances import seeded
 from .onnx_network import OnnxNetwork
 from .preprocessing import OwnFunction, Steps
 from .settings import Settings
@@ -111,20 +111,6 @@ def identify(pipeline: Pipeline) -> dict[str, Any]:
         "code": {role: _code_identity(spec) for role, spec in specs.items() if spec},
         "preprocessing": steps.model_dump(exclude={"function"}),
     }
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds the global generators of torch, NumPy and Python, and restores them afterwards."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
-    with torch.random.fork_rng(devices=[]):
-        for start in (torch.default_generator.manual_seed, np.random.seed, random.seed):
-            start(seed)
-        try:
-            yield
-        finally:
-            np.random.set_state(numpy_state)
-            random.setstate(python_state)
 
 
 def _code_identity(spec: str) -> str:

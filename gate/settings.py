@@ -1,17 +1,15 @@
 """The gate's TOML file. No limit may be set so that its check cannot fail."""
 
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, create_model
 
 from ..corner_cases.corruptions import name_of
 from ..data import InputError
-from ..data.built_in import BUILT_IN
 from ..models import Recipe
 from ..proxies import proxy
-from ..studies.settings_file import STRICT, _beside, _code, read_toml
+from ..studies.settings_file import RECIPE_KEYS, STRICT, code_beside, path_beside, read_toml, set_beside
 
 Floor = Annotated[float, Field(gt=0, le=1)]
 Ceiling = Annotated[float, Field(ge=0, lt=1)]
@@ -82,8 +80,7 @@ class Fairness(_Table):
     max_increase: Ceiling | None = None
 
 
-_RECIPE_KEYS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
-_Recipe = create_model("_Recipe", __config__=STRICT, **_RECIPE_KEYS)
+_Recipe = create_model("_Recipe", __config__=STRICT, **RECIPE_KEYS)
 
 
 class Mutants(_Table):
@@ -127,14 +124,13 @@ def read_settings(path: Path) -> Settings:
     artifact = settings.artifact
     for table, key in ((artifact, "onnx"), (artifact, "weights"), (settings, "baseline")):
         if given := getattr(table, key):
-            setattr(table, key, str(_beside(path, given)))
+            setattr(table, key, str(path_beside(path, given)))
     for table, key in ((artifact, "model"), (settings.preprocessing, "function")):
         if given := getattr(table, key):
-            setattr(table, key, _code(given, path))
+            setattr(table, key, code_beside(given, path))
     for key in ("train", "test"):
-        given = getattr(settings, key)
-        if given and not (":" in given and given.lower().partition(":")[0] in BUILT_IN):
-            setattr(settings, key, str(_beside(path, given)))
+        if given := getattr(settings, key):
+            setattr(settings, key, set_beside(given, path))
     return settings
 
 

@@ -11,6 +11,7 @@ from ..data import Trace
 from ..data.progress import progress_bar
 from .fitted import Training
 from .parts import UndefinedError, chunks
+from .samples import projection
 
 WIDTH, BATCH, LEARNING_RATE = 64, 64, 5e-3
 STEPS, STEPS_PER_CLASS, FEWEST_STEPS, MOST_EPOCHS = 450, 8, 60, 4
@@ -79,8 +80,7 @@ class Heads:
 
     def heights(self, features: np.ndarray) -> np.ndarray:
         """A fixed random projection: it sorts inputs by content, and tells copies from other inputs."""
-        direction = np.random.default_rng(0).standard_normal(features.shape[1])
-        return np.concatenate([(features[part] * direction).sum(axis=1) for part in chunks(*features.shape)])
+        return projection(features, np.random.default_rng(0))
 
     def _scaled(self, features: np.ndarray) -> torch.Tensor:
         """In the features' own precision."""

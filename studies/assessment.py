@@ -64,14 +64,11 @@ def assess(
     sources: list[Any] = list(test) if isinstance(test, list | tuple) else [test]
     if not sources or add < 1:
         raise InputError("There must be a test set to assess, and at least one input to add.")
-    tracing: dict[str, Any] = {
-        "mean": mean,
-        "std": std,
-        "latent": latent,
-        "layers": layers,
-        "features": features,
-    }
-    tracer = None if model is None else Tracer(model, **tracing, device=device)
+    tracer = None
+    if model is not None:
+        tracer = Tracer(
+            model, mean=mean, std=std, latent=latent, layers=layers, features=features, device=device
+        )
     form = Form(
         (size, size) if isinstance(size, int) else size,
         channels or (3 if mean is not None and np.size(mean) == 3 else None),

@@ -31,10 +31,10 @@ class Fragility:
     detector: Any  # of the signs: at least 0 for half of the images with this corruption
     false_alarms: float  # its share of the training set
 
-    def against(self, test: Trace) -> dict[str, Any]:
+    def against(self, signs: np.ndarray) -> dict[str, Any]:
         """`lacking` is None where the corruption cannot be told from ordinary images."""
         interval = share_interval(self.broken, self.tried)
-        alike = float((self.detector(_signs(test)) >= 0).mean())
+        alike = float((self.detector(signs) >= 0).mean())
         clear = self.false_alarms <= MOST_FALSE_ALARMS
         return {
             "corruption": self.corruption,
@@ -45,6 +45,13 @@ class Fragility:
             "alike_in_training": self.false_alarms,
             "lacking": alike < max(PRESENT_FROM, 2 * self.false_alarms) if clear else None,
         }
+
+
+def against_set(fragility: list[Fragility], test: Trace) -> list[dict[str, Any]]:
+    if not fragility:
+        return []
+    signs = _signs(test)
+    return [each.against(signs) for each in fragility]
 
 
 def measure_fragility(tracer: Tracer, stream: Stream, train: TracedSet) -> list[Fragility]:

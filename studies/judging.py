@@ -14,7 +14,7 @@ from ..proxies.forecast import best_additions
 from ..proxies.intervals import share_interval
 from . import checks, details
 from .assessed import SetAssessment, SetDetails
-from .fragility import Fragility
+from .fragility import Fragility, against_set
 from .opening import Opened
 from .records import jsonable
 
@@ -61,7 +61,7 @@ class Judge:
             at_equal_size={} if equal_size is None else self._at_size(trace, equal_size),
             mutation_scores=real_scores,
             classes=self._classes(trace, scores.get(HEADLINE)),
-            corruptions=[each.against(trace) for each in self._fragility],
+            corruptions=against_set(self._fragility, trace),
             additions=jsonable(additions),
         )
         return assessed, SetDetails(test.traced, inputs, galleries)

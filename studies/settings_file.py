@@ -17,8 +17,8 @@ from .settings import StudySettings
 MOST_BYTES = 2**20
 STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
-_RECIPE_KEYS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
-_Recipe = create_model("_Recipe", __config__=STRICT, function=(str | None, None), **_RECIPE_KEYS)
+RECIPE_KEYS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
+_Recipe = create_model("_Recipe", __config__=STRICT, function=(str | None, None), **RECIPE_KEYS)
 
 
 class _Study(BaseModel):
@@ -46,12 +46,11 @@ def read_settings(path: str | Path) -> StudySettings:
     if "function" in recipe and len(recipe) > 1:
         raise InputError(f"{path}: recipe.function replaces the built-in recipe, so it takes no other key.")
     given["recipe"] = (
-        load_callable(_code(recipe["function"], path)) if "function" in recipe else Recipe(**recipe)
+        load_callable(code_beside(recipe["function"], path)) if "function" in recipe else Recipe(**recipe)
     )
-    given["network"] = load_callable(_code(given.pop("model"), path))
+    given["network"] = load_callable(code_beside(given.pop("model"), path))
     for split in ("train", "test"):
-        built_in = given[split].lower().partition(":")[0] in BUILT_IN and ":" in given[split]
-        given[split] = given[split] if built_in else str(_beside(path, given[split]))
+        given[split] = set_beside(given[split], path)
     given.setdefault("originals", max(given.get("instances", 0), StudySettings.originals))
     if "mutants" in given:
         given["mutants"] = tuple(given["mutants"])
@@ -96,12 +95,17 @@ def _keys(schema: dict[str, Any]) -> dict[str, str]:
     return inner | dict.fromkeys(schema["properties"], "above the first [table]")
 
 
-def _code(spec: str, settings_file: Path) -> str:
+def set_beside(source: str, settings_file: Path) -> str:
+    built_in = ":" in source and source.lower().partition(":")[0] in BUILT_IN
+    return source if built_in else str(path_beside(settings_file, source))
+
+
+def code_beside(spec: str, settings_file: Path) -> str:
     location, _, name = spec.rpartition(":")
-    return f"{_beside(settings_file, location)}:{name}" if location.endswith(".py") else spec
+    return f"{path_beside(settings_file, location)}:{name}" if location.endswith(".py") else spec
 
 
-def _beside(settings_file: Path, path: str) -> Path:
+def path_beside(settings_file: Path, path: str) -> Path:
     if not path.isprintable():  # "data\test" holds a tab
         raise InputError(f"{settings_file}: {path!r} is no path. Put Windows paths in 'single quotes'.")
     return settings_file.parent / Path(path.replace("\\", "/")).expanduser()

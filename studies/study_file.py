@@ -91,12 +91,22 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
     table = PredictionTable(
         targets, header["classes"], originals, dict(zip(names[1:], mutants, strict=True)), records
     )
-    results = {name: _frame(**split) for name, split in header["results"].items()}
-    return Study(header["info"], table, manifest, weights, results, folder)
+    return Study(header["info"], table, manifest, weights, _results(header), folder)
 
 
-def _frame(columns: list[str], data: list[list[Any]]) -> pd.DataFrame:
-    return pd.DataFrame(data, columns=columns)
+def recorded_results() -> dict[str, dict[str, pd.DataFrame]]:
+    """Each recording's tables, without unpacking its predictions and weights."""
+    found = {}
+    for path in sorted(RECORDINGS.glob("*.zip")):
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read("study.json"))
+        check_format(path, header, FORMAT, VERSION)
+        found[path.stem] = _results(header)
+    return found
+
+
+def _results(header: dict[str, Any]) -> dict[str, pd.DataFrame]:
+    return {name: pd.DataFrame(**split) for name, split in header["results"].items()}
 
 
 def _npy(values: np.ndarray) -> bytes:

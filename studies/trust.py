@@ -3,15 +3,14 @@
 from functools import cache
 from typing import Any
 
-from .study_file import RECORDINGS, read_study
+from .study_file import recorded_results
 
 SCORES = ("disagreement", "classes")
 
 
 @cache
 def _recorded() -> dict[str, tuple[Any, Any]]:
-    studies = (read_study(path) for path in sorted(RECORDINGS.glob("*.zip")))
-    return {study.name: (study.correlations, study.results["points"]) for study in studies}
+    return {name: (tables["correlations"], tables["points"]) for name, tables in recorded_results().items()}
 
 
 def track_record(name: str) -> dict[str, dict[str, float]]:
