@@ -112,7 +112,7 @@ def test_the_same_content_gives_the_same_bytes_and_nothing_else_is_replaced(tmp_
 
 
 def test_format_version_1_stays_readable():
-    images = load_set(Path(__file__).parent / "samples/image-set-v1.npz")
+    images = load_set(Path(__file__).parents[1] / "release/samples/image-set-v1.npz")
     np.testing.assert_array_equal(images.images[..., 0], PIXELS)
     assert (images.labels.tolist(), images.class_names, images.edition) == ([1, 0], ("a", "b"), "sample")
     assert images.metadata.fillna("gap").to_dict("list") == {"severity": [1, 2], "note": ["fog", "gap"]}

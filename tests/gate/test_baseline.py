@@ -19,7 +19,9 @@ def saved(project):
 
 
 def test_a_baseline_of_format_1_is_still_compared_with(project):
-    shutil.copy(Path(__file__).parent / "samples/baseline-v1.json", project.folder / "baseline.json")
+    shutil.copy(
+        Path(__file__).parents[1] / "release/samples/baseline-v1.json", project.folder / "baseline.json"
+    )
     assert project.failures(**GATE) == {}
     project.save_weights(NO_CLASS_2)
     assert project.failures(**GATE) == {

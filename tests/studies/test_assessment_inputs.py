@@ -155,7 +155,7 @@ def test_traces_from_another_framework(sets, digits_model, expected, tmp_path):
 
 
 def test_trace_format_version_1_opens():
-    sample = Path(__file__).parent / "samples/trace-v1.npz"
+    sample = Path(__file__).parents[1] / "release/samples/trace-v1.npz"
     result = assess(None, sample, sample, proxies=["lscd", "nc", "forecast_classes"])
     assert result.table["value"].notna().all()
     assert (result.class_names, result.train["size"]) == (["a", "b"], 40)

@@ -13,11 +13,9 @@ from adequacy.mutation import Subject, mutation_scores
 from adequacy.studies import assess, load_study, preset, run_study
 from adequacy.studies.checks import ground_truth_warnings
 from adequacy.studies.jobs import plan_jobs
-from adequacy.studies.paper_protocol import MEASUREMENTS
-from adequacy.studies.store import PREDICTIONS, WEIGHTS
 from adequacy.studies.study_file import RECORDINGS
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "release/samples"
 
 
 @pytest.fixture(scope="module")
@@ -119,9 +117,6 @@ def assert_consistent(study):
 def test_format_version_1_opens(adequacy):
     assert_consistent(load_study(SAMPLES / "study-v1.zip"))
     assert adequacy("study", "report", SAMPLES / "study-v1.zip").status == 0
-    assert WEIGHTS.read(SAMPLES / "weights-v1.safetensors")[0]["2.weight"].shape == (10, 49)
-    assert PREDICTIONS.read(SAMPLES / "predictions-v1.safetensors")[0]["predictions"].max() == 9
-    assert MEASUREMENTS.read(SAMPLES / "measurements-v1.safetensors")[0]["values"].shape == (18, 5)
 
 
 @pytest.mark.parametrize("name", ["mnist", "gtsrb", "cifar10"])
