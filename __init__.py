@@ -1,1 +1,13 @@
-"""How good is a neural network's test set? Adequacy proxies, corner cases and mutation scores."""
+"""How good is a model's test set? Would it notice a worse model, and what would it take?"""
+
+import sys
+from typing import TYPE_CHECKING
+
+from .lazy import MovedModules, on_first_use
+
+if TYPE_CHECKING:
+    from .assessment import assess
+
+__all__ = ["assess"]
+__getattr__ = on_first_use(__name__, assess=".assessment")
+sys.meta_path.append(MovedModules())  # pyright: ignore[reportArgumentType]

@@ -10,9 +10,9 @@ from time import process_time
 import torch
 
 from adequacy.data import load_set
-from adequacy.gate.bounds import Bounds
-from adequacy.gate.certificates import MARGIN, certify
-from adequacy.gate.graph import record
+from adequacy.gate.verifier.bounds import Bounds
+from adequacy.gate.verifier.certificates import MARGIN, certify
+from adequacy.gate.verifier.graph import record
 from adequacy.models import load_model
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import torch
 
+from adequacy.assessment.checks import suspect_labels
 from adequacy.data import Examples, Trace
 from adequacy.models import Recipe, Tracer
 from adequacy.models.loading import load_callable
@@ -17,7 +18,6 @@ from adequacy.mutation import SCORES
 from adequacy.proxies import fit_proxies
 from adequacy.proxies.forecast import FORECASTS, best_additions
 from adequacy.studies import load_study
-from adequacy.studies.checks import suspect_labels
 from adequacy.studies.costs import one_core_seconds
 
 START, ADDED, TRIALS = 200, 50, 20

@@ -13,12 +13,12 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from adequacy.data import load_set
+from adequacy.execution.jobs import plan_jobs
+from adequacy.execution.runner import Runner, start_workers
 from adequacy.models import lenet5
 from adequacy.models.training import predict
 from adequacy.mutation import Subject
 from adequacy.studies import preset
-from adequacy.studies.jobs import plan_jobs
-from adequacy.studies.runner import Runner, start_workers
 
 CPU = torch.device("cpu")
 subject = Subject(load_set("mnist:train"), load_set("mnist:test"), lenet5, recipe := preset("mnist").recipe)

@@ -62,7 +62,7 @@ def assess(
     as_json: options.Json = False,
 ) -> Outcome:
     """Say how good test sets are, where they are weak and what to add, without training a mutant."""
-    from .. import studies
+    from .. import assessment, studies
     from ..models import load_model
     from ..models.loading import load_callable, load_transform
     from ..reports import assessment as report
@@ -82,7 +82,7 @@ def assess(
     floors, names = dict(map(_floor, fail_under or [])), options.names(proxies)
     loaded = studies.load_study(study) if study else None
     network = load_callable(model) if loaded and model else None
-    result = studies.assess(
+    result = assessment.assess(
         loaded.original(network) if loaded and not weights else load_model(model, weights) if model else None,
         train or (loaded.train_set() if loaded else ""),
         test,

@@ -40,11 +40,11 @@ def corner_cases(
     # `transforms` switches off albumentations' update check, before the user's files can import that.
     from ..corner_cases import find_corner_cases, transforms  # noqa: F401
     from ..data import load_set
-    from ..data.folders import refuse_class_folders
+    from ..data.checks import require_better_than_chance
+    from ..data.readers.folders import refuse_class_folders
     from ..models import Tracer, load_model
     from ..models.loading import load_callable
     from ..reports import corner_cases as report
-    from ..studies.checks import require_better_than_chance
 
     if out and out.resolve() in (Path(train).resolve(), Path(seeds).resolve()):
         raise BadParameter("--out is an input folder, which would then read as the corner cases.")

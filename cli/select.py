@@ -22,9 +22,9 @@ def select(
     as_json: options.Json = False,
 ) -> Outcome:
     """Pick the operators and test inputs that keep the most mutation score within two budgets."""
+    from ..data.json_values import jsonable
     from ..reports.selection import show
     from ..studies import load_study
-    from ..studies.records import jsonable
     from ..studies.reuse import select_from
 
     loaded = load_study(study)

@@ -38,9 +38,9 @@ def run(
     as_json: options.Json = False,
 ) -> Outcome:
     """Train mutants, and measure which proxy tracks the mutation score. Run it again to resume."""
+    from ..execution.runner import start_workers
     from ..reports.study import refuse_other_page, show_plan
     from ..studies import planning, preset, run_study
-    from ..studies.runner import start_workers
     from ..studies.settings_file import read_settings
 
     is_file = study.lower().endswith(".toml")
@@ -90,9 +90,9 @@ def demo(
     as_json: options.Json = False,
 ) -> Outcome:
     """Do the whole job on scikit-learn's digits: train, mutate, make corner cases, assess, correlate."""
+    from ..assessment.demo import run_demo
     from ..reports import demo as pages
     from ..reports.study import refuse_other_page
-    from ..studies.demo import run_demo
 
     out = out or options.default_out("demo")
     refuse_other_page(out)

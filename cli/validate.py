@@ -25,7 +25,7 @@ def validate(
     from dataclasses import asdict
 
     from ..corner_cases import ValidityCheck
-    from ..corner_cases.closeness import seeds_of
+    from ..corner_cases.validity.closeness import seeds_of
     from ..data import load_set
     from ..reports import corner_cases as report
 

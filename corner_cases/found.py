@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..data import ImageSet
-from .validity import QUESTIONS
+from .validity.check import QUESTIONS
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .corruptions import SEVERITIES, Corruption, corrupt, corruption_names, name
 from .found import CornerCases
 from .guide import WINDOW, Guide
 from .quotas import MOST_SLACK, Quotas
-from .validity import QUESTIONS, ValidityCheck
+from .validity.check import QUESTIONS, ValidityCheck
 
 log = logging.getLogger(__name__)
 

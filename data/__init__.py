@@ -3,7 +3,7 @@
 from .errors import InputError
 from .examples import Examples
 from .image_set import ImageSet
-from .npz_files import save_set
+from .readers.npz_files import save_set
 from .sources import load_set
 from .trace import Trace
 

@@ -1,15 +1,15 @@
 """Turn what users pass (arrays, tensors, lists) into checked NumPy arrays."""
 
+import sys
 from typing import Any
 
 import numpy as np
-import torch
 
 from .errors import InputError
 
 
 def as_array(values: Any) -> np.ndarray:
-    if isinstance(values, torch.Tensor):
+    if (torch := sys.modules.get("torch")) and isinstance(values, torch.Tensor):
         values = values.detach().cpu()
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
     return np.asarray(values)

@@ -19,12 +19,12 @@ from .decode_cache import decode_cached
 from .downloads import Download, provide
 from .errors import InputError
 from .files import datasets_dir
-from .folders import list_classes
 from .hashing import digest
 from .image_set import ImageSet
-from .label_lists import read_table
 from .limits import check_bytes
 from .pictures import describe_changes
+from .readers.folders import list_classes
+from .readers.label_lists import read_table
 
 SPLITS = ("train", "test")
 

@@ -6,15 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import PIL
-import torch
 
 from .errors import InputError
 from .files import cache_dir, write_atomically
 from .hashing import digest
 from .pictures import Decoded, ImageFile, Shape, decode
-from .tensor_files import TensorFormat
 
-FORMAT = TensorFormat("adequacy-decoded-images", 1)  # raise the version when decoding changes
+VERSION = 1  # raise it when decoding changes
 MIN_FILES = 1000
 MAX_BYTES = 2**29
 
@@ -22,10 +20,15 @@ MAX_BYTES = 2**29
 def decode_cached(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Decoded:
     if len(files) < MIN_FILES:
         return decode(files, shape, source)
+    import torch
+
+    from .tensor_files import TensorFormat
+
+    file_format = TensorFormat("adequacy-decoded-images", VERSION)
     # Named after the place and not the content, so that an edited set replaces its old entry.
     entry = cache_dir() / "decoded" / f"{digest(source, str(files[0]), shape)}.safetensors"
     with suppress(InputError, OSError):
-        tensors, info = FORMAT.read(entry)
+        tensors, info = file_format.read(entry)
         if info["files"] == files_digest(files):
             return Decoded(tensors["pixels"].numpy(), info["resized"], info["converted"])
     stamps = _stamps(files)
@@ -34,7 +37,9 @@ def decode_cached(files: Sequence[ImageFile], shape: Shape | None, source: str) 
         with suppress(OSError):  # a full or read-only cache only costs time
             info = {"files": files_digest(files), "resized": decoded.resized, "converted": decoded.converted}
             if stamps == _stamps(files):  # else a file changed while it was being read
-                write_atomically(entry, FORMAT.encode({"pixels": torch.from_numpy(decoded.pixels)}, info))
+                write_atomically(
+                    entry, file_format.encode({"pixels": torch.from_numpy(decoded.pixels)}, info)
+                )
     return decoded
 
 
@@ -49,4 +54,4 @@ def files_digest(files: Sequence[ImageFile]) -> str:
             while block := stream.read(2**16):
                 hashed.update(block)
             hashed.update(stream.tell().to_bytes(8))
-    return digest(hashed.hexdigest(), FORMAT.version, PIL.__version__)
+    return digest(hashed.hexdigest(), VERSION, PIL.__version__)

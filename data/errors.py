@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class DamagedFileError(InputError):
     """A file that adequacy wrote is cut short or was changed."""
+
+
+class UndefinedError(Exception):
+    """A proxy or a score has no value. The message becomes the reason that stands in its place."""

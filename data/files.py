@@ -2,10 +2,12 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from .errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -38,3 +40,13 @@ def writing_atomically(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_format(path: Path, header: Mapping[str, Any], name: str, version: int) -> None:
+    if header.get("format") != name:
+        raise InputError(f"{path} is not an {name} file.")
+    if header["version"] > version:
+        raise InputError(
+            f"{path} has format version {header['version']}, and this release reads up to {version}. "
+            "Upgrade adequacy."
+        )

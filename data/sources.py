@@ -6,11 +6,11 @@ from pathlib import Path
 from .assembly import Listing, conform, from_files
 from .built_in import BUILT_IN, SPLITS
 from .errors import InputError
-from .folders import read_folder
 from .image_set import ImageSet
-from .label_lists import read_label_list
-from .npz_files import read_npz
-from .parquet_files import read_parquet
+from .readers.folders import read_folder
+from .readers.label_lists import read_label_list
+from .readers.npz_files import read_npz
+from .readers.parquet_files import read_parquet
 
 READERS = {".npz": read_npz, ".parquet": read_parquet, ".csv": read_label_list, ".tsv": read_label_list}
 

@@ -15,14 +15,14 @@ from .classes import number_by_name, refuse_two_orders, renumber, with_classes
 from .copies import fingerprint
 from .decode_cache import files_digest
 from .errors import InputError
-from .folders import list_unlabelled
 from .hashing import digest
 from .image_set import ImageSet
 from .limits import check_pixels
-from .npz_files import array_names, read_arrays
 from .pictures import Shape, as_picture, fit_picture, read_picture, usual_shape
+from .readers.folders import list_unlabelled
+from .readers.npz_files import array_names, read_arrays
+from .readers.torch_datasets import TorchSource, as_input
 from .sources import as_path, find_set
-from .torch_datasets import TorchSource, as_input
 
 Images = str | Path | ImageSet | Dataset | DataLoader
 Item = tuple[np.ndarray, int]  # a uint8 HWC picture, or numbers for the model as they are; and its label

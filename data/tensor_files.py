@@ -10,7 +10,8 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
 
-from .errors import DamagedFileError, InputError
+from .errors import DamagedFileError
+from .files import check_format
 from .hashing import digest
 
 
@@ -40,16 +41,6 @@ class TensorFormat:
         if header["checksum"] != checksum(tensors):
             raise DamagedFileError(f"{path} is damaged: its content does not match its checksum.")
         return tensors, header["info"]
-
-
-def check_format(path: Path, header: Mapping[str, Any], name: str, version: int) -> None:
-    if header.get("format") != name:
-        raise InputError(f"{path} is not an {name} file.")
-    if header["version"] > version:
-        raise InputError(
-            f"{path} has format version {header['version']}, and this release reads up to {version}. "
-            "Upgrade adequacy."
-        )
 
 
 def checksum(tensors: Mapping[str, torch.Tensor]) -> str:

@@ -10,10 +10,9 @@ import numpy as np
 from .classes import renumber, with_classes
 from .copies import fingerprints
 from .errors import DamagedFileError, InputError
-from .files import writing_atomically
+from .files import check_format, writing_atomically
 from .hashing import digest
-from .npz_files import HEADER, array_names, as_text, read_arrays
-from .tensor_files import check_format
+from .readers.npz_files import HEADER, array_names, as_text, read_arrays
 from .trace import Trace
 
 FORMAT, VERSION = "adequacy-trace", 1

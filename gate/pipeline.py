@@ -18,10 +18,10 @@ from ..data.hashing import digest
 from ..models import load_model
 from ..models.devices import model_input
 from ..models.loading import describe
+from ..models.onnx_network import OnnxNetwork
 from ..models.outputs import main_output
 from ..models.training import NO_CLASS
 from ..mutation.instances import seeded
-from .onnx_network import OnnxNetwork
 from .preprocessing import OwnFunction, Steps
 from .settings import Settings
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..studies.records import jsonable
+from ..data.json_values import jsonable
 
 ROUNDING = 1e-9  # a value that is exactly at its limit passes
 

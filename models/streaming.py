@@ -68,7 +68,7 @@ def trace_cached(tracer: Tracer, stream: Stream) -> TracedSet:
 
 
 def is_random(stream: Stream) -> bool:
-    """Whether the same rows come out otherwise each time, as under augmentation."""
+    """Whether the same rows come out differently each time, as under augmentation."""
     if stream.count is None:
         return False
     rows = _probe_rows(stream.count)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..data.errors import UndefinedError
 from ..models.training import NO_CLASS
-from .kill_rules import StatisticalRule, UndefinedError
+from .kill_rules import StatisticalRule
 from .quality import Sets, metric
 
 TRIVIAL_BELOW = 0.8

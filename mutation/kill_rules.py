@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.errors import UndefinedError
 from .quality import Sets, metric
 from .statistics import compare
-
-
-class UndefinedError(Exception):
-    """The score has no value here. The message says why."""
 
 
 class KillRule(ABC):
@@ -92,7 +89,7 @@ class InputRule(_AgainstTheOriginal):
 
 @dataclass(frozen=True)
 class DisagreementRule(_AgainstTheOriginal):
-    """The share of inputs on which an instance predicts otherwise than the original."""
+    """The share of inputs on which an instance predicts differently from the original."""
 
     def __call__(self, originals: np.ndarray, mutant: np.ndarray, sets: Sets) -> np.ndarray:
         return sets.mean((~self.same(mutant, originals[0])).mean(0, keepdims=True))[:, 0]

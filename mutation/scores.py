@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..data.errors import InputError
-from .kill_rules import DisagreementRule, InputRule, KillRule, StatisticalRule, UndefinedError
+from ..data.errors import InputError, UndefinedError
+from .kill_rules import DisagreementRule, InputRule, KillRule, StatisticalRule
 from .quality import Sets
 from .table import MutantRecord, PredictionTable
 

@@ -7,9 +7,10 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NoReturn
 
 from ..data import InputError, Trace
-from .fitted import Fitted, Training
+from .fitted import Fitted
 from .parts import Part
 from .tables import Table
+from .training import Training
 
 
 @dataclass(frozen=True)

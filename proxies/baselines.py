@@ -6,7 +6,7 @@ from ..data import Trace
 from .base import Proxy
 from .intervals import share_interval
 from .parts import chunks
-from .tables import Hits, Mean, Sets, Table
+from .tables import Hits, Mean, RowBatch, Table
 
 
 class Size(Proxy):
@@ -60,7 +60,7 @@ class Gini(Proxy):
 
 
 class _Count(Table):
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         return sets.sizes.astype(np.float64)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..data import Trace
 from .base import Proxy
-from .fitted import Training
 from .parts import name_classes, rows_by_class
 from .tables import Mean, Table
+from .training import Training
 
 
 class ClassDispersion(Proxy):

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..data import Trace
+from ..data.errors import UndefinedError
 from .base import Proxy
-from .parts import SLAB_CELLS, UndefinedError, slabs
-from .tables import Sets, Table
+from .parts import SLAB_CELLS, slabs
+from .tables import RowBatch, Table
 
 _WIDEST_LAYER = 8192  # its covariance takes 512 MB
 
@@ -50,7 +51,7 @@ class _Covariances(Table):
     def __init__(self, pool: Trace) -> None:
         self._layers = [(_varying(values), values.shape[1]) for values in pool.neurons.values()]
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         return np.fromiter(map(self._value, sets), np.float64, len(sets))
 
     def _value(self, rows: np.ndarray) -> float:
@@ -73,7 +74,7 @@ class _Directions(Table):
         if zeros := np.count_nonzero(~pool.latent.any(axis=1)):
             self.notes = [f"Left out {zeros:,} of {len(pool):,} inputs: a zero vector has no direction."]
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         values = np.fromiter(map(self._value, sets), np.float64, len(sets))
         return np.where(values > 0, values, np.nan)
 

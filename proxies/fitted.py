@@ -1,20 +1,17 @@
 """A fitted proxy: checks the traces, and turns the proxy's table into scores."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
-import torch
 
 from ..data import InputError, Trace
-from .parts import UndefinedError, finite_rows, not_finite_reason, require_same_widths, widths
-from .tables import Sets, Table
+from ..data.errors import UndefinedError
+from .parts import finite_rows, not_finite_reason, require_same_widths, widths
+from .tables import RowBatch, Table
+from .training import Training
 
-if TYPE_CHECKING:
-    from .base import Proxy
-
-T = TypeVar("T")
 RowSets = Sequence[np.ndarray] | Sequence[Sequence[int]] | np.ndarray
 
 _BATCH_ROWS = 1 << 16
@@ -31,30 +28,6 @@ class Score:
     per_class: dict[int, float | None] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
-
-
-class Training:
-    """A training trace, and the work on it that several proxies have in common."""
-
-    def __init__(self, trace: Trace, device: str) -> None:
-        try:
-            torch.zeros(1, dtype=torch.float64, device=device).item()
-        except (RuntimeError, AssertionError, TypeError) as error:  # a CPU-only torch asserts
-            raise InputError(f"Proxies cannot use the device {device!r}. Try 'cpu' or 'cuda'.") from error
-        self.trace = trace
-        self.device = device
-        self._shared: dict[tuple[Any, ...], Any] = {}
-
-    def shared(self, build: Callable[..., T], *options: Hashable) -> T:
-        """`build(self, *options)`, worked out once, even if it turns out to be undefined."""
-        if (build, options) not in self._shared:
-            try:
-                self._shared[build, options] = build(self, *options)
-            except UndefinedError as error:
-                self._shared[build, options] = UndefinedError(*error.args)  # without the frames' arrays
-        if isinstance(found := self._shared[build, options], UndefinedError):
-            raise UndefinedError(*found.args)
-        return found
 
 
 class Scorer:
@@ -75,7 +48,7 @@ class Scorer:
         for batch in np.split(filled, np.flatnonzero(np.diff(batch_ids)) + 1):
             if len(batch):
                 rows = self._checked_rows([sets[index] for index in batch.tolist()])
-                values[batch] = self._values(Sets(rows, sizes[batch]))
+                values[batch] = self._values(RowBatch(rows, sizes[batch]))
         return values
 
     def _checked_rows(self, sets: list[Any]) -> np.ndarray:
@@ -88,7 +61,7 @@ class Scorer:
             raise InputError(f"Row {wrong} is not in the pool, which has {len(self._finite):,} rows.")
         return rows
 
-    def _values(self, sets: Sets) -> np.ndarray:
+    def _values(self, sets: RowBatch) -> np.ndarray:
         values = np.full(len(sets), np.nan)
         if self._table is None:
             return values
@@ -97,15 +70,15 @@ class Scorer:
         usable = np.logical_and.reduceat(self._finite[sets.rows], sets.starts)
         if usable.any():
             rows = self._table_row[sets.rows[usable[sets.owners]]]
-            values[usable] = self._table.values(Sets(rows, sets.sizes[usable]))
+            values[usable] = self._table.values(RowBatch(rows, sets.sizes[usable]))
         return values
 
 
 class Fitted:
     """A proxy that has seen the training trace. It may keep that trace's arrays, so leave them unchanged."""
 
-    def __init__(self, proxy: "Proxy", training: Training) -> None:
-        self.proxy = proxy
+    def __init__(self, proxy: Any, training: Training) -> None:
+        self.proxy = proxy  # a `Proxy`, whose `fit` makes this
         self._reason = None
         try:
             self._widths = widths(training.trace, proxy.reads)

@@ -1,13 +1,21 @@
 """Forecasts of two mutation scores: the same scores, with refitted heads in the place of mutants."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..data import Trace
 from .base import Proxy
-from .fitted import Fitted, Training
-from .heads import Heads, features_of
-from .tables import Mean, Sets, Table
+from .fitted import Fitted
+from .parts import features_of
+from .tables import Mean, RowBatch, Table
+from .training import Training
+
+if TYPE_CHECKING:
+    from .heads import Heads
 
 FORECASTS = ("forecast_disagreement", "forecast_classes")
 Z_95 = 1.96
@@ -17,11 +25,13 @@ class _Forecast(Proxy):
     learns_from = reads = ("logits", "features")
 
     def learn(self, training: Training) -> Heads:
+        from .heads import Heads  # torch is imported only once there is work for it
+
         return training.shared(Heads)
 
 
 class DisagreementForecast(_Forecast):
-    """The mean over inputs and heads of the chance that the head predicts otherwise than the model."""
+    """The mean over inputs and heads of the chance that the head predicts differently from the model."""
 
     has_per_input = True
 
@@ -50,11 +60,11 @@ class _Kills(Table):
         self.log_spared = np.log1p(-chances.clip(max=1 - 1e-12))  # (inputs, heads)
         self._class_count = pool.class_count
         # A second copy of an input exposes nothing that the first did not.
-        contents = np.column_stack([heads.heights(features_of(pool)), self.labels, pool.predictions])
+        contents = np.column_stack([heads.projection(features_of(pool)), self.labels, pool.predictions])
         _, firsts, kinds = np.unique(contents, axis=0, return_index=True, return_inverse=True)
         self.first_copies = firsts[kinds]
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         return (1 - self._spared(sets)[:, self._trained]).mean(axis=(1, 2))
 
     def per_class(self) -> dict[int, float | None]:
@@ -71,9 +81,9 @@ class _Kills(Table):
     def spared(self) -> np.ndarray:
         """(classes, heads): the chance that no input of the whole pool kills the pair."""
         count = len(self.labels)
-        return self._spared(Sets(np.arange(count), np.array([count])))[0]
+        return self._spared(RowBatch(np.arange(count), np.array([count])))[0]
 
-    def _spared(self, sets: Sets) -> np.ndarray:
+    def _spared(self, sets: RowBatch) -> np.ndarray:
         pairs = np.unique(sets.owners * len(self.labels) + self.first_copies[sets.rows])
         owners, rows = np.divmod(pairs, len(self.labels))
         members = csr_array(

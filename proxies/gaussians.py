@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Trace
-from .fitted import Training
-from .parts import UndefinedError, name_classes, rows_by_class, slabs
+from ..data.errors import UndefinedError
+from .parts import name_classes, rows_by_class, slabs
+from .training import Training
 from .waiting import slow_work_bar
 
 _WORST_CONDITION = 1e8  # of the correlation matrix; beyond it, float32 rounding would decide the distances

@@ -8,10 +8,11 @@ import torch
 from torch.nn import functional
 
 from ..data import Trace
+from ..data.errors import UndefinedError
 from ..data.progress import progress_bar
-from .fitted import Training
-from .parts import UndefinedError, chunks
+from .parts import chunks, features_of
 from .samples import projection
+from .training import Training
 
 WIDTH, BATCH, LEARNING_RATE = 64, 64, 5e-3
 STEPS, STEPS_PER_CLASS, FEWEST_STEPS, MOST_EPOCHS = 450, 8, 60, 4
@@ -67,18 +68,18 @@ class Heads:
         self._spread = float(np.sqrt(squares / features.size))
         if not self._spread:
             raise UndefinedError("The features are the same for every training input.")
-        order = np.lexsort((self.heights(features), train.labels))
+        order = np.lexsort((self.projection(features), train.labels))
         # The caller may have switched gradients off, or lower precision on.
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
             self._train(features, order, self._outputs[train.labels[order]])
         self._leave_out_trivial(train.take(order[:: len(order) // _CHECKED_ROWS + 1]))
 
     def flips(self, pool: Trace) -> np.ndarray:
-        """(inputs, heads): the chance that a head with that fault predicts otherwise than the model."""
+        """(inputs, heads): the chance that a head with that fault predicts differently from the model."""
         margins = self._margins(features_of(pool), pool.predictions)
         return torch.special.ndtr(margins / -SMOOTHING).numpy()
 
-    def heights(self, features: np.ndarray) -> np.ndarray:
+    def projection(self, features: np.ndarray) -> np.ndarray:
         """A fixed random projection: it sorts inputs by content, and tells copies from other inputs."""
         return projection(features, np.random.default_rng(0))
 
@@ -91,7 +92,7 @@ class Heads:
         rng, count, width = np.random.default_rng(1), len(FAULTS), features.shape[1]
         steps = max(STEPS, STEPS_PER_CLASS * len(self.classes))
         steps = min(steps, max(FEWEST_STEPS, MOST_EPOCHS * len(order) // BATCH))
-        rows, targets = np.stack([_lessons(fault, labels, steps, rng) for fault in FAULTS], axis=2)
+        rows, targets = np.stack([_batches(fault, labels, steps, rng) for fault in FAULTS], axis=2)
 
         def tensor(values: object) -> torch.Tensor:
             return torch.as_tensor(np.array(values), dtype=torch.float32, device=self._device)
@@ -155,7 +156,7 @@ class Heads:
             yield part, last_bias.baddbmm(first_bias.baddbmm(inputs, first).relu_(), last)
 
 
-def _lessons(fault: Fault, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+def _batches(fault: Fault, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
     """(2, steps, batch): the rows that one head is trained on, and the labels that it is given."""
     largest_first = np.argsort(-np.bincount(labels), kind="stable")
     classes = len(largest_first)
@@ -167,8 +168,3 @@ def _lessons(fault: Fault, labels: np.ndarray, steps: int, rng: np.random.Genera
     targets = (labels[rows] + shifts[rows]) % classes
     targets[(targets == largest_first[0]) & (rng.random(rows.shape) < fault.overlap)] = largest_first[1]
     return np.stack([rows, targets])
-
-
-def features_of(trace: Trace) -> np.ndarray:
-    assert trace.features is not None, "a proxy only sees traces that have the parts it reads"
-    return trace.features

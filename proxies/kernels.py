@@ -15,8 +15,8 @@ def log_kernel_sums(points: np.ndarray, centres: np.ndarray, variance: float, de
         torch.from_numpy(np.divide(vectors, np.sqrt(variance), out=vectors)).to(device)
         for vectors in (points, centres)
     )
-    heights = -_squared_lengths(ts) / 2
-    sums = [_log_sum_exp(torch.addmm(heights, xs[part], ts.T)) for part in _tiles(len(xs), len(ts))]
+    offsets = -_squared_lengths(ts) / 2
+    sums = [_log_sum_exp(torch.addmm(offsets, xs[part], ts.T)) for part in _tiles(len(xs), len(ts))]
     return (torch.cat(sums) - _squared_lengths(xs) / 2).cpu().numpy()
 
 

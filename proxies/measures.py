@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..data import Trace
+from ..data.errors import UndefinedError
 from ..data.hashing import digest
-from .fitted import Training
 from .gaussians import ClassGaussians
-from .kernels import held_out_log_kernel_sums, log_kernel_sums
-from .nearest import NearestSearch, Neighbours
-from .parts import UndefinedError, chunks, name_classes, rows_by_class
+from .parts import chunks, name_classes, rows_by_class
 from .samples import Subsample
+from .training import Training
 from .waiting import slow_work_bar
 
 Groups = dict[int, np.ndarray]  # rows by predicted class
@@ -126,6 +125,8 @@ class DistanceSurprise(Measure):
                 f"The model predicts {name_classes(self._rows)} for every training input, "
                 "so there is no other class to measure a distance to."
             )
+        from .nearest import NearestSearch  # torch is imported only once there is work for it
+
         self._search = NearestSearch(self._latent, self._peers, self._device)
         self._gaps = np.full(len(self._latent), np.nan)  # ‖a − b‖ for each a, found when first needed
 
@@ -135,7 +136,7 @@ class DistanceSurprise(Measure):
     def _held_out(self, groups: Groups) -> list[np.ndarray]:
         return self._ratios({c: self._search.beside(c, rows) for c, rows in groups.items()})
 
-    def _ratios(self, found: dict[int, Neighbours]) -> list[np.ndarray]:
+    def _ratios(self, found: dict[int, Any]) -> list[np.ndarray]:
         new = {c: np.unique(each.rows[np.isnan(self._gaps[each.rows])]) for c, each in found.items()}
         self._gaps[np.concatenate(list(new.values()))] = self._search.gaps(new)
         return [self._ratio(*each) for each in found.values()]
@@ -197,12 +198,16 @@ class LikelihoodSurprise(_GaussianMeasure):
     name = "likelihood"
 
     def _of_class(self, c: int, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        from .kernels import log_kernel_sums
+
         gaussian, n, peers = self._gaussians[c], len(self._rows[c]), self._peers[c]
         points, centres = gaussian.whiten(latent, rows), gaussian.whiten(self._latent, peers)
         variance, log_norm = self._kernel(points.shape[1], n, n, len(peers))
         return log_norm + gaussian.log_det / 2 - log_kernel_sums(points, centres, variance, self._device)
 
     def _held_out_of_class(self, c: int, rows: np.ndarray) -> np.ndarray:
+        from .kernels import held_out_log_kernel_sums
+
         gaussian, n, peers = self._gaussians[c], len(self._rows[c]), self._peers[c]
         centres, own = gaussian.whiten(self._latent, peers), np.searchsorted(peers, rows)
         left = _variance_left(_squared_lengths(centres[own]), n)

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..data import Trace
 from .base import Proxy
-from .fitted import Training
 from .parts import chunks
 from .tables import Flags, Hits, Table
+from .training import Training
 
 Ranges = dict[str, tuple[np.ndarray, np.ndarray]]
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..data import InputError, Trace
+from ..data.errors import UndefinedError
 
 Part = Literal["logits", "latent", "neurons", "features"]
 Widths = dict[str, int]
@@ -14,10 +15,6 @@ Widths = dict[str, int]
 _LARGEST = 1e30
 _CHUNK_CELLS = 1 << 16
 SLAB_CELLS = 1 << 23
-
-
-class UndefinedError(Exception):
-    """A proxy has no value. The message becomes the score's reason, and the caller never sees the error."""
 
 
 def _arrays(trace: Trace, parts: Iterable[Part]) -> dict[str, np.ndarray]:
@@ -89,3 +86,8 @@ def name_classes(classes: Iterable[int]) -> str:
     names = [str(c) for c in sorted(classes)]
     more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
     return f"{'class' if len(names) == 1 else 'classes'} {', '.join(names[:10])}{more}"
+
+
+def features_of(trace: Trace) -> np.ndarray:
+    assert trace.features is not None, "a proxy only sees traces that have the parts it reads"
+    return trace.features

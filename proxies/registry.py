@@ -7,7 +7,8 @@ from typing import Any
 from ..data import InputError, Trace
 from . import baselines, dispersion, diversity, forecast, neurons, surprise
 from .base import Proxy
-from .fitted import Fitted, Training
+from .fitted import Fitted
+from .training import Training
 
 _PROXIES: dict[str, type[Proxy]] = {
     "forecast_disagreement": forecast.DisagreementForecast,

@@ -22,24 +22,24 @@ class Subsample(NamedTuple):
         shares = (self.size - (sizes.cumsum() - sizes)) // np.arange(len(sizes), 0, -1)
         most = max(shares.max(), _FEWEST_PER_CLASS)
         rng = np.random.default_rng([1, self.seed])
-        heights, kept = projection(latent, rng), {}
+        projected, kept = projection(latent, rng), {}
         for c, rows in rows_by_class.items():
-            order = np.lexsort((heights[rows], hashes(heights[rows], phase=rng.random())))
+            order = np.lexsort((projected[rows], hashes(projected[rows], phase=rng.random())))
             kept[c] = np.sort(rows[order[:most]])
         return kept
 
 
 def projection(latent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each vector's height along one random direction."""
+    """Each vector's projection along one random direction."""
     direction = rng.standard_normal(latent.shape[1])
     return np.concatenate([(latent[part] * direction).sum(axis=1) for part in chunks(*latent.shape)])
 
 
-def hashes(heights: np.ndarray, phase: float) -> np.ndarray:
-    """The fractional parts of the heights, on a scale that is fine beside their spread.
+def hashes(projected: np.ndarray, phase: float) -> np.ndarray:
+    """The fractional parts of the projections, on a scale that is fine beside their spread.
 
     A hash of the bytes would pick other rows whenever another batch size or device changed the last bit of
     the traces; this one barely moves.
     """
-    lower, middle, upper = np.percentile(heights, [25, 50, 75])
-    return (16 * (heights - middle) / ((upper - lower) or np.ptp(heights) or 1) + phase) % 1
+    lower, middle, upper = np.percentile(projected, [25, 50, 75])
+    return (16 * (projected - middle) / ((upper - lower) or np.ptp(projected) or 1) + phase) % 1

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..data import Trace
+from ..data.errors import UndefinedError
 from .base import Proxy
-from .fitted import Training
 from .measures import DistanceSurprise, LikelihoodSurprise, MahalanobisSurprise, Measure
-from .parts import UndefinedError
 from .samples import Subsample, hashes, projection
-from .tables import Hits, Mean, Sets, Table
+from .tables import Hits, Mean, RowBatch, Table
+from .training import Training
 
 _RANGE_SAMPLE = 2000
 _COVERAGE_BIAS = "more often too low than too high, as the surprises and their range both move"
@@ -182,7 +182,7 @@ class _Buckets(Table):
                 f"{span[0]:.4g} to {span[1]:.4g} and count in its end buckets.",
             ]
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         surprises = self._surprises[sets.rows]
         if self._span is None:
             low, high = (end.reduceat(surprises, sets.starts)[sets.owners] for end in (np.fmin, np.fmax))
@@ -192,7 +192,7 @@ class _Buckets(Table):
         buckets = np.clip(np.floor((surprises - low) * self._count / (high - low)), 0, self._count - 1)
         items = np.where(np.isnan(buckets), self._count, buckets).astype(np.intp)
         shares = Hits(items[:, None], self._count, self._count).values(
-            Sets(np.arange(len(items)), sets.sizes)
+            RowBatch(np.arange(len(items)), sets.sizes)
         )
         return np.where(shares > 0, shares, np.nan)
 

@@ -11,7 +11,7 @@ from .intervals import bootstrap_interval
 from .parts import chunks
 
 
-class Sets:
+class RowBatch:
     """Test sets laid end to end. None is empty."""
 
     def __init__(self, rows: np.ndarray, sizes: np.ndarray) -> None:
@@ -39,7 +39,7 @@ class Table(ABC):
     why_undefined = "No test input has a value."
 
     @abstractmethod
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         """One value per set; NaN where it is undefined."""
 
     def per_input(self) -> np.ndarray:
@@ -67,7 +67,7 @@ class Mean(Table):
         self._stratum_count = pool.class_count if balanced else 1
         self._strata = np.where(self._known, pool.labels if balanced else 0, self._stratum_count)
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         width = self._stratum_count + 1
         cells = sets.owners * width + self._strata[sets.rows]
         means = _group_means(cells, self._numbers[sets.rows], len(sets) * width).reshape(-1, width)[:, :-1]
@@ -93,7 +93,7 @@ class Hits(Table):
         self._total = total
         self._divisor = divisor
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         return np.fromiter(map(self._count, sets), np.float64, len(sets)) / self._divisor
 
     def _count(self, rows: np.ndarray) -> int:
@@ -116,7 +116,7 @@ class Flags(Table):
         padding = np.zeros((len(pool), -sum(bits.shape[1] for bits in packed) % 8), np.uint8)
         self._words = np.ascontiguousarray(np.hstack([*packed, padding])).view(np.uint64)
 
-    def values(self, sets: Sets) -> np.ndarray:
+    def values(self, sets: RowBatch) -> np.ndarray:
         raised = np.bitwise_or.reduceat(self._words.take(sets.rows, axis=0), sets.starts)
         return np.bitwise_count(raised).sum(axis=1) / self._total
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..assessment import wording
+from ..assessment.results import Assessment
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
-from ..studies import verdict
-from ..studies.assessed import Assessment
 from . import assessment_tables as tables
 from .page import figure_uri, render
 from .terminal import say, show_table
@@ -76,8 +76,8 @@ def page_values(result: Assessment) -> dict[str, Any]:
 
 def sections(result: Assessment) -> list[tuple[str, list[str]]]:
     found = [(f"Test set {each.name}", [_edition("", vars(each)), *each.verdict]) for each in result.sets]
-    found.append(("Which is better", verdict.about_comparisons(verdict.compare(result.sets))))
-    found.append(("How far to trust this", verdict.about_trust(result.trust)))
+    found.append(("Which is better", wording.about_comparisons(result.ranking)))
+    found.append(("How far to trust this", wording.about_trust(result.trust)))
     return [(title, lines) for title, lines in found if lines]
 
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ..studies.assessed import Assessment, SetAssessment
-from ..studies.trust import SCORES
+from ..assessment.results import Assessment, SetAssessment
+from ..assessment.track_record import SCORES
 from .text import UNDEFINED, number, with_interval
 
 TRUST_NOTE = (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..studies.demo import Demo
+from ..assessment.demo import Demo
 from . import assessment, study, study_tables
 from .corner_cases import contact_sheet
 from .terminal import say, show_table

@@ -8,7 +8,7 @@ import pandas as pd
 from ..data import InputError
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
-from ..studies.records import jsonable
+from ..data.json_values import jsonable
 from ..studies.selection_protocol import BASE_SCORES, STUDIED_SCORES
 from ..studies.study import Study
 from . import study_tables as tables

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from ..studies.records import jsonable
+from ..data.json_values import jsonable
 from ..studies.selection_protocol import BASE_SCORES, LESS_CONTROL
 from ..studies.study import Study
 from .text import duration, number, with_interval
 
 SPLITS = (("train", "Training"), ("test", "Test"))
 MEANINGS = {
-    "disagreement": "how often mutants predict otherwise than the original",
+    "disagreement": "how often mutants predict differently from the original",
     "classes": "the share of (mutant instance, class) pairs in which some input exposes the mutant",
     "statistical": "the share of mutants that are significantly less accurate",
 }

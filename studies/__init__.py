@@ -1,21 +1,26 @@
-"""What users ask: assess a test set, train mutants, run a correlation study, recommend a proxy."""
+"""Correlation studies: which proxy tracks the mutation score?"""
 
-from .assessed import Assessment
-from .assessment import assess
-from .presets import preset
-from .runner import run_mutants
-from .running import run_study
-from .settings import StudySettings
-from .study import Study
-from .study_file import load_study
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Assessment",
-    "Study",
-    "StudySettings",
-    "assess",
-    "load_study",
-    "preset",
-    "run_mutants",
-    "run_study",
-]
+from ..lazy import on_first_use
+
+if TYPE_CHECKING:
+    from .presets import preset
+    from .run import run_study
+    from .settings import StudySettings
+    from .study import Study
+    from .study_file import load_study
+
+__all__ = ["Study", "StudySettings", "load_study", "preset", "run_study"]
+__all__ += ["Assessment", "assess", "run_mutants"]  # pyright: ignore[reportUnsupportedDunderAll] # released here
+__getattr__ = on_first_use(
+    __name__,
+    Study=".study",
+    StudySettings=".settings",
+    load_study=".study_file",
+    preset=".presets",
+    run_study=".run",
+    Assessment="..assessment",
+    assess="..assessment",
+    run_mutants="..execution",
+)

@@ -1,7 +1,6 @@
 """Every proxy on the original, set against the ground truth. This needs no mutant's weights."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def analyse(
-    settings: Mapping[str, Any], table: PredictionTable, pool: ImageSet, tracer: Tracer, train: Trace
+    table: PredictionTable, pool: ImageSet, tracer: Tracer, train: Trace, sets: int, resamples: int, seed: int
 ) -> dict[str, pd.DataFrame]:
     """The selection protocol's tables, the recommendations, the costs and the clean test set's scores."""
     names, clean = proxy_names(), np.flatnonzero(pool.metadata["part"] == "clean")
@@ -29,12 +28,8 @@ def analyse(
     pool_trace = tracer(pool)
     costs = measure_costs(names, train, pool_trace.take(clean))
     fitted = fit_proxies(names, train, str(tracer.device))
-    protocol = SelectionProtocol(
-        table,
-        pool.metadata,
-        {name: each.on(pool_trace) for name, each in fitted.items()},
-        **{key: settings[key] for key in ("sets", "resamples", "seed")},
-    )
+    scorers = {name: each.on(pool_trace) for name, each in fitted.items()}
+    protocol = SelectionProtocol(table, pool.metadata, scorers, sets=sets, resamples=resamples, seed=seed)
     results = protocol.run()
     seconds = dict(zip(costs["proxy"], costs["seconds"], strict=True))
     results["recommendations"] = recommend(protocol, seconds, describe_proxies()["baselines"])
@@ -44,7 +39,8 @@ def analyse(
 def reanalysed(study: Study) -> Study:
     """With today's proxies. The paper protocol needs the mutants' weights, so its results stay."""
     train, tracer = study.train_set(), Tracer(study.original())
-    results = analyse(study.info["settings"], study.table, study.pool(train), tracer, tracer(train))
+    drawing = {key: study.info["settings"][key] for key in ("sets", "resamples", "seed")}
+    results = analyse(study.table, study.pool(train), tracer, tracer(train), **drawing)
     paper = study.correlations.query("protocol == 'paper'")
     results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
     return replace(study, info=study.info | describe_proxies(), results=study.results | results)

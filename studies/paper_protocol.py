@@ -13,16 +13,16 @@ from ..data import ImageSet
 from ..data.hashing import digest
 from ..data.progress import progress_bar
 from ..data.tensor_files import TensorFormat
+from ..execution.jobs import Job
+from ..execution.runner import Runner
+from ..execution.store import Cache
+from ..execution.workers import Failure
 from ..models import Tracer
 from ..mutation import PredictionTable, Subject, instances
 from ..proxies import fit_proxies, proxy
 from . import correlation
-from .jobs import Job
 from .pool import GUIDES
-from .runner import Runner
 from .settings import ANALYSIS_VERSION
-from .store import Shelf
-from .workers import Failure
 
 log = logging.getLogger(__name__)
 
@@ -113,10 +113,10 @@ def _frames(pairs: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _measure_all(
     runner: Runner, jobs: list[Job], images: ImageSet, sets: list[np.ndarray], names: Sequence[str]
 ) -> dict[Job, np.ndarray]:
-    shelf = Shelf(runner.out / "measurements", MEASUREMENTS)
+    cache = Cache(runner.out / "measurements", MEASUREMENTS)
     method = ANALYSIS_VERSION, [(name, proxy(name).settings) for name in names]
     keys = {job: digest(job.key, runner.checksums[job], images.digest, *sets, method) for job in jobs}
-    found = {job: file[0]["values"].numpy() for job in jobs if (file := shelf.get(keys[job]))}
+    found = {job: file[0]["values"].numpy() for job in jobs if (file := cache.get(keys[job]))}
     pending = [job for job in jobs if job not in found]
     shared = runner.workers.share((images, sets)) if pending else None
     tasks = (
@@ -128,7 +128,7 @@ def _measure_all(
                 log.warning("The proxies have no value on %s: %s", job.name, values.reason)
                 found[job] = np.full((len(names), len(sets)), np.nan)
             else:
-                shelf.put(keys[job], MEASUREMENTS.encode({"values": torch.from_numpy(values.copy())}, {}))
+                cache.put(keys[job], MEASUREMENTS.encode({"values": torch.from_numpy(values.copy())}, {}))
                 found[job] = values
             progress.update()
     return found

@@ -67,7 +67,7 @@ def build_pool(
 
 
 def rebuild_pool(test: ImageSet, manifest: pd.DataFrame, digests: Mapping[str, str]) -> ImageSet:
-    """Rows whose pixels come out otherwise than recorded get the part "changed", and join no test set."""
+    """Rows whose pixels come out differently from the record get the part "changed", and join no test set."""
     pixels = test.images[manifest["source"].to_numpy()]
     groups: Any = manifest[manifest["part"] != "clean"].groupby(["corruption", "severity", "corruption_seed"])
     for (name, severity, seed), rows in groups.groups.items():

@@ -10,19 +10,19 @@ from torch import nn
 
 from ..data import ImageSet, InputError, save_set
 from ..data.examples import Examples
-from ..data.folders import refuse_class_folders
+from ..data.readers.folders import refuse_class_folders
+from ..execution.jobs import Job, Plan
+from ..execution.runner import Runner, stack
+from ..execution.store import exclusive
+from ..execution.workers import Workers
 from ..models.devices import pick_device
 from ..models.training import predict
 from ..models.user_code import code_digest
 from ..mutation import Subject, mutants, mutation_scores
 from ..mutation.selection import Selection, select
-from .jobs import Job, Plan
-from .runner import Runner, stack
-from .store import exclusive
 from .study import Study
-from .workers import Workers
 
-ROUNDING_SHARE = 0.005  # another device may decide a near tie otherwise
+ROUNDING_SHARE = 0.005  # another device may decide a near tie differently
 
 
 def score_on_mutants(
@@ -82,7 +82,7 @@ def _require_the_studys_network(
     if (differs := (now != study.table.originals[0, rows]).mean()) > ROUNDING_SHARE:
         raise InputError(
             f"That is not the network of the study {study.name}: with the original's weights, it predicts "
-            f"otherwise on {differs:.1%} of the pool."
+            f"differently on {differs:.1%} of the pool."
         )
 
 

@@ -16,7 +16,7 @@ from . import correlation
 from .drawing import KINDS, SCOPES, Drawer
 
 # Test sets, each a list of rows of the pool, to one value per set (NaN where there is none).
-Scorer = Callable[[Sequence[np.ndarray]], Any]
+SetFunction = Callable[[Sequence[np.ndarray]], Any]
 
 BASE_SCORES = ("disagreement", "classes", "statistical")
 LESS_CONTROL = "_less_control"
@@ -57,7 +57,7 @@ class SelectionProtocol:
         self,
         table: PredictionTable,
         manifest: pd.DataFrame,
-        scorers: Mapping[str, Scorer],
+        scorers: Mapping[str, SetFunction],
         *,
         sets: int,
         resamples: int,

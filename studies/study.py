@@ -10,12 +10,12 @@ import torch
 from torch import nn
 
 from ..data import ImageSet, InputError, load_set
+from ..data.json_values import jsonable
 from ..models.loading import build_model
 from ..mutation import PredictionTable
 from .pool import rebuild_pool
 from .presets import preset
-from .records import jsonable
-from .selection_protocol import Scorer, SelectionProtocol
+from .selection_protocol import SelectionProtocol, SetFunction
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Study:
         )
 
     def correlate(
-        self, pool: ImageSet, scorers: Mapping[str, Scorer], resamples: int | None = None
+        self, pool: ImageSet, scorers: Mapping[str, SetFunction], resamples: int | None = None
     ) -> pd.DataFrame:
         """Score new proxies against this study's ground truth, by the selection protocol.
 

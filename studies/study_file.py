@@ -5,25 +5,23 @@ import json
 import lzma
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import safetensors.torch
 
 from ..data.errors import DamagedFileError, InputError
-from ..data.files import write_atomically
+from ..data.files import check_format, write_atomically
+from ..data.json_values import jsonable
 from ..data.limits import check_bytes
-from ..data.tensor_files import check_format
+from ..execution.store import WEIGHTS
 from ..mutation.table import MutantRecord, PredictionTable
 from .presets import PRESETS
-from .records import jsonable
-from .store import WEIGHTS
+from .recordings import RECORDINGS, results_of
 from .study import Study
 
 FORMAT, VERSION = "adequacy study", 1
 FILE_NAME = "study.zip"
-RECORDINGS = Path(__file__).parent / "recordings"
 
 
 def load_study(source: str | Path) -> Study:
@@ -91,22 +89,7 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
     table = PredictionTable(
         targets, header["classes"], originals, dict(zip(names[1:], mutants, strict=True)), records
     )
-    return Study(header["info"], table, manifest, weights, _results(header), folder)
-
-
-def recorded_results() -> dict[str, dict[str, pd.DataFrame]]:
-    """Each recording's tables, without unpacking its predictions and weights."""
-    found = {}
-    for path in sorted(RECORDINGS.glob("*.zip")):
-        with zipfile.ZipFile(path) as archive:
-            header = json.loads(archive.read("study.json"))
-        check_format(path, header, FORMAT, VERSION)
-        found[path.stem] = _results(header)
-    return found
-
-
-def _results(header: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    return {name: pd.DataFrame(**split) for name, split in header["results"].items()}
+    return Study(header["info"], table, manifest, weights, results_of(header), folder)
 
 
 def _npy(values: np.ndarray) -> bytes:

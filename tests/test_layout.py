@@ -1,26 +1,51 @@
 import ast
+import graphlib
+import importlib
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
+from adequacy.lazy import MOVED
+
 ROOT = Path(__file__).resolve().parents[1]
-ORDER = ["data", "models", "proxies", "corner_cases", "mutation", "studies", "gate", "reports", "cli"]
+ORDER = "data models proxies corner_cases mutation execution studies assessment gate reports cli".split()  # noqa: SIM905
 SOURCES = [path.relative_to(ROOT) for folder in ORDER for path in (ROOT / folder).rglob("*.py")]
 
 
-def imported_folders(source):
+def imports(source):
+    """Each name that it takes from the package, with the file that has it."""
     for node in ast.walk(ast.parse((ROOT / source).read_text())):
-        if isinstance(node, ast.ImportFrom) and node.level == len(source.parts):
-            yield from [node.module.split(".")[0]] if node.module else [name.name for name in node.names]
-        elif isinstance(node, ast.ImportFrom) and not node.level:
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = Path(*source.parts[: -node.level], *(node.module or "").split("."))
+            for name in node.names:
+                files = (base / f"{name.name}.py", base / name.name / "__init__.py", Path(f"{base}.py"))
+                yield name.name, next((f for f in files if (ROOT / f).exists()), base / "__init__.py")
+        elif isinstance(node, ast.ImportFrom):
             assert not node.module.startswith("adequacy"), f"{source} must import relatively"
 
 
+EDGES = [(source, name, file) for source in SOURCES for name, file in imports(source) if file in SOURCES]
+
+
 def test_a_folder_imports_only_from_those_above_it():
-    edges = {(source.parts[0], folder) for source in SOURCES for folder in imported_folders(source)}
+    edges = {(source.parts[0], file.parts[0]) for source, _, file in EDGES}
     assert ("cli", "studies") in edges
     assert [edge for edge in edges if ORDER.index(edge[1]) > ORDER.index(edge[0])] == []
+
+
+def test_no_private_name_crosses_a_folder():
+    assert [edge for edge in EDGES if edge[1][0] == "_" and edge[0].parts[0] != edge[2].parts[0]] == []
+
+
+def test_no_import_runs_in_a_circle():
+    graph = {source: {file for each, _, file in EDGES if each == source} for source in SOURCES}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
+
+
+def test_a_module_that_moved_is_found_under_its_released_name():
+    for old, new in MOVED.items():
+        assert importlib.import_module(f"adequacy.{old}") is importlib.import_module(f"adequacy.{new}")
 
 
 def test_every_folder_is_packaged():

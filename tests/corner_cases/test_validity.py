@@ -3,9 +3,10 @@ import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
-from adequacy.corner_cases import ValidityCheck, corrupt, judges
-from adequacy.corner_cases.closeness import closeness, seeds_of
-from adequacy.corner_cases.validity import _calibrate, _held_out
+from adequacy.corner_cases import ValidityCheck, corrupt
+from adequacy.corner_cases.validity import judges
+from adequacy.corner_cases.validity.check import _calibrate, _held_out
+from adequacy.corner_cases.validity.closeness import closeness, seeds_of
 from adequacy.data import ImageSet, InputError, load_set
 
 

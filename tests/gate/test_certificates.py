@@ -11,10 +11,10 @@ from torch import nn
 from torch.nn import functional as F
 
 from adequacy.data.errors import InputError
-from adequacy.gate import bounds, certificates
-from adequacy.gate.bounds import Bounds
-from adequacy.gate.certificates import certify
-from adequacy.gate.graph import record
+from adequacy.gate.verifier import bounds, certificates
+from adequacy.gate.verifier.bounds import Bounds
+from adequacy.gate.verifier.certificates import certify
+from adequacy.gate.verifier.graph import record
 from adequacy.models import load_model
 
 

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from adequacy.corner_cases import corrupt
 from adequacy.data import InputError, Trace
-from adequacy.gate.fairness import calibration_error
+from adequacy.gate.checks.fairness import calibration_error
 from adequacy.proxies import proxy
 
 RELATION = {"version": 1, "severity": 5, "max_distance": 0.05, "min_share": 0.9}

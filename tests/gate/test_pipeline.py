@@ -7,7 +7,7 @@ from scipy.special import softmax
 from torchvision.transforms import functional
 
 from adequacy.data import ImageSet, InputError
-from adequacy.gate.floors import traces
+from adequacy.gate.checks.floors import traces
 from adequacy.gate.pipeline import load_pipeline
 from adequacy.gate.preprocessing import Steps
 from adequacy.gate.settings import Preprocessing, read_settings

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from adequacy.data import load_set
 from adequacy.data.traced_sets import load_trace
+from adequacy.execution.store import PREDICTIONS, WEIGHTS
 from adequacy.gate.baseline import read_baseline
 from adequacy.studies import load_study, planning, preset
 from adequacy.studies.paper_protocol import MEASUREMENTS
-from adequacy.studies.store import PREDICTIONS, WEIGHTS
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from adequacy.assessment import assess
 from adequacy.data import ImageSet, InputError
+from adequacy.execution.jobs import plan_jobs
 from adequacy.models import Recipe, Tracer, tiny_convnet
 from adequacy.mutation import Subject, mutation_scores
-from adequacy.studies import assess, load_study, preset, run_study
-from adequacy.studies.checks import ground_truth_warnings
-from adequacy.studies.jobs import plan_jobs
+from adequacy.studies import load_study, preset, run_study
+from adequacy.studies.run import ground_truth_warnings
 from adequacy.studies.study_file import RECORDINGS
 
 SAMPLES = Path(__file__).parents[1] / "release/samples"

@@ -1,0 +1,103 @@
+"""What to know about a model and a test set before reading any score."""
+
+import numpy as np
+
+from ..data import Trace
+from ..data.checks import Finding, Namer, near_chance, share_of, some_of
+from ..proxies.intervals import share_interval
+from ..proxies.parts import rows_by_class
+
+ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
+FIRM_QUANTILE, SUSPECT_ODDS = 0.1, 1000
+SUSPECTS_FROM = 0.01  # of the set; any model makes a few firm mistakes
+FEWEST_TO_JUDGE = 10  # inputs, of a set or a class
+MOST_SCALE = 2.5  # by which a test set's logits may be larger or smaller than the training set's
+SWAPPED_FROM = 0.8  # of a training class
+
+
+RANDOM_MODEL = Finding(
+    "random_model",
+    "The model answers differently each time, so the numbers vary. Is F.dropout called without "
+    "training=self.training, or was the model exported in training mode?",
+)
+
+
+def order_warnings(train: Trace, class_name: Namer) -> list[Finding]:
+    """A few classes in the wrong order leave the accuracy far above chance."""
+    swaps = []
+    for label, rows in rows_by_class(train.labels).items():
+        counts = np.bincount(train.predictions[rows])
+        if (
+            len(rows) >= FEWEST_TO_JUDGE
+            and counts.argmax() != label
+            and counts.max() >= SWAPPED_FROM * len(rows)
+        ):
+            swaps.append(f"{class_name(label)} for {class_name(counts.argmax())}")
+    message = (
+        f"On its own training set, the model mostly takes {some_of(swaps, 4)}. "
+        "Are the classes in the order of its outputs (--classes)?"
+    )
+    return [Finding("class_order", message)] if swaps else []
+
+
+def preparation_warnings(test: Trace, train: Trace) -> list[Finding]:
+    """Signs that the test set was not prepared as the training set was."""
+    if len(test) < FEWEST_TO_JUDGE:
+        return []
+    own, usual = (float(np.median(np.ptp(each.logits, axis=1))) for each in (test, train))
+    if problem := near_chance(test.predictions, test.labels):
+        sign = f"The model gets {problem}"
+    elif own > MOST_SCALE * usual or usual > MOST_SCALE * own:
+        sign = f"The logits usually span {own:.3g} here, and {usual:.3g} on the training set."
+    else:
+        return []
+    advice = "Unless the set is meant to be that unusual, check its scaling, normalisation and class order."
+    return [Finding("unlike_training", f"{sign} {advice}")]
+
+
+def thin_warnings(test: Trace, class_name: Namer) -> list[Finding]:
+    sizes, right = np.bincount(test.labels), np.bincount(test.labels, test.predictions == test.labels)
+    thin = [label for label in np.argsort(sizes, kind="stable") if 0 < sizes[label] < ENOUGH_PER_CLASS]
+    if not thin:
+        return []
+    details = [
+        "{} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
+            class_name(label),
+            sizes[label],
+            *share_interval(int(right[label]), int(sizes[label])),
+            ENOUGH_PER_CLASS - sizes[label],
+        )
+        for label in thin
+    ]
+    message = (
+        f"It takes {ENOUGH_PER_CLASS} images to show that a class is over 90% right: {some_of(details, 3)}."
+    )
+    return [Finding("thin", message)]
+
+
+def suspect_labels(test: Trace, train: Trace) -> np.ndarray:
+    """Whether the model takes an input for another class as firmly as it takes most of that class's own."""
+    right = np.flatnonzero(train.predictions == train.labels)
+    usual = np.full(train.class_count, np.inf)
+    for label, rows in rows_by_class(train.labels[right]).items():
+        usual[label] = np.quantile(train.confidences[right[rows]], FIRM_QUANTILE)
+    lead = test.logits.max(axis=1) - test.logits[np.arange(len(test)), test.labels]
+    # A model trained with label smoothing never gives such odds, so its own usual lead is enough.
+    usual_lead = np.median(train.logits.max(axis=1) - train.logits.mean(axis=1))
+    return (test.confidences >= usual[test.predictions]) & (lead > min(np.log(SUSPECT_ODDS), usual_lead))
+
+
+def label_warnings(test: Trace, suspects: np.ndarray, test_name: Namer, class_name: Namer) -> list[Finding]:
+    if suspects.mean() < SUSPECTS_FROM:
+        return []
+    rows = np.flatnonzero(suspects)
+    examples = ", ".join(
+        f"{test_name(row)} is labelled {class_name(test.labels[row])} "
+        f"and looks like {class_name(test.predictions[row])}"
+        for row in rows[np.argsort(-test.confidences[rows], kind="stable")[:3]]
+    )
+    message = (
+        f"{share_of(rows, len(test))} may have a wrong label, or else fool the model completely: {examples}. "
+        "Wrong labels inflate lscd and the error rate."
+    )
+    return [Finding("wrong_labels", message)]

@@ -1,0 +1,79 @@
+"""A set's inputs one by one: their table, their place in a map of the latent space, and some pictures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import Trace
+from ..data.pictures import shrink
+from ..proxies import Fitted
+from .sets import Opened
+
+SURPRISES = ("dsa", "mdsa", "lsa", "forecast_disagreement", "lscd", "gini")  # the first that has values
+MAP_ROWS, SHOWN, THUMBNAIL = 2000, 16, 128
+
+Gallery = list[tuple[np.ndarray | None, dict[str, Any]]]
+
+
+class LatentMap:
+    """The two principal axes of the training set's latent vectors."""
+
+    def __init__(self, train: Trace) -> None:
+        from sklearn.utils.extmath import randomized_svd
+
+        self.rows = np.random.default_rng(0).permutation(len(train))[:MAP_ROWS]
+        latent = np.nan_to_num(train.latent[self.rows], posinf=0, neginf=0)
+        self._centre = latent.mean(axis=0)
+        self._axes = np.zeros((latent.shape[1], 2), latent.dtype)
+        found = randomized_svd(latent - self._centre, 2, random_state=0)[2]
+        self._axes[:, : len(found)] = found.T
+
+    def __call__(self, latent: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip("xy", (latent @ self._axes - self._centre @ self._axes).T, strict=True))
+
+
+def describe_inputs(opened: Opened, class_names: list[str], rows: Any = slice(None)) -> pd.DataFrame:
+    trace, names = opened.trace, np.array(class_names, object)
+    return pd.DataFrame(
+        {
+            "row": opened.indices[rows],
+            "path": None if opened.paths is None else opened.paths[rows],
+            "label": names[trace.labels[rows]] if opened.traced.labelled else None,
+            "predicted": names[trace.predictions[rows]],
+            "confidence": trace.confidences[rows],
+        },
+        index=np.arange(len(trace))[rows],
+    )
+
+
+def values_per_input(fitted: Mapping[str, Fitted], trace: Trace) -> dict[str, np.ndarray]:
+    return {name: each.per_input(trace) for name, each in fitted.items() if each.proxy.has_per_input}
+
+
+def galleries(opened: Opened, inputs: pd.DataFrame) -> dict[str, Gallery]:
+    suspects = inputs[inputs["suspect_label"]].sort_values("confidence", ascending=False, kind="stable")
+    found = {"Suspected wrong labels": gallery(opened, suspects)}
+    for name in SURPRISES:
+        if name in inputs and inputs[name].notna().any():
+            surprising = inputs.sort_values(name, ascending=False, kind="stable")
+            return {f"Most surprising, by {name}": gallery(opened, surprising)} | found
+    return found
+
+
+def gallery(opened: Opened, ranked: pd.DataFrame) -> Gallery:
+    entries: list[Any] = ranked.head(SHOWN).to_dict("records")
+    if opened.stream is None or opened.stream.count is None or not entries:
+        return [(None, entry) for entry in entries]
+    items = opened.stream.read(ranked.index[:SHOWN].tolist())
+    return [(_thumbnail(item), entry) for (item, _), entry in zip(items, entries, strict=True)]
+
+
+def _thumbnail(item: np.ndarray) -> np.ndarray | None:
+    """A ready tensor's normalisation is unknown, so it is stretched from black to white."""
+    if item.dtype != np.uint8:
+        if item.ndim != 3 or len(item) not in (1, 3):
+            return None
+        item = (255 * (item - item.min()) / (np.ptp(item) or 1)).astype(np.uint8).transpose(1, 2, 0)
+    return shrink(item, THUMBNAIL)

@@ -1,0 +1,125 @@
+"""Everything that an assessment says about one test set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import InputError, Trace
+from ..data.checks import Finding, copy_warnings, untested_warnings
+from ..data.json_values import jsonable
+from ..data.traced_sets import comparable_fingerprints
+from ..models.streaming import is_random
+from ..proxies import Fitted, Score
+from ..proxies.forecast import best_additions
+from ..proxies.intervals import share_interval
+from . import checks, details
+from .fragility import Fragility, against_set
+from .results import SetAssessment, SetDetails
+from .sets import Opened
+
+SUBSAMPLES = 20
+HEADLINE = "forecast_classes"
+
+
+class SetScorer:
+    def __init__(
+        self,
+        train: Opened,
+        fitted: Mapping[str, Fitted],
+        fragility: list[Fragility],
+        model_warnings: list[Finding],
+    ) -> None:
+        self._model_warnings = model_warnings
+        self._train, self._fitted, self._fragility = train, fitted, fragility
+        self._map = details.LatentMap(train.trace)
+        self.class_names = [train.traced.class_name(label) for label in range(train.trace.class_count)]
+
+    def training_details(self) -> SetDetails:
+        rows = self._map.rows
+        inputs = details.describe_inputs(self._train, self.class_names, rows)
+        return SetDetails(self._train.traced, inputs.assign(**self._map(self._train.trace.latent[rows])), {})
+
+    def __call__(
+        self, test: Opened, equal_size: int | None, real_scores: list[Any], pool: Opened | None, add: int
+    ) -> tuple[SetAssessment, SetDetails]:
+        trace = test.trace
+        scores = {name: each.score(trace) for name, each in self._fitted.items()}
+        suspects = checks.suspect_labels(trace, self._train.trace)
+        inputs = details.describe_inputs(test, self.class_names).assign(
+            suspect_label=suspects, **details.values_per_input(self._fitted, trace), **self._map(trace.latent)
+        )
+        inputs.insert(0, "set", test.traced.name)
+        galleries, additions = details.galleries(test, inputs), pd.DataFrame()
+        if pool is not None:
+            additions = self._additions(test, pool, add, scores[HEADLINE])
+            galleries["The first inputs to add"] = details.gallery(pool, additions)
+        assessed = SetAssessment(
+            **summary(test),
+            warnings=self._warnings(test, suspects),
+            proxies=scores,
+            at_equal_size={} if equal_size is None else self._at_size(trace, equal_size),
+            mutation_scores=real_scores,
+            classes=self._classes(trace, scores.get(HEADLINE)),
+            corruptions=against_set(self._fragility, trace),
+            additions=jsonable(additions),
+        )
+        return assessed, SetDetails(test.traced, inputs, galleries)
+
+    def _warnings(self, test: Opened, suspects: np.ndarray) -> list[Finding]:
+        train, class_name = self._train, self.class_names.__getitem__
+        prints = comparable_fingerprints([test.traced, train.traced])
+        randomised = [each.traced.name for each in (train, test) if each.stream and is_random(each.stream)]
+        message = (
+            f"The inputs of {' and '.join(randomised)} come out differently each time, so the numbers vary "
+            "and copies go unseen. Use the transform for evaluation, without augmentation."
+        )
+        return [
+            *self._model_warnings,
+            *checks.preparation_warnings(test.trace, train.trace),
+            *([Finding("random_inputs", message)] if randomised else []),
+            *copy_warnings(prints[0], prints[1], test.input_name, train.input_name),
+            *untested_warnings(test.trace.labels, train.trace.labels, class_name),
+            *checks.thin_warnings(test.trace, class_name),
+            *checks.label_warnings(test.trace, suspects, test.input_name, class_name),
+        ]
+
+    def _classes(self, trace: Trace, forecast: Score | None) -> list[dict[str, Any]]:
+        sizes = np.bincount(trace.labels, minlength=trace.class_count).tolist()
+        right = np.bincount(trace.labels[trace.predictions == trace.labels], minlength=len(sizes)).tolist()
+        return [
+            {
+                "label": label,
+                "class": self.class_names[label],
+                "size": sizes[label],
+                "accuracy": right[label] / sizes[label] if sizes[label] else None,
+                "interval": share_interval(right[label], sizes[label]) if sizes[label] else None,
+                "needed": max(0, checks.ENOUGH_PER_CLASS - sizes[label]),
+                HEADLINE: forecast and forecast.per_class.get(label),
+            }
+            for label in np.union1d(trace.labels, self._train.trace.labels).tolist()
+        ]
+
+    def _at_size(self, trace: Trace, size: int) -> dict[str, float | None]:
+        by_content = np.lexsort(trace.logits.T[:16])  # so that the order of the inputs changes nothing
+        rng = np.random.default_rng(0)
+        subsamples = [rng.choice(by_content, size, replace=False) for _ in range(SUBSAMPLES)]
+        growing = {n: each for n, each in self._fitted.items() if each.proxy.grows_with_size and n != "size"}
+        return jsonable({name: each.on(trace)(subsamples).mean() for name, each in growing.items()})
+
+    def _additions(self, test: Opened, pool: Opened, count: int, before: Score) -> pd.DataFrame:
+        """Copies of training or test inputs are never offered."""
+        forecast = self._fitted[HEADLINE]
+        if (reason := before.reason or forecast.score(pool.trace).reason) or before.value is None:
+            raise InputError(f"The pool cannot be ranked without {HEADLINE}: {reason}")
+        offered, *known = comparable_fingerprints([pool.traced, test.traced, self._train.traced])
+        new = np.flatnonzero(~np.isin(offered, np.concatenate(known)))
+        rows, gains = best_additions(forecast, test.trace, pool.trace, new, count, pool.traced.labelled)
+        chosen = details.describe_inputs(pool, self.class_names, rows)
+        return chosen.assign(gain=gains, **{HEADLINE: before.value + gains.cumsum()})
+
+
+def summary(opened: Opened) -> dict[str, Any]:
+    traced, accuracy = opened.traced, float((opened.trace.predictions == opened.trace.labels).mean())
+    return {"name": traced.name, "edition": traced.edition, "size": len(opened.trace), "accuracy": accuracy}

@@ -1,0 +1,94 @@
+"""An assessment's numbers, in plain words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..proxies import Score
+
+WEAKEST, SATURATED = 3, 0.98
+MEANINGS = {
+    "forecast_classes": "It would expose about {} of the (mutant, class) pairs",
+    "forecast_disagreement": "Mutants would disagree with the model on about {} of its inputs",
+}
+HIGHER_MEANS = {"forecast_classes": "better", "forecast_disagreement": "harder"}
+
+
+def about_set(
+    proxies: Mapping[str, Score],
+    classes: Sequence[Mapping[str, Any]],
+    corruptions: Sequence[Mapping[str, Any]],
+) -> list[str]:
+    lines = [_forecast(name, proxies[name]) for name in MEANINGS if name in proxies]
+    if (proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
+        lines.insert(1, "That is near the ceiling: the score can show little further gain.")
+    lines += [note for name in MEANINGS if name in proxies for note in proxies[name].notes]
+    rated = [
+        row
+        for row in classes
+        if (row["forecast_classes"] is not None and row["forecast_classes"] < SATURATED)
+    ]
+    if weakest := sorted(rated, key=lambda row: row["forecast_classes"])[:WEAKEST]:
+        listed = ", ".join("{class} ({forecast_classes:.0%}, {size:,} images)".format(**r) for r in weakest)
+        lines.append(f"It would expose the fewest mutants in the classes {listed}.")
+    faulty = [row for row in classes if row["size"] and row["accuracy"] < 1]
+    if worst := sorted(faulty, key=lambda row: row["interval"][1])[:WEAKEST]:
+        listed = ", ".join("{class} ({accuracy:.0%} of {size:,})".format(**row) for row in worst)
+        lines.append(f"The model is least accurate on {listed}.")
+    return list(dict.fromkeys(lines + _corruptions(corruptions)))
+
+
+def about_comparisons(comparisons: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The best set against each other one."""
+    lines, best = [], {}
+    for row in comparisons:
+        if best.setdefault(row["proxy"], row["higher"]) == row["higher"]:
+            gap = "{:.3f} higher ({:.3f} to {:.3f})".format(row["difference"], *row["interval"])
+            verb = f"is {HIGHER_MEANS[row['proxy']]} than" if row["beyond_noise"] else "cannot be told from"
+            noise = "more than noise" if row["beyond_noise"] else "which may be noise"
+            lines.append(f"{row['higher']} {verb} {row['lower']}: its {row['proxy']} is {gap}, {noise}.")
+    return lines
+
+
+def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]]) -> list[str]:
+    lines = []
+    for name in MEANINGS:
+        if record := trust.get(name):
+            score = name.removeprefix("forecast_")
+            ranks, errors = ([found[key] for found in record.values()] for key in (score, "error"))
+            lines.append(
+                f"On {', '.join(record)}, {name} ranked test sets as real mutants did with Spearman "
+                f"{min(ranks):.2f} to {max(ranks):.2f}, "
+                f"and was off by {min(errors):.3f} to {max(errors):.3f} on average."
+            )
+    if lines:
+        lines.append(
+            "Those were small networks, trained from scratch. For other models or mutants, rely on the "
+            "ranking more than on the level. Much of either score is training noise, which retraining "
+            "without any fault also gives. The intervals cover only the sampling of test inputs."
+        )
+    return lines
+
+
+def _forecast(name: str, score: Score) -> str:
+    if score.value is None:
+        return f"There is no forecast: {score.reason}"
+    interval = ", {:.1%} to {:.1%}".format(*score.interval) if score.interval else ""
+    return f"{MEANINGS[name].format(f'{score.value:.1%}')} ({name}{interval})."
+
+
+def _corruptions(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    fragile = sorted((row for row in rows if row["fragile"]), key=lambda row: -row["broken"])
+    if rows and not fragile:
+        return ["The model is fragile to none of the corruptions tried."]
+    endings = {
+        True: "and the set lacks such images",
+        None: "and whether the set has such images cannot be told",
+        False: "and some of the set looks like that to the model",
+    }
+    groups = {
+        ending: ", ".join(
+            "{corruption} ({broken:.0%})".format(**r) for r in fragile if r["lacking"] is lacking
+        )
+        for lacking, ending in endings.items()
+    }
+    return [f"Right answers turn wrong under {names}, {ending}." for ending, names in groups.items() if names]

@@ -1,0 +1,221 @@
+"""Would a person still give this image its label? Three questions, none put to the model under test."""
+
+import logging
+import warnings
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ...data import ImageSet, InputError
+from ...data.errors import DamagedFileError
+from ...data.files import cache_dir, write_atomically
+from ...data.hashing import digest
+from ...data.tensor_files import TensorFormat
+from ...models.devices import pick_device
+from ..corruptions import corrupt, corruption_names
+from .closeness import closeness
+from .judges import SIDES, Judges
+
+log = logging.getLogger(__name__)
+
+# The version is part of the cache key: raise it when the judges, their batches or the thresholds change,
+# and when a built-in corruption is added or changed, since the thresholds are set under all of them.
+FORMAT = TensorFormat("adequacy validity check", 4)
+
+QUESTIONS = ("close_to_seed", "like_training", "shows_label")
+FEWEST_IMAGES = 20
+MOST_HELD_OUT = 5000
+MILD_SEVERITIES = (1, 2, 3)
+HARD_CLASS_ACCURACY = 0.8
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One answer per image to each question. Without seeds, `close_to_seed` is true throughout."""
+
+    close_to_seed: np.ndarray
+    like_training: np.ndarray
+    shows_label: np.ndarray
+    has_seeds: bool
+    notes: tuple[str, ...]
+
+    @property
+    def valid(self) -> np.ndarray:
+        return self.close_to_seed & self.like_training & self.shows_label
+
+    def table(self) -> pd.DataFrame:
+        """The answers to the questions that were asked."""
+        asked = QUESTIONS if self.has_seeds else QUESTIONS[1:]
+        return pd.DataFrame({name: getattr(self, name) for name in ("valid", *asked)})
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Thresholds, and how well the judges did, on training images that they did not learn from."""
+
+    held_out: int
+    accuracy: float
+    wrong_labels_rejected: float
+    hard_classes: list[int]
+    like_training: float
+    shows_label: float
+    close_to_seed: float
+    very_close_to_seed: float
+
+
+class ValidityCheck:
+    """Make one with `fit`, then call it on images."""
+
+    def __init__(self, train: ImageSet, judges: Judges, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self._judges = judges
+        self._shape = train.images.shape[1:]
+        self._classes = np.unique(train.labels)
+        self._class_names = train.class_names or ()
+
+    @classmethod
+    def fit(cls, train: ImageSet, device: str | torch.device | None = None) -> "ValidityCheck":
+        """Train the judges and set the thresholds, or read both from the cache."""
+        classes, labels = np.unique(train.labels, return_inverse=True)
+        held_out = _held_out(labels)
+        if len(train) < FEWEST_IMAGES or len(np.unique(labels[held_out])) < 2:
+            raise InputError(
+                f"The validity check needs at least {FEWEST_IMAGES} training images, with several in each of "
+                f"two classes. {train.name} has {len(train)} in {len(classes)}."
+            )
+        device = pick_device(device)
+        judges = Judges(train.images.shape[1:], len(classes)).to(device)
+        path = cache_dir() / "validity" / f"{digest(train.digest, FORMAT.version, device.type)}.safetensors"
+        with suppress(FileNotFoundError, DamagedFileError):
+            weights, info = FORMAT.read(path)
+            judges.load_state_dict(weights)
+            return cls(train, judges, Calibration(**info))
+        log.info("Fitting the validity check to %s. It is then cached.", train.name)
+        judges.learn(train.images[~held_out], labels[~held_out])
+        calibration = _calibrate(judges, train.images[held_out], labels[held_out], classes)
+        try:
+            write_atomically(path, FORMAT.encode(judges.state_dict(), asdict(calibration)))
+        except OSError as error:
+            warnings.warn(f"The validity check could not be cached: {error}", stacklevel=2)
+        return cls(train, judges, calibration)
+
+    def __call__(self, images: ImageSet, seeds: np.ndarray | None = None) -> Verdicts:
+        """Judge `images`. `seeds` holds the pixels that each was made from, row for row."""
+        pixels, limits = images.images, self.calibration
+        if pixels.shape[1:] != self._shape:
+            raise InputError(
+                f"{images.name} has images of {pixels.shape[1:]}, and the training set of {self._shape}."
+            )
+        for label, (own, trained) in enumerate(
+            zip(images.class_names or (), self._class_names, strict=False)
+        ):
+            if own != trained:
+                raise InputError(
+                    f"Label {label} is {own!r} in {images.name}, and {trained!r} in the training set. "
+                    "Read the images with load_set(…, like=train)."
+                )
+        natural, shown = self._judges.scores(pixels)
+        known = np.isin(images.labels, self._classes)
+        columns = np.where(known, np.searchsorted(self._classes, images.labels), 0)
+        close = np.ones(len(images), bool)
+        if seeds is not None:
+            seeds = seeds[..., None] if seeds.ndim == 3 else seeds
+            if (seeds.shape, seeds.dtype) != (pixels.shape, pixels.dtype):
+                raise InputError(f"Seeds must be uint8 {pixels.shape}, not {seeds.dtype} {seeds.shape}.")
+            unsure = np.isin(images.labels, limits.hard_classes) | self._shrinks
+            for rows, least in ((~unsure, limits.close_to_seed), (unsure, limits.very_close_to_seed)):
+                close[rows] = closeness(pixels[rows], seeds[rows], least) >= least
+        return Verdicts(
+            close_to_seed=close,
+            like_training=natural >= limits.like_training,
+            shows_label=known & (shown[np.arange(len(images)), columns] >= limits.shows_label),
+            has_seeds=seeds is not None,
+            notes=self.notes(images, has_seeds=seeds is not None),
+        )
+
+    @property
+    def _shrinks(self) -> bool:
+        return max(self._shape[:2]) > SIDES[1]
+
+    def notes(self, images: ImageSet, *, has_seeds: bool) -> tuple[str, ...]:
+        """Where the verdicts on these images deserve less trust."""
+        limits, notes = self.calibration, []
+        if self._shrinks:
+            notes.append(
+                f"The check shrinks images to {SIDES[1]} px, so it cannot judge labels by finer detail."
+            )
+        if hard := np.intersect1d(limits.hard_classes, images.labels).tolist():
+            notes.append(
+                f"The check cannot judge these labels well: {_listed(images, hard)}. Over all classes it "
+                f"recognises {limits.accuracy:.0%} of held-out training images and rejects "
+                f"{limits.wrong_labels_rejected:.1%} of wrong labels."
+            )
+        if notes:
+            notes.append(
+                "It leans on closeness to the seed instead, with a stricter threshold."
+                if has_seeds
+                else "With no seeds to lean on, a pass is weak evidence: look at the images."
+            )
+        if unknown := np.setdiff1d(images.labels, self._classes).tolist():
+            notes.append(
+                f"These labels have no training images, so they are rejected: {_listed(images, unknown)}."
+            )
+        if limits.held_out < 100:
+            notes.append(f"The thresholds rest on only {limits.held_out} held-out training images.")
+        return tuple(notes)
+
+
+def _listed(images: ImageSet, labels: list[int]) -> str:
+    more = f" and {len(labels) - 10} more" if len(labels) > 10 else ""
+    return ", ".join(map(images.class_name, labels[:10])) + more
+
+
+def _held_out(labels: np.ndarray) -> np.ndarray:
+    """One run from the middle of each class: neighbours are often near copies, such as frames of a video."""
+    share = min(0.2, MOST_HELD_OUT / max(1, len(labels)))
+    chosen = np.zeros(len(labels), bool)
+    for rows in pd.Series(labels).groupby(labels).indices.values():
+        count = min(max(1, round(share * len(rows))), len(rows) - 1)
+        chosen[rows[(len(rows) - count) // 2 :][:count]] = True
+    return chosen
+
+
+def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> Calibration:
+    rng = np.random.default_rng(0)
+    settings = [(name, severity) for name in corruption_names() for severity in MILD_SEVERITIES]
+    groups = np.array_split(rng.permutation(len(images)), len(settings))
+    mild = np.empty_like(images)
+    for rows, setting in zip(groups, settings, strict=True):
+        mild[rows] = corrupt(images[rows], *setting)
+
+    (natural, shown), (mild_natural, mild_shown) = judges.scores(images), judges.scores(mild)
+    own = labels[:, None] == np.arange(len(classes))
+    right = shown.argmax(1) == labels
+    recognised = pd.Series(right).groupby(labels).mean().reindex(range(len(classes)), fill_value=0)
+    # Reject 95% of the likeliest wrong labels, but lose from 0.5% to 5% of the right ones. The low quantile
+    # alone would let wrong labels through where the judges are weak or some training images are mislabelled.
+    both = np.stack([shown, mild_shown])
+    rivals = np.where(own, -np.inf, both).max(axis=2)
+    shows_label = np.quantile(rivals, 0.95).clip(*np.quantile(both[:, own], [0.005, 0.05]))
+    wrong_labels_rejected = (shown[~own] < shows_label).mean()
+    hard = (recognised.to_numpy() < HARD_CLASS_ACCURACY) | (wrong_labels_rejected < 0.9)
+    least_natural = np.quantile([natural, mild_natural], 0.002)
+
+    sample = rng.permutation(len(images))[:2000]
+    partners = np.roll(sample, 1)
+    differ = labels[sample] != labels[partners]
+    strangers = closeness(images[sample[differ]], images[partners[differ]])
+    close = np.quantile(strangers, 0.95) if differ.any() else 0
+    return Calibration(
+        held_out=len(images),
+        accuracy=float(right.mean()),
+        wrong_labels_rejected=float(wrong_labels_rejected),
+        hard_classes=classes[hard].tolist(),
+        like_training=float(min(least_natural, least_natural / 2)),  # halfway to even odds, if above them
+        shows_label=float(shows_label),
+        close_to_seed=float(close),
+        very_close_to_seed=float(max(close, np.quantile(closeness(mild[sample], images[sample]), 0.02))),
+    )

@@ -1,0 +1,90 @@
+"""What the sets and a model's predictions show before any score is read: leaks, gaps, chance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .copies import fingerprints, first_matches
+from .errors import InputError
+from .image_set import ImageSet
+from .trace import Trace
+
+NEAR_CHANCE = 0.15  # of the way from chance to perfect
+
+Namer = Callable[[Any], str]  # of a row or a label
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+
+
+def require_better_than_chance(train: Trace) -> None:
+    """A pipeline mistake pushes inputs from their class centres, which looks like a good test set."""
+    if not np.isfinite(train.logits).all():
+        raise InputError("The model's output on the training set holds NaN or infinity.")
+    if problem := near_chance(train.predictions, train.labels):
+        raise InputError(
+            f"On its own training set, the model gets {problem} "
+            "Scores would mean nothing. Likely causes: missing or wrong normalisation "
+            "(--mean, --std), weights that were not loaded (--weights), or another image size or "
+            "class order than in training (assess takes --size and --classes; torchvision's ImageFolder "
+            "sorts 0, 1, 10, 11, 2, and adequacy reads them as numbers)."
+        )
+
+
+def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
+    sizes = np.bincount(labels)
+    recalls = np.bincount(labels, predictions == labels)[sizes > 0] / sizes[sizes > 0]
+    # A model of 1,000 classes, used on four of them, rarely names one of the four by chance.
+    chance = np.isin(predictions, labels).mean() / max(2, len(recalls))
+    if recalls.mean() >= chance + NEAR_CHANCE * (1 - chance):
+        return None
+    return f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
+
+
+def warnings_about(test: ImageSet, train: ImageSet) -> list[Finding]:
+    """What the images alone show."""
+    copies = copy_warnings(fingerprints(test), fingerprints(train), _image_name, _image_name)
+    return copies + untested_warnings(test.labels, train.labels, train.class_name)
+
+
+def copy_warnings(test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer) -> list[Finding]:
+    """From the inputs' fingerprints."""
+    found = []
+    for code, among, what, name in (
+        ("leak", train, "training images", train_name),
+        ("duplicates", None, "other test images", test_name),
+    ):
+        copies = first_matches(test, among)
+        if len(rows := np.flatnonzero(copies >= 0)):
+            examples = ", ".join(f"{test_name(row)} is {name(copies[row])}" for row in rows[:3])
+            found.append(
+                Finding(code, f"{share_of(rows, len(test))} are exact copies of {what}: {examples}.")
+            )
+    return found
+
+
+def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer) -> list[Finding]:
+    """From the labels."""
+    untested = [class_name(label) for label in np.setdiff1d(train, test)]
+    return (
+        [Finding("untested", f"These classes have no test image: {some_of(untested, 20)}.")]
+        if untested
+        else []
+    )
+
+
+def _image_name(row: int) -> str:
+    return f"image {row}"
+
+
+def share_of(rows: np.ndarray, count: int) -> str:
+    return f"{len(rows):,} of {count:,} images ({len(rows) / count:.2%})"
+
+
+def some_of(parts: list[str], most: int) -> str:
+    return ", ".join(parts[:most]) + (f", and {len(parts) - most:,} more" if len(parts) > most else "")

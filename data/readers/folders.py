@@ -1,0 +1,135 @@
+"""A folder of class folders, or one that holds a saved set."""
+
+import os
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..assembly import Listing
+from ..classes import as_number, listing, number_by_name
+from ..errors import InputError
+from ..image_set import ImageSet
+from .npz_files import read_npz
+
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".ppm", ".pgm", ".pbm", ".pnm", ".bmp", ".tif", ".tiff", ".webp"),
+    *(".gif", ".jp2", ".avif"),
+    *(".heic", ".heif", ".jxl", ".dcm"),  # cannot be decoded, and must not go missing in silence
+)
+SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet | Listing:
+    if (saved := root / "images.npz").is_file():
+        _warn_of_hidden_classes(root, name)
+        return read_npz(saved, like, name)
+    by_class = list_classes(root)
+    filled = [class_name for class_name, files in by_class.items() if files]
+    loose = [entry.name for entry in _visible(root) if _is_image(entry)]
+    if not filled:
+        raise InputError(
+            f"{name} has no class folders with images. Put each class's images into a folder of its own, "
+            "or name an .npz, Parquet or CSV file."
+        )
+    splits = [folder for folder in filled if folder.lower() in SPLIT_NAMES]
+    if splits == filled or any(
+        by_class[folder][0].parent != root / folder for folder in splits if splits[1:]
+    ):
+        raise InputError(f"{name} holds splits, not classes. Name one of them, such as {root / splits[0]}.")
+    names = [class_name for class_name in filled for _ in by_class[class_name]]
+    numbering = number_by_name(names, like, name)
+    if loose:
+        warnings.warn(f"{name}: left out images that are in no class folder: {listing(loose)}.", stacklevel=2)
+    if like is None:
+        _warn_of_other_numberings(list(by_class), filled, name)
+    files = [file for class_name in filled for file in by_class[class_name]]
+    return Listing(files, numbering, _paths(files, root))
+
+
+def list_unlabelled(root: Path) -> Listing | None:
+    """The images that lie loose in a folder, if it has no class folders."""
+    files = [root / entry.name for entry in _visible(root) if _is_image(entry)]
+    if not files or (root / "images.npz").is_file() or any(list_classes(root).values()):
+        return None
+    return Listing(files, (np.zeros(len(files), np.int64), None), _paths(files, root))
+
+
+def _paths(files: list[Path], root: Path) -> pd.DataFrame:
+    prefix = len(root.parts)
+    return pd.DataFrame({"path": [_printable("/".join(file.parts[prefix:])) for file in files]})
+
+
+def list_classes(root: Path) -> dict[str, list[Path]]:
+    """Folders, and the images at any depth in each, in text order."""
+    seen = {root.resolve()}
+    return {entry.name: _images_in(Path(entry), seen) for entry in _visible(root) if entry.is_dir()}
+
+
+def refuse_class_folders(out: Path) -> None:
+    """A set that is saved in a folder hides that folder's own images."""
+    if out.is_dir() and (held := [folder for folder, files in list_classes(out).items() if files]):
+        raise InputError(
+            f"{out} has images in {listing(held)}, and would then read as the new set. Choose another folder."
+        )
+
+
+def _images_in(folder: Path, seen: set[Path]) -> list[Path]:
+    if (real := folder.resolve()) in seen:
+        raise InputError(f"{folder} leads to {real}, which is already part of the set. Remove the link.")
+    seen.add(real)
+    files = []
+    for entry in _visible(folder):
+        if entry.is_dir():
+            files += _images_in(Path(entry), seen)
+        elif _is_image(entry):
+            if not entry.is_file():
+                raise InputError(f"{entry.path} is a broken link, or not a regular file.")
+            files.append(folder / entry.name)
+    return files
+
+
+def _visible(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        visible = [entry for entry in entries if entry.name[0] != "." and entry.name not in SYSTEM_FOLDERS]
+    return sorted(visible, key=lambda entry: entry.name)
+
+
+def _is_image(entry: os.DirEntry[str]) -> bool:
+    return entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _warn_of_hidden_classes(root: Path, name: str) -> None:
+    with suppress(InputError, OSError):  # faults in folders that are not read do not matter
+        if hidden := [folder for folder, files in list_classes(root).items() if files]:
+            warnings.warn(
+                f"{name}: read its images.npz, and not the images in {listing(hidden)}. "
+                "Move images.npz away to read those.",
+                stacklevel=3,
+            )
+
+
+def _warn_of_other_numberings(folders: list[str], filled: list[str], name: str) -> None:
+    numbers = [number for folder in filled if (number := as_number(folder)) is not None]
+    if len(numbers) == len(filled):
+        if numbers != sorted(numbers):
+            warnings.warn(
+                f"{name}: each folder's number is its label (numeric order: {listing(sorted(numbers))}). "
+                f"torchvision's ImageFolder counts in text order ({listing(numbers)}); for a model trained "
+                "that way, rename each folder to its place in that order.",
+                stacklevel=3,
+            )
+    elif filled != folders[: len(filled)]:
+        empty = sorted(set(folders) - set(filled))
+        warnings.warn(
+            f"{name}: folders without images ({listing(empty)}) get no label, so the classes are numbered "
+            f"from 0 as {listing(filled)}.",
+            stacklevel=3,
+        )

@@ -1,0 +1,131 @@
+"""A torch Dataset or DataLoader, read one input at a time and in a fixed order."""
+
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from torch.utils import data
+
+from ..arrays import as_array
+from ..errors import InputError
+from ..pictures import as_pixels
+
+INPUT_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x")
+LABEL_KEYS = ("label", "labels", "target", "targets", "y")
+WORKERS_FROM = 256  # rows; for fewer, starting a loader's workers takes longer than reading
+
+
+class TorchSource:
+    """A loader's subset, `collate_fn` and workers count. Its shuffling, weights and `drop_last` do not."""
+
+    def __init__(self, source: data.Dataset | data.DataLoader, name: str) -> None:
+        self._name = name
+        self._loader = source if isinstance(source, data.DataLoader) else None
+        self._dataset: Any = source.dataset if isinstance(source, data.DataLoader) else source
+        self._indices = None if isinstance(self._dataset, data.IterableDataset) else self._chosen()
+        self.count = None if self._indices is None else len(self._indices)
+        self.subset = self._indices if isinstance(self._indices, list) else None  # a sampler's choice
+        self.class_names = _class_names(self._dataset, name)
+
+    def read(self, rows: Sequence[int] | None) -> Iterator[tuple[np.ndarray, int | None]]:
+        try:
+            for inputs, label in self._pairs(rows):
+                yield as_input(inputs), self._label(label)
+        except InputError:
+            raise
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(f"Reading {self._name} raised {type(error).__name__}: {error}") from error
+
+    def _chosen(self) -> Sequence[Any]:
+        if (loader := self._loader) is None:
+            if not isinstance(self._dataset, Sized):
+                raise InputError(f"{self._name} has no length. Give its Dataset a __len__.")
+            return range(len(self._dataset))
+        batches = loader.batch_sampler
+        sampler: Any = loader.sampler if batches is None else getattr(batches, "sampler", None)
+        if isinstance(sampler, data.BatchSampler):
+            raise InputError(f"{self._name} has a BatchSampler as its sampler. Pass its Dataset instead.")
+        if isinstance(sampler, data.SequentialSampler | data.RandomSampler):
+            return range(len(sampler.data_source))
+        if isinstance(sampler, data.WeightedRandomSampler):
+            return range(len(sampler.weights))
+        return sorted(set(map(int, chain.from_iterable(batches or ()) if sampler is None else sampler)))
+
+    def _pairs(self, rows: Sequence[int] | None) -> Iterator[tuple[Any, Any]]:
+        loader, indices = self._loader, self._indices
+        if indices is not None and rows is not None:
+            indices = [indices[row] for row in rows]
+        if loader is None:
+            yield from map(_split, self._dataset if indices is None else (self._dataset[i] for i in indices))
+            return
+        order: dict[str, Any] = {} if indices is None else {"sampler": indices}
+        workers = loader.num_workers if indices is None or len(indices) >= WORKERS_FROM else 0
+        size = None if loader.batch_sampler is None else loader.batch_size or 32
+        for inputs, labels in map(
+            _split,
+            data.DataLoader(self._dataset, size, num_workers=workers, collate_fn=loader.collate_fn, **order),
+        ):
+            if size is None:
+                yield inputs, labels
+            else:
+                yield from zip(inputs, [None] * len(inputs) if labels is None else labels, strict=True)
+
+    def _label(self, label: Any) -> int | None:
+        if label is None:
+            return None
+        value = as_array(label)
+        if value.size != 1 or value.dtype.kind not in "iubf" or value.item() < 0 or value.item() % 1:
+            raise InputError(f"{self._name}: a label must be one class index, not {repr(label)[:60]}.")
+        return int(value.item())
+
+
+def as_input(value: Any) -> np.ndarray:
+    """A picture becomes uint8 HWC. Other numbers are what the model takes, and stay as they are."""
+    if isinstance(value, Image.Image):
+        return as_pixels(value)
+    values = as_array(value)
+    if values.dtype == np.uint8:
+        values = np.atleast_3d(values) if values.ndim == 2 else values
+        if values.ndim == 3 and {1, 3} & {values.shape[0], values.shape[2]}:
+            return values if values.shape[2] in (1, 3) else values.transpose(1, 2, 0)
+    elif values.dtype.kind in "fi" and values.ndim:
+        return values
+    raise InputError(
+        f"An input must be a grey or RGB picture, or a tensor, not {type(value).__name__} {values.shape}."
+    )
+
+
+def _split(sample: Any) -> tuple[Any, Any]:
+    if isinstance(sample, Mapping):
+        inputs, label = (
+            next((sample[k] for k in keys if k in sample), None) for keys in (INPUT_KEYS, LABEL_KEYS)
+        )
+        if inputs is None:
+            raise InputError(f"A sample needs the key 'image' or 'pixel_values', and has {list(sample)}.")
+        return inputs, label
+    if isinstance(sample, tuple | list):
+        return sample[0], sample[1] if len(sample) > 1 else None
+    return sample, None
+
+
+def _class_names(dataset: Any, name: str) -> tuple[str, ...] | None:
+    """As `ImageFolder` has them, whose numbers shift when a folder is absent."""
+    if isinstance(dataset, data.Subset):
+        return _class_names(dataset.dataset, name)
+    if isinstance(dataset, data.ConcatDataset):
+        named = {_class_names(part, name) for part in dataset.datasets} - {None}
+        if len(named) > 1:
+            raise InputError(f"The parts of {name} have different classes, so their labels do not match.")
+        return next(iter(named), None)
+    names = getattr(dataset, "classes", None)
+    if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
+        return None
+    indices = getattr(dataset, "class_to_idx", None) or {each: label for label, each in enumerate(names)}
+    relabel = getattr(dataset, "target_transform", None) or int
+    try:
+        by_label = {int(relabel(label)): each for each, label in indices.items()}
+        return tuple(by_label[label] for label in range(len(names)))
+    except Exception:  # classes were merged, or the user's code cannot take a bare label
+        return None

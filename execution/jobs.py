@@ -1,0 +1,166 @@
+"""The jobs of a study: what they are, what they are called, and what a worker does for each."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import nn
+
+from ..data.errors import InputError
+from ..data.examples import Examples
+from ..data.hashing import digest
+from ..data.tensor_files import checksum
+from ..models.devices import pick_device
+from ..models.loading import build_model, describe
+from ..models.outputs import main_output
+from ..models.recipe import Recipe
+from ..models.training import predict
+from ..models.user_code import code_digest
+from ..mutation import instances
+from ..mutation.operators import Mutant, NotApplicableError
+from ..mutation.subject import Subject
+from .store import WEIGHTS
+
+# Raise this when the training loop or an operator changes what it computes: it is part of every job's key.
+TRAINING_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    """One instance. An after-training mutant's instance i starts from its parent, original i."""
+
+    mutant: Mutant | None
+    instance: int
+    seed: int
+    key: str
+    work: float  # in trainings of the original
+    parent: "Job | None" = None
+
+    @property
+    def name(self) -> str:
+        return self.mutant.name if self.mutant else "original"
+
+
+@dataclass(frozen=True)
+class Plan:
+    originals: list[Job]
+    mutants: dict[Mutant, list[Job]]
+    not_applicable: dict[Mutant, str]
+    classes: int | None
+
+    @property
+    def instances(self) -> int:
+        return max(map(len, self.mutants.values()), default=0)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [*self.originals, *(job for jobs in self.mutants.values() for job in jobs)]
+
+
+def plan_jobs(
+    subject: Subject, mutants: Sequence[Mutant], instance_count: int, originals: int, seed: int
+) -> Plan:
+    if not 1 <= instance_count <= originals or not 2 <= originals <= 1000:
+        raise InputError(
+            f"A study needs 2 to 1,000 originals, and from 1 to that many instances of each mutant, "
+            f"not {originals} and {instance_count}."
+        )
+    classes = _check_network(subject)
+    subject_key = _subject_key(subject)
+
+    def job(mutant: Mutant | None, instance: int, work: float, parent: Job | None = None) -> Job:
+        # No two jobs share a seed. A mutant that started as the original did would agree with it more than
+        # the control does, for no better reason.
+        name = mutant and mutant.name
+        own_seed = int(digest(seed, name, instance)[:7], 16)
+        key = digest(TRAINING_VERSION, subject_key, name, own_seed, parent and parent.key)
+        return Job(mutant, instance, own_seed, key, work, parent)
+
+    plan = Plan([job(None, instance, 1) for instance in range(originals)], {}, {}, classes)
+    for mutant in mutants:
+        try:
+            work = instances.rehearse(subject, mutant)
+        except NotApplicableError as reason:
+            plan.not_applicable[mutant] = str(reason)
+            continue
+        parents = plan.originals if mutant.stage == "weights" else [None] * originals
+        plan.mutants[mutant] = [job(mutant, i, work, parents[i]) for i in range(instance_count)]
+    return plan
+
+
+def run_job(subject: Subject, job: Job, parent_weights: bytes | None, device: str | None) -> bytes:
+    """Return the content of the job's weights file."""
+    torch.optim.SGD(
+        [torch.zeros(1)]
+    )  # a process's first optimiser imports for seconds, which is no job's cost
+    target = pick_device(device)
+    clock = time.thread_time if target.type == "cpu" else time.perf_counter  # a busy machine adds nothing
+    start = clock()
+    if job.mutant and parent_weights:
+        model = instances.mutate_weights(
+            subject, job.mutant, job.seed, safetensors.torch.load(parent_weights)
+        )
+    else:
+        model = instances.train_instance(subject, job.mutant, job.seed, target)
+    info = {"mutant": job.name, "instance": job.instance, "seed": job.seed}
+    return WEIGHTS.encode(model.state_dict(), info | {"seconds": clock() - start})
+
+
+def predict_job(
+    subject: Subject, job: Job, weights: bytes, pool: Examples | None, device: str | None
+) -> np.ndarray:
+    """Without a pool, predict the training set, which the worker has already."""
+    model = instances.restore(subject, job.mutant, safetensors.torch.load(weights))
+    with instances.seeded(job.seed):
+        return predict(model, pool or subject.train, pick_device(device))
+
+
+def _subject_key(subject: Subject) -> str:
+    model = instances.build(subject, None, 0)
+    with instances.seeded(1):
+        other = instances.build(subject, None, 1).state_dict()
+    # Weights that no seed changes were loaded from somewhere, so they are part of the subject. Random ones
+    # are left out: their last digits differ between processors.
+    loaded = {name: w.contiguous() for name, w in model.state_dict().items() if torch.equal(w, other[name])}
+    recipe = vars(subject.recipe) if isinstance(subject.recipe, Recipe) else code_digest(subject.recipe)
+    if isinstance(recipe, dict):
+        recipe = {name: float(value) if isinstance(value, int) else value for name, value in recipe.items()}
+    # What custom modules keep as plain attributes, such as values from a settings file, is not printed.
+    custom = [module for module in model.modules() if not type(module).__module__.startswith("torch.")]
+    attributes = [
+        code_digest((name, value))
+        for module in custom
+        for name, value in vars(module).items()
+        if name not in vars(nn.Module())
+    ]
+    network = code_digest(subject.network), repr(model), checksum(loaded)
+    return digest(subject.train.digest, *network, recipe, *attributes)
+
+
+def _check_network(subject: Subject) -> int | None:
+    """Return the number of classes, or None for regression."""
+    with instances.seeded(0):
+        model = build_model(subject.network, "the network factory")
+        if model is subject.network():
+            raise InputError("The network factory returns the same model each time. It must build a new one.")
+        try:
+            output = instances.anatomy(subject, model.cpu()).output
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(f"The network failed on the training inputs: {describe(error)}") from error
+    width = main_output(output, min(2, len(subject.train)))[0].numel()
+    if subject.train.is_regression:
+        if width != 1:
+            raise InputError(
+                f"Floating-point targets mean regression, which needs 1 output, and the network has {width}. "
+                "For classes, pass integer targets."
+            )
+        return None
+    highest = max(subject.train.targets.max(), subject.test.targets.max())
+    if highest >= max(width, 2):
+        raise InputError(
+            f"The network has no output for label {highest}. For regression, pass float targets."
+        )
+    return max(int(highest) + 1, 2)  # spare outputs are no classes that a test set could cover

@@ -1,0 +1,200 @@
+"""Carry out a plan: train what is missing, predict what is missing, and tabulate."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import loky
+import numpy as np
+import torch
+from torch import nn
+
+from ..data.checks import near_chance
+from ..data.errors import InputError
+from ..data.examples import Examples
+from ..data.hashing import digest
+from ..data.image_set import ImageSet
+from ..data.progress import progress_bar
+from ..data.tensor_files import checksum
+from ..models.devices import pick_device
+from ..mutation import accounting, instances
+from ..mutation.operators import Mutant
+from ..mutation.operators import mutants as expand
+from ..mutation.subject import Subject
+from ..mutation.table import MutantRecord, PredictionTable
+from .jobs import Job, Plan, plan_jobs, predict_job, run_job
+from .store import PREDICTIONS, WEIGHTS, Cache, exclusive
+from .workers import Failure, LocalWorkers, Workers
+
+log = logging.getLogger(__name__)
+
+DIVERGES = "The unmutated subject diverges: its output is not finite. Check its recipe."
+WORKERS_PER_GPU = 4
+LEAST_WORK = 0.02  # an after-training job's share of the progress bar
+
+
+def run_mutants(
+    subject: Subject,
+    out: str | Path,
+    *,
+    mutants: str | Iterable[str | Mutant] = "all",
+    instances: int = 5,
+    originals: int = 10,
+    pool: Examples | ImageSet | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+) -> PredictionTable:
+    """Train the originals and mutants that `out` lacks, and tabulate their predictions on `pool`.
+
+    The pool is by default the subject's test set. `workers` local processes do the work (0: this process),
+    or the Dask cluster at `scheduler`.
+    """
+    inputs = subject.test if pool is None else Examples.of(pool)
+    subject.check_fits(inputs)
+    plan = plan_jobs(subject, expand(mutants), instances, originals, seed)
+    with start_workers(workers, scheduler, device) as started, exclusive(Path(out)):
+        runner = Runner(subject, plan, Path(out), started, device)
+        runner.announce()
+        runner.train(plan.jobs)
+        return runner.table(inputs)
+
+
+def start_workers(count: int | None, scheduler: str | None, device: str | None) -> Workers:
+    if scheduler is not None:
+        try:
+            from .cluster import ClusterWorkers
+        except ImportError as error:
+            raise InputError("A scheduler needs Dask. Install adequacy with its `cluster` extra.") from error
+        return ClusterWorkers(scheduler)
+    on_cpu = pick_device(device).type == "cpu"
+    if count is None:
+        count = loky.cpu_count() if on_cpu else min(WORKERS_PER_GPU, loky.cpu_count())
+    if count < 0:
+        raise InputError(f"There cannot be {count} workers.")
+    return LocalWorkers(count) if count else Workers()
+
+
+class Runner:
+    def __init__(
+        self, subject: Subject, plan: Plan, out: Path, workers: Workers, device: str | None, *variant: str
+    ) -> None:
+        self.subject, self.plan, self.out, self.workers, self.device = subject, plan, out, workers, device
+        self._variant = variant  # whatever else the predictions depend on
+        self.shared_subject = workers.share(subject)
+        self.weights = Cache(out / "weights", WEIGHTS)
+        self._predictions = Cache(out / "predictions", PREDICTIONS)
+        self.checksums: dict[Job, str] = {}  # of the finished jobs' weights
+        self.seconds: dict[Job, float] = {}
+        self._failures: dict[Mutant, str] = {}
+        self.reused = sum(self._note_if_finished(job) for job in plan.jobs)
+
+    def announce(self) -> None:
+        if self.reused:
+            log.info(
+                "Resuming: %d of %d trainings are in %s already.", self.reused, len(self.plan.jobs), self.out
+            )
+
+    def train(self, jobs: Sequence[Job], description: str = "Training") -> None:
+        pending = [job for job in jobs if job not in self.checksums]
+        with progress_bar(description, sum(max(job.work, LEAST_WORK) for job in pending)) as progress:
+            for stage in ([j for j in pending if not j.parent], [j for j in pending if j.parent]):
+                tasks = (
+                    (job, (self.shared_subject, job, job.parent and self.read(job.parent), self.device))
+                    for job in self._alive(stage)
+                )
+                for job, result in self.workers.map(run_job, tasks):
+                    if not self._failed(job, result):
+                        self.weights.put(job.key, result)
+                        self._note_if_finished(job)
+                    progress.update(max(job.work, LEAST_WORK))
+
+    def read(self, job: Job) -> bytes:
+        return self.weights.path(job.key).read_bytes()
+
+    def model(self, job: Job) -> nn.Module:
+        return instances.restore(self.subject, job.mutant, WEIGHTS.read(self.weights.path(job.key))[0])
+
+    def table(self, pool: Examples) -> PredictionTable:
+        if self.plan.classes and pool.targets.max() >= self.plan.classes:
+            raise InputError(f"The subject's data has no class {pool.targets.max()}.")
+        test, train = self.subject.test, self.subject.train
+        on_pool = self.predict(pool, "Predicting the pool")
+        if np.array_equal(pool.inputs[: len(test)], test.inputs):
+            on_test = {job: predictions[: len(test)] for job, predictions in on_pool.items()}
+        else:
+            on_test = self.predict(test, "Predicting the test set")
+        on_train = self.predict(train, "Predicting the training set")
+        test_set, train_set = (accounting.whole(e.targets, self.plan.classes) for e in (test, train))
+        originals_test, originals_train = (stack(on, self.plan.originals) for on in (on_test, on_train))
+        if accounting.diverged(originals_test):
+            raise InputError(DIVERGES)
+        if self.plan.classes and (problem := near_chance(originals_test[0], test.targets)):
+            log.warning("Warning: on the test set, the original gets %s The scores mean little.", problem)
+
+        records, predictions = [], {}
+        for mutant, jobs in self.plan.mutants.items():
+            if mutant in self._failures:
+                records.append(MutantRecord(mutant.name, mutant.operator, "failed", self._failures[mutant]))
+                continue
+            predictions[mutant.name] = stack(on_pool, jobs)
+            trivial = accounting.why_trivial(originals_test, stack(on_test, jobs), test_set)
+            equivalent = accounting.is_equivalent(originals_train, stack(on_train, jobs), train_set)
+            records.append(
+                MutantRecord(
+                    mutant.name,
+                    mutant.operator,
+                    "trivial" if trivial else "scored",
+                    trivial,
+                    equivalent and not trivial,
+                    accounting.mean_quality(stack(on_test, jobs), test_set),
+                    sum(self.seconds[job] for job in jobs),
+                )
+            )
+        for mutant, reason in self.plan.not_applicable.items():
+            records.append(MutantRecord(mutant.name, mutant.operator, "not applicable", reason))
+        originals = stack(on_pool, self.plan.originals)
+        return PredictionTable(pool.targets, self.plan.classes, originals, predictions, records)
+
+    def predict(self, pool: Examples, description: str) -> dict[Job, np.ndarray]:
+        keys = {
+            job: digest(job.key, self.checksums[job], pool.digest, *self._variant)
+            for job in self._alive(self.plan.jobs)
+        }
+        stored = {job: self._predictions.get(key) for job, key in keys.items()}
+        found = {job: file[0]["predictions"].numpy() for job, file in stored.items() if file}
+        pending = [job for job in keys if job not in found]
+        shared = self.workers.share(pool) if pending and pool is not self.subject.train else None
+        tasks = ((job, (self.shared_subject, job, self.read(job), shared, self.device)) for job in pending)
+        with progress_bar(description, len(pending)) as progress:
+            for job, result in self.workers.map(predict_job, tasks):
+                if not self._failed(job, result):
+                    content = PREDICTIONS.encode({"predictions": torch.from_numpy(result.copy())}, {})
+                    self._predictions.put(keys[job], content)
+                    found[job] = result
+                progress.update()
+        return found
+
+    def _note_if_finished(self, job: Job) -> bool:
+        stored = self.weights.get(job.key)
+        if stored:
+            self.checksums[job], self.seconds[job] = checksum(stored[0]), stored[1]["seconds"]
+        return bool(stored)
+
+    def _alive(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        return (job for job in jobs if job.mutant not in self._failures)
+
+    def _failed(self, job: Job, result: object) -> bool:
+        """Failures are not stored: the cause may have been the machine, so the next run tries again."""
+        if not isinstance(result, Failure):
+            return False
+        if job.mutant is None:
+            raise InputError(f"The unmutated subject failed: {result.reason}")
+        log.warning("%s failed: %s", job.name, result.reason)
+        self._failures[job.mutant] = result.reason
+        return True
+
+
+def stack(predictions: dict[Job, np.ndarray], jobs: Sequence[Job]) -> np.ndarray:
+    return np.stack([predictions[job] for job in jobs])

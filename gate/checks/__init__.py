@@ -1,0 +1,1 @@
+"""The gate's checks, one kind a file."""

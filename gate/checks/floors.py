@@ -1,0 +1,62 @@
+"""Floors on the adequacy of the test set."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...data import ImageSet, InputError, Trace
+from ...data.checks import near_chance
+from ...models import Tracer
+from ...models.onnx_network import OnnxNetwork
+from ...mutation.instances import seeded
+from ...proxies import fit_proxies
+from ..pipeline import Pipeline
+from ..results import ROUNDING, CannotRunError, Check
+
+
+def check_floors(pipeline: Pipeline, training: ImageSet, test: ImageSet) -> Iterator[Check]:
+    floors = pipeline.settings.adequacy
+    try:
+        train_trace, test_trace = traces(pipeline, training, test)
+        if problem := near_chance(train_trace.predictions, train_trace.labels):
+            raise CannotRunError(f"on its training set the model gets {problem} That inflates the proxies.")
+    except (CannotRunError, InputError) as error:
+        yield from (Check(f"adequacy {name}", False, f"Cannot run: {error}") for name in floors)
+        return
+    for name, fitted in fit_proxies(floors, train_trace).items():
+        score, floor = fitted.score(test_trace), floors[name]
+        if score.value is None:
+            yield Check(f"adequacy {name}", False, f"Cannot run: {score.reason}")
+        else:
+            passed = score.value >= floor - ROUNDING * abs(floor)
+            message = f"It is {score.value:.4g}, and the floor is {floor:g}."
+            rows = [{"value": score.value, "floor": floor}]
+            yield Check(
+                f"adequacy {name}", passed, message, rows, [f"{name}: {note}" for note in score.notes]
+            )
+
+
+def traces(pipeline: Pipeline, *sets: ImageSet) -> list[Trace]:
+    artifact, network = pipeline.settings.artifact, pipeline.network
+    if not isinstance(network, OnnxNetwork):
+        features = artifact.features and f"network.{artifact.features}"
+        tracer = Tracer(pipeline.module, features=features, device="cpu", batch_size=artifact.batch_size)
+        with seeded(pipeline.settings.seed):
+            return [tracer(images) for images in sets]
+    if artifact.returns != "logits":
+        raise CannotRunError("proxies read logits, and this graph returns probabilities.")
+    missing = {"neurons": "an ONNX graph does not show its neurons"}
+    try:
+        # A session of its own, since a further output keeps onnxruntime from fusing what is served.
+        head = OnnxNetwork(network.path, expose=artifact.features or network.head_input())
+        tables = [replace(pipeline, network=head).scores(images.images).float() for images in sets]
+    except (CannotRunError, InputError) as error:
+        tables = [None] * len(sets)
+        missing["features"] = f"name a float tensor of shape (images, width) in artifact.features ({error})"
+    found = []
+    for images, features in zip(sets, tables, strict=True):
+        logits = pipeline.scores(images.images).float().numpy()
+        latent = logits
+        if logits.shape[1] == 1:  # one logit z stands for (0, z)
+            logits = logits * [0, 1]
+        found.append(Trace(logits, images.labels, latent, features=features, missing=missing))
+    return found

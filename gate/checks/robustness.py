@@ -1,0 +1,61 @@
+"""The share of test images whose class is proven to hold within a radius."""
+
+import numpy as np
+import torch
+
+from ...data import ImageSet
+from ...models.devices import model_input
+from ..pipeline import Answers, Pipeline
+from ..results import ROUNDING, Check
+from ..settings import Certificates, Settings
+from ..verifier.certificates import certify
+
+STATUSES = ("certified", "falsified", "unknown")
+
+
+def why_not_certifiable(settings: Settings) -> str | None:
+    if settings.artifact.onnx:
+        return "bounds are propagated through a float PyTorch model, and this is an ONNX file"
+    if settings.preprocessing.function:
+        return "bounds cannot be propagated through preprocessing.function"
+    return "the model is stochastic" if settings.repeatability.samples > 1 else None
+
+
+def check_certificates(
+    settings: Certificates, pipeline: Pipeline, test: ImageSet, answers: Answers
+) -> tuple[Check, dict[int, np.ndarray]]:
+    """The check, and the counterexamples by row."""
+    if reason := why_not_certifiable(pipeline.settings):
+        return Check("certificates", False, f"Cannot run: {reason}."), {}
+    if answers.classes.min() < 0:
+        return Check("certificates", False, "Some outputs are unusable.", blocked=True), {}
+    # At random, since the first images of class folders are all of one class.
+    rows = np.sort(np.random.default_rng(pipeline.settings.seed).permutation(len(test))[: settings.inputs])
+    inputs, classes = (
+        model_input(torch.from_numpy(test.images[rows])),
+        torch.from_numpy(answers.classes[rows]),
+    )
+    probabilities = pipeline.settings.artifact.returns == "probabilities"
+    results = certify(
+        pipeline.module,
+        inputs,
+        classes,
+        settings.radius,
+        seconds=settings.seconds,
+        probabilities=probabilities,
+    )
+    found = dict(zip(rows.tolist(), results, strict=True))
+
+    counts = {status: sum(each.status == status for each in results) for status in STATUSES}
+    message = (
+        f"At radius {settings.radius:g}, {', '.join(f'{count} {name}' for name, count in counts.items())}; "
+        f"{settings.min_share:.0%} of the {len(rows)} images must be certified."
+    )
+    passed = counts["certified"] / len(rows) >= settings.min_share - ROUNDING
+    if not passed and (reasons := [each.reason for each in results if each.status == "unknown"]):
+        message += f" Most often unknown because: {max(reasons, key=reasons.count)}"
+    table = [{"image": row, "status": each.status, "reason": each.reason} for row, each in found.items()]
+    counterexamples = {
+        row: each.counterexample.numpy() for row, each in found.items() if each.counterexample is not None
+    }
+    return Check("certificates", passed, message, table), counterexamples

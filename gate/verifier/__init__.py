@@ -1,0 +1,1 @@
+"""Proofs about a network, from bounds on its outputs."""

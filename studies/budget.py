@@ -1,0 +1,117 @@
+"""Estimate how long a study takes, and cut its plan to a time budget."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from ..data import InputError
+from ..data.files import cache_dir, write_atomically
+from ..execution.jobs import Job, Plan
+from ..models import Recipe
+from ..models.devices import pick_device
+from ..models.loading import describe
+from ..models.training import predict
+from ..mutation import Subject, instances
+from .costs import one_core_seconds
+from .pool import GUIDES, candidate_count
+
+TIMED_EXAMPLES = 2560
+FEWEST_INSTANCES, FEWEST_MUTANTS = 3, 8
+
+# Rough seconds of one core for the steps whose cost does not depend on the user's network.
+START_UP = 30
+PER_TRAINING_IMAGE_OF_THE_CHECK, MOST_FOR_THE_CHECK = 0.005, 120
+PER_CANDIDATE = 0.0015
+ATTEMPTS_PER_CORNER_CASE = 20
+PER_DRAWN_INPUT = 5e-6
+PER_PAIR_OF_INPUTS = 1e-8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a study's time depends on, apart from its jobs."""
+
+    speed: dict[str, float]
+    train: int
+    test: int
+    corner_cases: int
+    drawn_sets: int
+    workers: int
+
+    def seconds(self, pending: list[Job]) -> float:
+        train, test, prediction = self.train, self.test, self.speed["prediction"]
+        pool = test + candidate_count(test)
+        attempts = len(GUIDES) * ATTEMPTS_PER_CORNER_CASE * self.corner_cases
+        proxies = 2 * prediction * (train + test) + PER_PAIR_OF_INPUTS * train * test
+        on_workers = (
+            self.speed["training"] * sum(job.work for job in pending)
+            + prediction * len(pending) * (pool + train)
+            + proxies * sum(job.instance == 0 for job in pending) * bool(self.corner_cases)
+        )
+        here = (
+            min(PER_TRAINING_IMAGE_OF_THE_CHECK * train, MOST_FOR_THE_CHECK)
+            + (PER_CANDIDATE + prediction) * (pool + attempts)
+            + proxies * (2 + pool / test)
+            + PER_DRAWN_INPUT * self.drawn_sets * min(test, 10_000) / 5
+        )
+        return START_UP + here + on_workers / self.workers
+
+
+def cut_to(seconds: float, plan: Plan, estimate: Estimate) -> Plan:
+    """Cut instances first, then mutants: second settings of an operator before the operators themselves."""
+    while (needed := estimate.seconds(plan.jobs)) > seconds:
+        jobs, count, originals = dict(plan.mutants), plan.instances, plan.originals
+        if count > FEWEST_INSTANCES or len(originals) > 2 * FEWEST_INSTANCES:
+            count = min(count, max(count - 1, FEWEST_INSTANCES))
+            originals = originals[: 2 * count]
+        elif len(jobs) > FEWEST_MUTANTS:
+            operators = [mutant.operator for mutant in jobs]
+            del jobs[max(jobs, key=lambda mutant: (operators.count(mutant.operator), jobs[mutant][0].work))]
+        else:
+            raise InputError(
+                f"The smallest useful study takes about {needed / 60:.1f} minutes here, and the budget is "
+                f"{seconds / 60:g}. Allow more minutes, or train for fewer epochs."
+            )
+        plan = replace(plan, originals=originals, mutants={m: some[:count] for m, some in jobs.items()})
+    return plan
+
+
+def measure_speed(subject: Subject, key: str, device: str | None) -> dict[str, float]:
+    """Seconds per training and per prediction. Cached, so that a resumed study is cut to the same plan."""
+    target = pick_device(device)
+    path = cache_dir() / "timings" / f"{key}-{target.type}.json"
+    if not path.exists():
+        try:
+            write_atomically(path, json.dumps(_time_a_sample(subject, target)))
+        except OSError:
+            raise
+        except Exception as error:  # the user's code can raise anything
+            raise InputError(f"The unmutated subject failed: {describe(error)}") from error
+    return json.loads(path.read_text())
+
+
+def _time_a_sample(subject: Subject, device: torch.device) -> dict[str, float]:
+    sample = subject.train.take(slice(None, None, max(1, len(subject.train) // TIMED_EXAMPLES)))
+    recipe, epochs = subject.recipe, 1
+    if isinstance(recipe, Recipe):
+        recipe, epochs = replace(recipe, epochs=1), recipe.epochs
+    small = Subject(sample, sample, subject.network, recipe)
+    model = instances.train_instance(small, None, 0, device)  # also warms up
+
+    def seconds(work: Callable[[], Any]) -> float:
+        if device.type == "cpu":
+            return one_core_seconds(work)
+        start = time.perf_counter()
+        work()
+        torch.accelerator.synchronize(device)
+        return time.perf_counter() - start
+
+    per_example = seconds(lambda: instances.train_instance(small, None, 0, device)) / len(sample)
+    return {
+        "training": per_example * len(subject.train) * epochs,
+        "prediction": seconds(lambda: predict(model, sample, device)) / len(sample),
+    }
