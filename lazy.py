@@ -16,6 +16,7 @@ _SAME_NAME = {
     ("gate", "gate.verifier"): "bounds certificates graph",
 }
 MOVED = {f"{a}.{name}": f"{b}.{name}" for (a, b), names in _SAME_NAME.items() for name in names.split()} | {
+    "models.outputs": "models.forward",
     "studies.assessed": "assessment.results",
     "studies.assessment": "assessment.run",
     "studies.records": "data.json_values",
@@ -41,8 +42,11 @@ class MovedModules:
     """An import hook that finds a module under the name that it was released with."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        package, _, inner = name.partition(".")
-        return ModuleSpec(name, self) if package == __package__ and inner in MOVED else None  # pyright: ignore
+        return (
+            ModuleSpec(name, self)
+            if name.startswith(f"{__package__}.") and name.partition(".")[2] in MOVED
+            else None
+        )  # pyright: ignore
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

@@ -22,6 +22,14 @@ RANDOM_MODEL = Finding(
 )
 
 
+def random_input_warnings(names: list[str]) -> list[Finding]:
+    message = (
+        f"The inputs of {' and '.join(names)} come out differently each time, so the numbers vary "
+        "and copies go unseen. Use the transform for evaluation, without augmentation."
+    )
+    return [Finding("random_inputs", message)] if names else []
+
+
 def order_warnings(train: Trace, class_name: Namer) -> list[Finding]:
     """A few classes in the wrong order leave the accuracy far above chance."""
     swaps = []

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..data import Trace
 from ..data.pictures import shrink
+from ..data.traced_sets import TracedSet
 from ..proxies import Fitted
-from .sets import Opened
 
 SURPRISES = ("dsa", "mdsa", "lsa", "forecast_disagreement", "lscd", "gini")  # the first that has values
 MAP_ROWS, SHOWN, THUMBNAIL = 2000, 16, 128
@@ -34,13 +34,13 @@ class LatentMap:
         return dict(zip("xy", (latent @ self._axes - self._centre @ self._axes).T, strict=True))
 
 
-def describe_inputs(opened: Opened, class_names: list[str], rows: Any = slice(None)) -> pd.DataFrame:
-    trace, names = opened.trace, np.array(class_names, object)
+def describe_inputs(traced: TracedSet, class_names: list[str], rows: Any = slice(None)) -> pd.DataFrame:
+    trace, names = traced.trace, np.array(class_names, object)
     return pd.DataFrame(
         {
-            "row": opened.indices[rows],
-            "path": None if opened.paths is None else opened.paths[rows],
-            "label": names[trace.labels[rows]] if opened.traced.labelled else None,
+            "row": traced.indices[rows],
+            "path": None if traced.paths is None else traced.paths[rows],
+            "label": names[trace.labels[rows]] if traced.labelled else None,
             "predicted": names[trace.predictions[rows]],
             "confidence": trace.confidences[rows],
         },
@@ -52,28 +52,31 @@ def values_per_input(fitted: Mapping[str, Fitted], trace: Trace) -> dict[str, np
     return {name: each.per_input(trace) for name, each in fitted.items() if each.proxy.has_per_input}
 
 
-def galleries(opened: Opened, inputs: pd.DataFrame) -> dict[str, Gallery]:
+def galleries(traced: TracedSet, inputs: pd.DataFrame) -> dict[str, Gallery]:
     suspects = inputs[inputs["suspect_label"]].sort_values("confidence", ascending=False, kind="stable")
-    found = {"Suspected wrong labels": gallery(opened, suspects)}
+    found = {"Suspected wrong labels": gallery(traced, suspects)}
     for name in SURPRISES:
         if name in inputs and inputs[name].notna().any():
             surprising = inputs.sort_values(name, ascending=False, kind="stable")
-            return {f"Most surprising, by {name}": gallery(opened, surprising)} | found
+            return {f"Most surprising, by {name}": gallery(traced, surprising)} | found
     return found
 
 
-def gallery(opened: Opened, ranked: pd.DataFrame) -> Gallery:
+def gallery(traced: TracedSet, ranked: pd.DataFrame) -> Gallery:
     entries: list[Any] = ranked.head(SHOWN).to_dict("records")
-    if opened.stream is None or opened.stream.count is None or not entries:
+    if traced.inputs is None or traced.inputs.count is None or not entries:
         return [(None, entry) for entry in entries]
-    items = opened.stream.read(ranked.index[:SHOWN].tolist())
+    items = traced.inputs.read(ranked.index[:SHOWN].tolist())
     return [(_thumbnail(item), entry) for (item, _), entry in zip(items, entries, strict=True)]
 
 
 def _thumbnail(item: np.ndarray) -> np.ndarray | None:
     """A ready tensor's normalisation is unknown, so it is stretched from black to white."""
+    if not isinstance(item, np.ndarray):
+        return None
     if item.dtype != np.uint8:
-        if item.ndim != 3 or len(item) not in (1, 3):
+        if item.ndim != 3 or not {1, 3} & {item.shape[0], item.shape[2]}:
             return None
-        item = (255 * (item - item.min()) / (np.ptp(item) or 1)).astype(np.uint8).transpose(1, 2, 0)
+        item = (255 * (item - item.min()) / (np.ptp(item) or 1)).astype(np.uint8)
+        item = item if item.shape[2] in (1, 3) else item.transpose(1, 2, 0)
     return shrink(item, THUMBNAIL)

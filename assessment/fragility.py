@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..corner_cases import corrupt, corruption_names
-from ..data import Trace
+from ..data import InputSet, Trace
 from ..data.pictures import shrink
 from ..data.progress import progress_bar
-from ..data.streams import Stream
 from ..data.traced_sets import TracedSet
 from ..models import Tracer
 from ..proxies.intervals import share_interval
@@ -54,25 +53,34 @@ def against_set(fragility: list[Fragility], test: Trace) -> list[dict[str, Any]]
     return [each.against(signs) for each in fragility]
 
 
-def measure_fragility(tracer: Tracer, stream: Stream, train: TracedSet) -> list[Fragility]:
-    """On training images, so that the answer is the same for every test set. Empty if there are too few."""
+def measure_fragility(
+    tracer: Tracer | None, train: TracedSet, tests: list[TracedSet]
+) -> tuple[list[Fragility], list[str]]:
+    """On training images, so that the answer is the same for every test set. Or a note on why not."""
+    inputs, untried = train.inputs, "Corruptions were not tried: that takes"
+    if tracer is None or inputs is None or inputs.count is None or inputs.kind != "image":
+        return [], [f"{untried} the model, and the training set as pictures."]
+    if any(list(each.trace.neurons) != list(train.trace.neurons) for each in tests):
+        return [], [f"{untried} the model's neurons in every test trace."]
     by_content = np.argsort(np.asarray(train.fingerprints), kind="stable")
     right = (train.trace.predictions == train.trace.labels)[by_content]
     rows = by_content[right][:IMAGES].tolist()
     if len(rows) < FEWEST_IMAGES:
-        return []
-    pictures = (shrink(stream.form.fit(picture), LONGEST_SIDE) for picture, _ in stream.read(rows))
+        return [], [f"{untried} {FEWEST_IMAGES} training images that the model gets right."]
+    if tracer.preprocessing.transform and next(inputs.read(rows[:1]))[0].dtype != np.uint8:
+        return [], [f"{untried} pictures of 8 bits."]
+    pictures = (shrink(tracer.preprocessing.fit(picture), LONGEST_SIDE) for picture, _ in inputs.read(rows))
     runs = [np.stack(list(same_shape)) for _, same_shape in groupby(pictures, np.shape)]
     ordinary = _signs(train.trace.take(by_content[:ORDINARY_ROWS]))
     found = []
     with progress_bar("Trying corruptions", len(corruption_names()), delay=5) as progress:
         for name in corruption_names():
-            corrupted = (stream.form.prepare(each) for run in runs for each in corrupt(run, name, SEVERITY))
-            trace = tracer._follow(zip(corrupted, train.trace.labels[rows], strict=True), len(rows))
+            corrupted = [each for run in runs for each in corrupt(run, name, SEVERITY)]
+            trace = tracer(InputSet(corrupted, train.trace.labels[rows], "image"))
             broken = int((trace.predictions != trace.labels).sum())
             found.append(Fragility(name, broken, len(rows), *_detector(_signs(trace), ordinary)))
             progress.update()
-    return found
+    return found, []
 
 
 def _signs(trace: Trace) -> np.ndarray:

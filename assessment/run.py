@@ -8,24 +8,22 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from ..data import ImageSet, InputError, load_set
+from ..data import ImageSet, InputError, InputSet, load_set
 from ..data.checks import require_better_than_chance
 from ..data.class_lists import class_list
 from ..data.json_values import jsonable
-from ..data.streams import Form
-from ..models import Tracer
+from ..data.traced_sets import TracedSet
 from ..models.devices import pick_device
-from ..models.tracing import Normalisation
-from ..models.user_code import code_digest
+from ..models.preprocessing import Normalisation
 from ..proxies import fit_proxies, proxy, proxy_names
 from ..studies.reuse import score_on_mutants
 from ..studies.study import Study
 from ..studies.study_file import load_study
 from . import checks
-from .fragility import FEWEST_IMAGES, Fragility, measure_fragility
+from .fragility import measure_fragility
 from .results import Assessment
 from .scoring import HEADLINE, SetScorer, summary
-from .sets import Opened, Opener, Source
+from .sets import Found, Source, find, require_alike, require_finite
 from .track_record import track_record
 
 
@@ -67,32 +65,63 @@ def assess(
         raise InputError("There must be a test set to assess, and at least one input to add.")
     tracer = None
     if model is not None:
-        tracer = Tracer(
-            model, mean=mean, std=std, latent=latent, layers=layers, features=features, device=device
+        from ..models import Preprocessing, Tracer
+
+        steps = Preprocessing(
+            size=(size, size) if isinstance(size, int) else size,
+            channels=channels or (3 if mean is not None and np.size(mean) == 3 else None),
+            transform=transform,
+            mean=mean,
+            std=std,
         )
-    form = Form(
-        (size, size) if isinstance(size, int) else size,
-        channels or (3 if mean is not None and np.size(mean) == 3 else None),
-        None if classes is None else class_list(classes),
-        transform,
-        code_digest(transform),
-    )
-    opener = Opener(tracer, form, train)
+        tracer = Tracer(
+            model, latent=latent, layers=layers, features=features, device=device, preprocessing=steps
+        )
+    named = class_list(classes) if classes is not None else tracer and tracer.class_names
+    found = [find(train, named, "train")]
+    known = found[0].class_names or ()
     roles = ["test"] if len(sources) == 1 else [f"test {number + 1}" for number in range(len(sources))]
-    found = [opener.find(source, role) for source, role in zip(sources, roles, strict=True)]
-    offered = None if pool is None else opener.find(pool, "pool", labels_needed=False)
-    model_warnings = [checks.RANDOM_MODEL] if opener.check_model() else []
-    training = opener.trace_training()
+    found += [find(source, known, role) for source, role in zip(sources, roles, strict=True)]
+    found += [] if pool is None else [find(pool, known, "pool", labels_needed=False)]
+    from .model_under_test import ModelUnderTest
+
+    subject = tracer and ModelUnderTest(tracer, found)
+
+    def traced(each: Found, cached: bool = False) -> TracedSet:
+        if isinstance(each, InputSet):
+            if subject is None:
+                raise InputError(f"{each.name} is not a saved trace, so it needs a model (--model).")
+            each = subject.trace(each, cached=cached)
+        require_finite(each)
+        return each
+
+    training = traced(found[0], True)
+    if named and len(named) != training.trace.class_count:
+        raise InputError(
+            f"{len(named):,} classes are named, and the model has "
+            f"{training.trace.class_count:,} outputs. Name every output, in order, and nothing else."
+        )
     require_better_than_chance(training.trace)
-    model_warnings += checks.order_warnings(training.trace, training.traced.class_name)
-    tests = [opener.trace(each, training) for each in _named_apart(found)]
-    real_scores = _real_scores(study, train, sources, form.class_names, network, device)
-    fragility, notes = _fragility(tracer, training, tests) if corruptions else ([], [])
+    warnings = (subject.warnings if subject else []) + checks.order_warnings(
+        training.trace, training.class_name
+    )
+    others = [traced(each) for each in found[1:]]
+    for each in others:
+        require_alike(training, each)
+    tests, candidates = _named_apart(others[: len(sources)]), None if pool is None else others[-1]
+    real_scores = _real_scores(study, train, sources, named, network, device)
+    fragility, notes = measure_fragility(tracer, training, tests) if corruptions else ([], [])
     fitted = fit_proxies(names, training.trace, str(pick_device(device)), subsample=subsample)
-    judge, sizes = SetScorer(training, fitted, fragility, model_warnings), {len(each.trace) for each in tests}
-    candidates = None if offered is None else opener.trace(offered, training)
+    scorer, sizes = SetScorer(training, fitted, fragility), {len(each.trace) for each in tests}
     judged = [
-        judge(each, min(sizes) if len(sizes) > 1 else None, scores, candidates, add)
+        scorer(
+            each,
+            warnings + (subject.input_warnings(training, each) if subject else []),
+            min(sizes) if len(sizes) > 1 else None,
+            scores,
+            candidates,
+            add,
+        )
         for each, scores in zip(tests, real_scores, strict=True)
     ]
     notes += [
@@ -101,21 +130,21 @@ def assess(
         if pool is not None and not each.additions
     ]
     settings: dict[str, Any] = {"subsample": subsample} | (tracer.settings if tracer else {})
-    if training.stream:
-        settings |= {"size": training.stream.form.size, "channels": training.stream.form.channels}
+    if tracer and training.inputs is not None:
+        settings |= {"size": tracer.preprocessing.size, "channels": tracer.preprocessing.channels}
     return Assessment(
         summary(training),
         [each for each, _ in judged],
-        judge.class_names,
+        scorer.class_names,
         settings,
         {name: track_record(name) for name in names},
         notes,
-        judge.training_details(),
+        scorer.training_details(),
         [each for _, each in judged],
     )
 
 
-def _named_apart(sets: list[Any]) -> list[Any]:
+def _named_apart(sets: list[TracedSet]) -> list[TracedSet]:
     names = [each.name for each in sets]
     return [
         replace(each, name=f"{each.name} {place + 1}") if names.count(each.name) > 1 else each
@@ -141,19 +170,3 @@ def _real_scores(
         training = ImageSet(training.images, training.labels, class_names=class_names)
     images = [load_set(each, like=training) for each in tests]
     return jsonable(score_on_mutants(study, images, network, device=device))
-
-
-def _fragility(
-    tracer: Tracer | None, train: Opened, tests: list[Opened]
-) -> tuple[list[Fragility], list[str]]:
-    """Or a note on why there is none."""
-    stream = train.stream
-    if tracer is None or stream is None or stream.count is None or not stream.has_pictures:
-        return [], ["Corruptions were not tried: that takes the model, and the training set as pictures."]
-    if any(list(each.trace.neurons) != list(train.trace.neurons) for each in tests):
-        return [], ["Corruptions were not tried: that takes the model's neurons in every test trace."]
-    found = measure_fragility(tracer, stream, train.traced)
-    too_few = (
-        f"Corruptions were not tried: that takes {FEWEST_IMAGES} training images that the model gets right."
-    )
-    return found, [] if found else [too_few]

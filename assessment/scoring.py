@@ -9,15 +9,13 @@ import pandas as pd
 from ..data import InputError, Trace
 from ..data.checks import Finding, copy_warnings, untested_warnings
 from ..data.json_values import jsonable
-from ..data.traced_sets import comparable_fingerprints
-from ..models.streaming import is_random
+from ..data.traced_sets import TracedSet, comparable_fingerprints
 from ..proxies import Fitted, Score
 from ..proxies.forecast import best_additions
 from ..proxies.intervals import share_interval
 from . import checks, details
 from .fragility import Fragility, against_set
 from .results import SetAssessment, SetDetails
-from .sets import Opened
 
 SUBSAMPLES = 20
 HEADLINE = "forecast_classes"
@@ -26,23 +24,27 @@ HEADLINE = "forecast_classes"
 class SetScorer:
     def __init__(
         self,
-        train: Opened,
+        train: TracedSet,
         fitted: Mapping[str, Fitted],
         fragility: list[Fragility],
-        model_warnings: list[Finding],
     ) -> None:
-        self._model_warnings = model_warnings
         self._train, self._fitted, self._fragility = train, fitted, fragility
         self._map = details.LatentMap(train.trace)
-        self.class_names = [train.traced.class_name(label) for label in range(train.trace.class_count)]
+        self.class_names = [train.class_name(label) for label in range(train.trace.class_count)]
 
     def training_details(self) -> SetDetails:
         rows = self._map.rows
         inputs = details.describe_inputs(self._train, self.class_names, rows)
-        return SetDetails(self._train.traced, inputs.assign(**self._map(self._train.trace.latent[rows])), {})
+        return SetDetails(self._train, inputs.assign(**self._map(self._train.trace.latent[rows])), {})
 
     def __call__(
-        self, test: Opened, equal_size: int | None, real_scores: list[Any], pool: Opened | None, add: int
+        self,
+        test: TracedSet,
+        warnings: list[Finding],
+        equal_size: int | None,
+        real_scores: list[Any],
+        pool: TracedSet | None,
+        add: int,
     ) -> tuple[SetAssessment, SetDetails]:
         trace = test.trace
         scores = {name: each.score(trace) for name, each in self._fitted.items()}
@@ -50,14 +52,14 @@ class SetScorer:
         inputs = details.describe_inputs(test, self.class_names).assign(
             suspect_label=suspects, **details.values_per_input(self._fitted, trace), **self._map(trace.latent)
         )
-        inputs.insert(0, "set", test.traced.name)
+        inputs.insert(0, "set", test.name)
         galleries, additions = details.galleries(test, inputs), pd.DataFrame()
         if pool is not None:
             additions = self._additions(test, pool, add, scores[HEADLINE])
             galleries["The first inputs to add"] = details.gallery(pool, additions)
         assessed = SetAssessment(
             **summary(test),
-            warnings=self._warnings(test, suspects),
+            warnings=warnings + self._warnings(test, suspects),
             proxies=scores,
             at_equal_size={} if equal_size is None else self._at_size(trace, equal_size),
             mutation_scores=real_scores,
@@ -65,20 +67,13 @@ class SetScorer:
             corruptions=against_set(self._fragility, trace),
             additions=jsonable(additions),
         )
-        return assessed, SetDetails(test.traced, inputs, galleries)
+        return assessed, SetDetails(test, inputs, galleries)
 
-    def _warnings(self, test: Opened, suspects: np.ndarray) -> list[Finding]:
+    def _warnings(self, test: TracedSet, suspects: np.ndarray) -> list[Finding]:
         train, class_name = self._train, self.class_names.__getitem__
-        prints = comparable_fingerprints([test.traced, train.traced])
-        randomised = [each.traced.name for each in (train, test) if each.stream and is_random(each.stream)]
-        message = (
-            f"The inputs of {' and '.join(randomised)} come out differently each time, so the numbers vary "
-            "and copies go unseen. Use the transform for evaluation, without augmentation."
-        )
+        prints = comparable_fingerprints([test, train])
         return [
-            *self._model_warnings,
             *checks.preparation_warnings(test.trace, train.trace),
-            *([Finding("random_inputs", message)] if randomised else []),
             *copy_warnings(prints[0], prints[1], test.input_name, train.input_name),
             *untested_warnings(test.trace.labels, train.trace.labels, class_name),
             *checks.thin_warnings(test.trace, class_name),
@@ -108,18 +103,18 @@ class SetScorer:
         growing = {n: each for n, each in self._fitted.items() if each.proxy.grows_with_size and n != "size"}
         return jsonable({name: each.on(trace)(subsamples).mean() for name, each in growing.items()})
 
-    def _additions(self, test: Opened, pool: Opened, count: int, before: Score) -> pd.DataFrame:
+    def _additions(self, test: TracedSet, pool: TracedSet, count: int, before: Score) -> pd.DataFrame:
         """Copies of training or test inputs are never offered."""
         forecast = self._fitted[HEADLINE]
         if (reason := before.reason or forecast.score(pool.trace).reason) or before.value is None:
             raise InputError(f"The pool cannot be ranked without {HEADLINE}: {reason}")
-        offered, *known = comparable_fingerprints([pool.traced, test.traced, self._train.traced])
+        offered, *known = comparable_fingerprints([pool, test, self._train])
         new = np.flatnonzero(~np.isin(offered, np.concatenate(known)))
-        rows, gains = best_additions(forecast, test.trace, pool.trace, new, count, pool.traced.labelled)
+        rows, gains = best_additions(forecast, test.trace, pool.trace, new, count, pool.labelled)
         chosen = details.describe_inputs(pool, self.class_names, rows)
         return chosen.assign(gain=gains, **{HEADLINE: before.value + gains.cumsum()})
 
 
-def summary(opened: Opened) -> dict[str, Any]:
-    traced, accuracy = opened.traced, float((opened.trace.predictions == opened.trace.labels).mean())
-    return {"name": traced.name, "edition": traced.edition, "size": len(opened.trace), "accuracy": accuracy}
+def summary(traced: TracedSet) -> dict[str, Any]:
+    accuracy = float((traced.trace.predictions == traced.trace.labels).mean())
+    return {"name": traced.name, "edition": traced.edition, "size": len(traced.trace), "accuracy": accuracy}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..data import InputError
+from ..data.errors import describe
 from ..data.hashing import digest
-from ..models.loading import describe
 
 SEVERITIES = (1, 2, 3, 4, 5)
 

@@ -1,10 +1,11 @@
-"""Image sets and traces, read and written."""
+"""Input sets and traces, read and written."""
 
 from .errors import InputError
 from .examples import Examples
 from .image_set import ImageSet
+from .input_set import InputSet
 from .readers.npz_files import save_set
-from .sources import load_set
+from .sources import load_set, open_set
 from .trace import Trace
 
-__all__ = ["Examples", "ImageSet", "InputError", "Trace", "load_set", "save_set"]
+__all__ = ["Examples", "ImageSet", "InputError", "InputSet", "Trace", "load_set", "open_set", "save_set"]

@@ -22,7 +22,7 @@ from .files import datasets_dir
 from .hashing import digest
 from .image_set import ImageSet
 from .limits import check_bytes
-from .pictures import describe_changes
+from .pictures import PictureFiles, describe_changes
 from .readers.folders import list_classes
 from .readers.label_lists import read_table
 
@@ -163,7 +163,7 @@ def cifar10_jpeg(split: str) -> ImageSet:
         )
     files = [file for files in by_class.values() for file in files]
     labels = np.repeat(np.arange(10), [len(files) for files in by_class.values()])
-    decoded = decode_cached(files, (32, 32, 3), str(folder))
+    decoded = decode_cached(PictureFiles(files), (32, 32, 3), str(folder))
     notes = _count_note(len(files), 50_000 if split == "train" else 10_000) + describe_changes(
         decoded.pixels.shape, *decoded[1:]
     )
@@ -198,7 +198,7 @@ def gtsrb(split: str) -> ImageSet:
     labels, class_names = number_by_name(names, None, str(folder))
     if class_names is not None:
         raise InputError(f"{folder}: GTSRB's classes are numbers, and these are {listing(class_names)}.")
-    decoded = decode_cached(files, (32, 32, 3), str(folder))
+    decoded = decode_cached(PictureFiles(files), (32, 32, 3), str(folder))
     copy = (
         "original sizes, resized to 32×32 on reading" if decoded.resized else "copy already resized to 32×32"
     )

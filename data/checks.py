@@ -8,7 +8,7 @@ import numpy as np
 
 from .copies import fingerprints, first_matches
 from .errors import InputError
-from .image_set import ImageSet
+from .input_set import InputSet
 from .trace import Trace
 
 NEAR_CHANCE = 0.15  # of the way from chance to perfect
@@ -46,9 +46,9 @@ def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
     return f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
 
 
-def warnings_about(test: ImageSet, train: ImageSet) -> list[Finding]:
+def warnings_about(test: InputSet, train: InputSet) -> list[Finding]:
     """What the images alone show."""
-    copies = copy_warnings(fingerprints(test), fingerprints(train), _image_name, _image_name)
+    copies = copy_warnings(fingerprints(test.inputs), fingerprints(train.inputs), _image_name, _image_name)
     return copies + untested_warnings(test.labels, train.labels, train.class_name)
 
 

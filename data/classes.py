@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from .errors import InputError
-from .image_set import ImageSet
 
-Numbering = tuple[np.ndarray, tuple[str, ...] | None]  # a label per image, and the class names
+# As `known`, those of the training set: None when reading that set itself, and empty if it has no names.
+ClassNames = tuple[str, ...] | None
+Numbering = tuple[np.ndarray, ClassNames]  # a label per input, and the class names
 NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
 
 
@@ -36,22 +37,17 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
 
 
-def with_classes(class_names: tuple[str, ...] | None) -> ImageSet:
-    """A `like` that gives only the numbering."""
-    return ImageSet(np.empty((0, 1, 1), np.uint8), [], class_names=class_names)
-
-
-def number_by_name(names: Sequence[str], like: ImageSet | None, source: str) -> Numbering:
-    """Number images that come with a class name each, and with no numbering of their own."""
+def number_by_name(names: Sequence[str], known: ClassNames, source: str) -> Numbering:
+    """Number inputs that come with a class name each, and with no numbering of their own."""
     distinct = sorted(set(names))
     numbers = {name: number for name in distinct if (number := as_number(name)) is not None}
     words = [name for name in distinct if name not in numbers]
-    class_names = None if like is None else like.class_names
+    class_names = known or None
     if class_names is not None:
         label_of = _match(distinct, class_names, source)
     elif not words:
         label_of = numbers
-    elif like is None:
+    elif known is None:
         label_of, class_names = {name: label for label, name in enumerate(distinct)}, tuple(distinct)
         if any(label_of[name] != number for name, number in numbers.items()):
             warnings.warn(
@@ -92,20 +88,20 @@ def refuse_doubtful_classes(labels: Iterable[tuple[object, str]], where: str) ->
             )
 
 
-def renumber(labels: np.ndarray, own: tuple[str, ...] | None, like: ImageSet, source: str) -> Numbering:
-    """Bring labels, with their `own` class names if they have any, to the numbering of `like`."""
+def renumber(labels: np.ndarray, own: ClassNames, known: tuple[str, ...], source: str) -> Numbering:
+    """Bring labels, with their `own` class names if they have any, to the numbering of the `known` ones."""
     if own is None:
-        if like.class_names is not None and labels.max() >= len(like.class_names):
+        if known and labels.max() >= len(known):
             raise InputError(
                 f"{source}: the training set has no class {labels.max()}; "
-                f"its labels are 0 to {len(like.class_names) - 1}."
+                f"its labels are 0 to {len(known) - 1}."
             )
-        refuse_two_orders(like.class_names or (), "this set", source)
-        return labels, like.class_names
-    if own == like.class_names:
+        refuse_two_orders(known, "this set", source)
+        return labels, known or None
+    if own == known:
         return labels, own
-    if like.class_names is not None:
-        return number_by_name([own[label] for label in labels], like, source)
+    if known:
+        return number_by_name([own[label] for label in labels], known, source)
     refuse_two_orders(own, "the training set", source)
     return labels, own
 

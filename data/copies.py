@@ -4,20 +4,11 @@ import hashlib
 from collections.abc import Iterable
 
 import numpy as np
-
-from .image_set import ImageSet
-
-
-def find_copies(images: ImageSet | np.ndarray, among: ImageSet | np.ndarray | None = None) -> np.ndarray:
-    """For each image, the first row of `among` with the same pixels, or -1. Labels play no part.
-
-    Without `among`, the first earlier row of its own set.
-    """
-    return first_matches(fingerprints(images), None if among is None else fingerprints(among))
+import pandas as pd
 
 
 def first_matches(prints: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
-    """`find_copies`, from fingerprints."""
+    """For each fingerprint, its first row in `among`, or -1. Without `among`, its first earlier row."""
     first: dict[int, int] = {}
     for row, key in enumerate((prints if among is None else among).tolist()):
         first.setdefault(key, row)
@@ -27,9 +18,14 @@ def first_matches(prints: np.ndarray, among: np.ndarray | None = None) -> np.nda
     return rows
 
 
-def fingerprints(inputs: ImageSet | Iterable[np.ndarray]) -> np.ndarray:
-    return np.fromiter(map(fingerprint, inputs.images if isinstance(inputs, ImageSet) else inputs), np.uint64)
+def fingerprints(inputs: pd.DataFrame | Iterable[np.ndarray | str]) -> np.ndarray:
+    if isinstance(inputs, pd.DataFrame):
+        return pd.util.hash_pandas_object(inputs, index=False).to_numpy()  # pyright: ignore
+    return np.fromiter(map(fingerprint, inputs), np.uint64)
 
 
-def fingerprint(values: np.ndarray) -> int:
-    return int.from_bytes(hashlib.sha256(f"{values.shape[:2]}".encode() + values.tobytes()).digest()[:8])
+def fingerprint(one: np.ndarray | str) -> int:
+    content = (
+        one.encode(errors="replace") if isinstance(one, str) else f"{one.shape[:2]}".encode() + one.tobytes()
+    )
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])

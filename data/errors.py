@@ -11,3 +11,7 @@ class DamagedFileError(InputError):
 
 class UndefinedError(Exception):
     """A proxy or a score has no value. The message becomes the reason that stands in its place."""
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

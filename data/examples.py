@@ -1,18 +1,17 @@
 """Inputs with their targets: what a network is trained on."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .arrays import as_array, as_labels
 from .errors import InputError
-from .hashing import digest
 from .image_set import ImageSet
+from .input_set import InputSet
 
 
-class Examples:
-    """uint8 `inputs` are images (NHW or NHWC), which a model gets as NCHW pixel / 255. Others go as they are.
+class Examples(InputSet):
+    """An `InputSet` of one array. uint8 `inputs` are NHW or NHWC images; others go to a model as they are.
 
     Integer `targets` are class indices. Floating-point ones, one per input, make the task a regression.
     """
@@ -24,32 +23,26 @@ class Examples:
                 f"Inputs must be numbers, one row per example, not {inputs.dtype} {inputs.shape}."
             )
         if inputs.dtype == np.uint8:
-            self.inputs = ImageSet(inputs, np.zeros(len(inputs)), name="uint8 inputs").images
+            super().__init__(ImageSet(inputs, None, name="uint8 inputs").images, None, "image")
         else:
-            self.inputs = _finite("inputs", inputs)
+            super().__init__(_finite("inputs", inputs), None, "tensor")
         if targets.dtype.kind != "f":
             self.targets = as_labels(targets, len(inputs))
         elif targets.shape in ((len(inputs),), (len(inputs), 1)):
             self.targets = _finite("targets", targets).reshape(-1)
         else:
             raise InputError(f"Expected one target for each of {len(inputs)} inputs, not {targets.shape}.")
+        self.labels, self.labelled = self.targets, True
 
     @classmethod
     def of(cls, source: "Examples | ImageSet") -> "Examples":
         return cls(source.images, source.labels) if isinstance(source, ImageSet) else source
 
-    def __len__(self) -> int:
-        return len(self.inputs)
-
     @property
     def is_regression(self) -> bool:
         return self.targets.dtype.kind == "f"
 
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.inputs, self.targets)
-
-    def take(self, rows: np.ndarray | slice) -> "Examples":
+    def take(self, rows: Any) -> "Examples":
         return Examples(self.inputs[rows], self.targets[rows])
 
 

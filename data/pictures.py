@@ -1,16 +1,19 @@
 """Image files to uint8 pixels of one shape, as a viewer shows them."""
 
+import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from .arrays import as_array
 from .errors import InputError
 from .limits import check_bytes, check_pixels
 
@@ -44,6 +47,38 @@ class Decoded(NamedTuple):
     converted: int  # how many had other channels
 
 
+@dataclass(frozen=True)
+class PictureFiles:
+    """Image files. Iterating decodes them one at a time, each at its own size and depth."""
+
+    files: Sequence[ImageFile]
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for file in self.files:
+            with _opened(file) as image:
+                pixels = as_pixels(image)
+            yield pixels
+
+    @cached_property
+    def digest(self) -> str:
+        hashed = hashlib.sha256()
+        for file in self.files:
+            with file.open("rb") as stream:
+                while block := stream.read(2**16):
+                    hashed.update(block)
+                hashed.update(stream.tell().to_bytes(8))
+        return hashed.hexdigest()
+
+    def usual_shape(self) -> Shape:
+        """The shape that `decode` would choose."""
+        shape, may_be_grey = _survey(self.files)
+        grey = may_be_grey and all((image == image[..., :1]).all() for image in self)
+        return (*shape[:2], 1) if grey else shape
+
+
 def decode(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Decoded:
     """Without a `shape`, take the commonest size, and RGB unless the set is grey in storage and content."""
     may_be_grey = False
@@ -62,14 +97,29 @@ def decode(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Deco
     return Decoded(pixels, resized, grey if pixels.shape[3] == 3 else len(files) - grey)
 
 
-def read_picture(file: ImageFile) -> np.ndarray:
-    """HWC, at its own size."""
-    with _opened(file) as image:
-        return as_pixels(image)
-
-
 def as_pixels(image: Image.Image) -> np.ndarray:
+    """HWC and upright. Pixels of more than 8 bits keep their depth, for the user's own preprocessing."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        ImageOps.exif_transpose(image, in_place=True)
+        whole = np.int32 if image.mode == "I" and image.format == "TIFF" else np.uint16
+        return np.atleast_3d(np.asarray(image).astype(np.float32 if image.mode == "F" else whole))
     return np.atleast_3d(np.asarray(_as_shown(image)))
+
+
+def as_input(value: Any) -> np.ndarray:
+    """A picture becomes uint8 HWC. Other numbers are what the model takes, and stay as they are."""
+    if isinstance(value, Image.Image):
+        return as_pixels(value)
+    values = as_array(value)
+    if values.dtype == np.uint8:
+        values = np.atleast_3d(values) if values.ndim == 2 else values
+        if values.ndim == 3 and {1, 3} & {values.shape[0], values.shape[2]}:
+            return values if values.shape[2] in (1, 3) else values.transpose(1, 2, 0)
+    elif values.dtype.kind in "fi" and values.ndim:
+        return values
+    raise InputError(
+        f"An input must be a grey or RGB picture, or a tensor, not {type(value).__name__} {values.shape}."
+    )
 
 
 def as_picture(pixels: np.ndarray) -> Image.Image:
@@ -77,19 +127,19 @@ def as_picture(pixels: np.ndarray) -> Image.Image:
 
 
 def fit_picture(pixels: np.ndarray, shape: Shape) -> np.ndarray:
+    """As uint8 of that shape."""
+    if pixels.dtype == np.uint16:
+        pixels = ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    elif pixels.dtype != np.uint8:
+        raise InputError(
+            f"An image has {pixels.dtype} pixels, with no fixed white level. Give a --transform."
+        )
     return pixels if pixels.shape == shape else np.broadcast_to(_fit(as_picture(pixels), shape), shape)
 
 
 def shrink(pixels: np.ndarray, longest: int) -> np.ndarray:
     scale = min(1, longest / max(pixels.shape[:2]))
     return fit_picture(pixels, (*(max(1, round(side * scale)) for side in pixels.shape[:2]), pixels.shape[2]))
-
-
-def usual_shape(files: Sequence[ImageFile]) -> Shape:
-    """The shape that `decode` would choose."""
-    shape, may_be_grey = _survey(files)
-    grey = may_be_grey and all((image == image[..., :1]).all() for image in map(read_picture, files))
-    return (*shape[:2], 1) if grey else shape
 
 
 def reshape(images: np.ndarray, shape: Shape, source: str) -> Decoded:

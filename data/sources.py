@@ -2,45 +2,81 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
-from .assembly import Listing, conform, from_files
 from .built_in import BUILT_IN, SPLITS
+from .classes import ClassNames
+from .decode_cache import decode_cached
 from .errors import InputError
 from .image_set import ImageSet
-from .readers.folders import read_folder
+from .input_set import InputSet
+from .pictures import PictureFiles, describe_changes, reshape
+from .readers.folders import list_unlabelled, read_folder
 from .readers.label_lists import read_label_list
-from .readers.npz_files import read_npz
+from .readers.npz_files import array_names, read_arrays, read_npz
 from .readers.parquet_files import read_parquet
 
 READERS = {".npz": read_npz, ".parquet": read_parquet, ".csv": read_label_list, ".tsv": read_label_list}
 
 
-def load_set(source: str | Path | ImageSet, *, like: ImageSet | None = None) -> ImageSet:
-    """Read a built-in ("mnist:test"), a folder of class folders, or an .npz, Parquet or CSV file.
+def open_set(
+    source: Any, known: ClassNames = None, *, role: str = "set", labels_needed: bool = True
+) -> InputSet:
+    """Open a built-in set, a path, a Dataset or a DataLoader, without decoding any picture yet.
+
+    `known` holds the training set's class names, or is empty if that set has none. `role` names a set that
+    has no name of its own.
+    """
+    if not isinstance(source, str | Path | InputSet):
+        from .readers.torch_datasets import DatasetInputs
+
+        return DatasetInputs(source, known, role, labels_needed)
+    if not isinstance(found := source, InputSet):
+        try:
+            bare = None if labels_needed else _unlabelled(as_path(found))
+            found = _read(str(source), known) if bare is None else bare
+        except OSError as error:
+            raise InputError(f"Cannot read {source}: {error}") from error
+        found.name = str(source)
+    if not len(found):
+        raise InputError(f"{found.name} holds no {found.kind}s.")
+    return found.numbered_as(known)
+
+
+def load_set(source: str | Path | InputSet, *, like: ImageSet | None = None) -> ImageSet:
+    """Read a built-in ("mnist:test"), a folder of class folders, or an .npz, Parquet or CSV file into memory.
 
     `like` is the training set: the result has its image size, its channels and its class numbering.
     """
-    found, name = find_set(source, like)
-    return from_files(found, like, name) if isinstance(found, Listing) else conform(found, like, name)
+    found = open_set(source, None if like is None else like.class_names or ())
+    shape = None if like is None else like.images.shape[1:]
+    if isinstance(found.inputs, PictureFiles):
+        decoded = decode_cached(found.inputs, shape, found.name)
+    elif not isinstance(found, ImageSet):
+        raise InputError(f"{found.name} holds {found.kind}s, and image files or an ImageSet are needed here.")
+    elif (decoded := reshape(found.images, shape or found.usual_shape(), found.name)).pixels is found.images:
+        return found
+    changes = describe_changes(decoded.pixels.shape, decoded.resized, decoded.converted)
+    edition = ", ".join([found.edition, *changes]) if changes else found._edition
+    described = {"class_names": found.class_names, "metadata": found.metadata, "name": found.name}
+    images = ImageSet(decoded.pixels, found.labels, edition=edition, **described)
+    images.identity = found.identity
+    return images
 
 
-def find_set(source: str | Path | ImageSet, like: ImageSet | None) -> tuple[ImageSet | Listing, str]:
-    """With its name. A listing is numbered as `like` is; an `ImageSet` is still as it was stored."""
-    name = source.name if isinstance(source, ImageSet) else str(source)
-    try:
-        found = source if isinstance(source, ImageSet) else _read(name, like)
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error}") from error
-    if not len(found.files if isinstance(found, Listing) else found):
-        raise InputError(f"{name} holds no images.")
-    return found, name
+def _unlabelled(path: Path) -> InputSet | None:
+    if path.is_dir():
+        return list_unlabelled(path)
+    if array_names(path) & {"images", "labels"} == {"images"}:
+        return ImageSet(read_arrays(path, str(path))["images"], None, name=str(path))
+    return None
 
 
 def as_path(name: str | Path) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
 
-def _read(name: str, like: ImageSet | None) -> ImageSet | Listing:
+def _read(name: str, known: ClassNames) -> InputSet:
     data_set, _, split = name.lower().partition(":")
     if data_set in BUILT_IN and split in SPLITS:
         return BUILT_IN[data_set](split)
@@ -53,9 +89,9 @@ def _read(name: str, like: ImageSet | None) -> ImageSet | Listing:
             f"The built-in sets are {', '.join(BUILT_IN)}, each with :train or :test."
         )
     if path.is_dir():
-        return read_folder(path, like, name)
+        return read_folder(path, known, name)
     if path.suffix.lower() not in READERS or not path.is_file():
         raise InputError(
             f"{name}: a set is a folder of class folders, or a file ending in {', '.join(READERS)}."
         )
-    return READERS[path.suffix.lower()](path, like, name)
+    return READERS[path.suffix.lower()](path, known, name)

@@ -74,6 +74,19 @@ class Trace:
         )
 
 
+def refuse_probabilities(logits: np.ndarray, advice: str) -> None:
+    """Probabilities have lost the scale that distances are measured in."""
+    if logits.shape[1] == 1:
+        squashed = len(logits) >= 8 and logits.min() >= 0 and logits.max() <= 1
+    else:
+        some = logits[:1000]
+        sums_to_one = some.min() >= 0 and np.abs(some.sum(1) - 1).max() < 1e-3
+        with np.errstate(all="ignore"):
+            squashed = sums_to_one or np.abs(np.logaddexp.reduce(some, axis=1)).max() < 1e-3
+    if squashed:
+        raise InputError(f"The model returns probabilities, or their logarithms. {advice}")
+
+
 def _as_table(name: str, values: Any, count: int | None = None) -> np.ndarray:
     table = as_array(values)
     if table.ndim != 2 or not table.shape[1] or table.dtype.kind not in "fiub":

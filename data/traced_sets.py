@@ -1,17 +1,20 @@
 """A trace with what is known of its set, and its .npz file, which any framework can write."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .classes import renumber, with_classes
+from .classes import renumber
 from .copies import fingerprints
 from .errors import DamagedFileError, InputError
 from .files import check_format, writing_atomically
 from .hashing import digest
+from .input_set import InputSet
 from .readers.npz_files import HEADER, array_names, as_text, read_arrays
 from .trace import Trace
 
@@ -29,6 +32,9 @@ class TracedSet:
     fingerprints: np.ndarray | None = None  # of the inputs, as the model got them
     origin: str | None = None  # a hash of the weights and of how the inputs were prepared and traced
     labelled: bool = True  # otherwise every label is 0
+    inputs: InputSet | None = None  # None for a saved trace or a table of predictions
+    metadata: pd.DataFrame = field(default_factory=pd.DataFrame)  # one row per input, or no column
+    notes: tuple[str, ...] = ()  # on how it was read
 
     @classmethod
     def of(cls, trace: Trace, name: str) -> "TracedSet":
@@ -38,11 +44,28 @@ class TracedSet:
         names = self.class_names or ()
         return names[label] if label < len(names) else str(label)
 
+    @cached_property
+    def paths(self) -> np.ndarray | None:
+        return self.metadata["path"].to_numpy() if "path" in self.metadata else None
+
+    @cached_property
+    def indices(self) -> np.ndarray:
+        """The user's number for each row: in the Dataset or the file, where only part of that was read."""
+        return np.asarray(self.metadata.get("dataset_index", np.arange(len(self.trace))))
+
+    @property
+    def noun(self) -> str:
+        """What one input is called in a message."""
+        return "input" if self.inputs is None or self.inputs.kind == "tensor" else self.inputs.kind
+
+    def input_name(self, row: int) -> str:
+        return f"{self.noun} {self.indices[row]}" if self.paths is None else str(self.paths[row])
+
     def numbered_as(self, class_names: tuple[str, ...] | None) -> "TracedSet":
         if not (class_names and self.class_names and self.labelled):
             return replace(self, class_names=class_names or self.class_names)
         old = self.trace
-        labels, _ = renumber(old.labels, self.class_names, with_classes(class_names), self.name)
+        labels, _ = renumber(old.labels, self.class_names, class_names, self.name)
         latent = None if old.latent is old.logits else old.latent
         trace = Trace(old.logits, labels, latent, old.neurons, old.features, missing=old.missing)
         return replace(self, trace=trace, class_names=class_names)

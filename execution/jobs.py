@@ -9,13 +9,13 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from ..data.errors import InputError
+from ..data.errors import InputError, describe
 from ..data.examples import Examples
 from ..data.hashing import digest
 from ..data.tensor_files import checksum
 from ..models.devices import pick_device
-from ..models.loading import build_model, describe
-from ..models.outputs import main_output
+from ..models.forward import main_output
+from ..models.loading import build_model
 from ..models.recipe import Recipe
 from ..models.training import predict
 from ..models.user_code import code_digest

@@ -15,7 +15,7 @@ import loky
 import torch
 from tqdm import tqdm
 
-from ..models.loading import describe
+from ..data.errors import describe
 from ..models.user_code import dumps
 
 Label = TypeVar("Label")

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,16 +12,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..data import InputError
 from ..data.hashing import digest
-from ..models import load_model
-from ..models.devices import model_input
-from ..models.loading import describe
+from ..models import Preprocessing, load_model
+from ..models.forward import forward, per_class
+from ..models.loading import load_callable
 from ..models.onnx_network import OnnxNetwork
-from ..models.outputs import main_output
 from ..models.training import NO_CLASS
-from ..mutation.instances import seeded
-from .preprocessing import OwnFunction, Steps
+from ..mutation.instances import CPU, seeded
 from .settings import Settings
 
 SUM_TOLERANCE = 0.1  # a quantised softmax does not quite add up to 1
@@ -45,13 +41,9 @@ class Answers:
 @dataclass(frozen=True)
 class Pipeline:
     settings: Settings
-    preprocess: nn.Module
+    preprocessing: Preprocessing
     network: nn.Module
     fault: Callable[[np.ndarray], np.ndarray] = np.asarray  # what a mutant does to the pixels first
-
-    @property
-    def module(self) -> nn.Module:
-        return nn.Sequential(OrderedDict(preprocess=self.preprocess, network=self.network))
 
     def probabilities(self, pixels: np.ndarray, run: int = 0) -> np.ndarray:
         """The median of the samples of one seeded run. A row that is no distribution is NaN."""
@@ -62,32 +54,25 @@ class Pipeline:
 
     def scores(self, pixels: np.ndarray, seed: int = 0) -> torch.Tensor:
         """What the model returns, one row per image."""
-        module, parts = self.module, []
+        parts = []
         if isinstance(self.network, OnnxNetwork):
             self.network.reseed(seed)
         with seeded(seed), torch.no_grad():
             for batch in np.array_split(pixels, math.ceil(len(pixels) / self.settings.artifact.batch_size)):
-                try:
-                    output = module(model_input(torch.from_numpy(self.fault(batch).copy())))
-                except InputError:
-                    raise
-                except Exception as error:  # the user's code can raise anything
-                    message = f"The model or its preprocessing failed on images {batch.shape}"
-                    raise InputError(f"{message}: {describe(error)}") from error
-                parts.append(main_output(output, len(batch)).reshape(len(batch), -1).double())
+                ready = self.preprocessing.of_batch(self.fault(batch).copy(), CPU)
+                parts.append(forward(self.network, ready, len(batch)).double())
         return torch.cat(parts)
 
     def _distribution(self, scores: torch.Tensor) -> np.ndarray:
-        logits = self.settings.artifact.returns == "logits"
+        if self.settings.artifact.returns == "logits":
+            return per_class(scores).softmax(1).numpy()
         if scores.shape[1] == 1:  # one output for two classes
-            scores = torch.cat([torch.zeros_like(scores) if logits else 1 - scores, scores], dim=1)
-        if logits:
-            return scores.softmax(1).numpy()
+            scores = torch.cat([1 - scores, scores], dim=1)
         proper = (scores >= 0).all(1) & ((scores.sum(1) - 1).abs() <= SUM_TOLERANCE)
         return scores.where(proper[:, None], torch.nan).numpy()
 
 
-def load_pipeline(settings: Settings, shape: tuple[int, ...]) -> Pipeline:
+def load_pipeline(settings: Settings) -> Pipeline:
     artifact, steps = settings.artifact, settings.preprocessing
     if artifact.onnx:
         network = OnnxNetwork(Path(artifact.onnx), artifact.output)
@@ -96,7 +81,12 @@ def load_pipeline(settings: Settings, shape: tuple[int, ...]) -> Pipeline:
             network = load_model(artifact.model or "", artifact.weights).cpu()
         with suppress(NotImplementedError):  # an exported model has its mode built in
             network.eval()
-    return Pipeline(settings, OwnFunction(steps.function) if steps.function else Steps(steps, shape), network)
+    if steps.function:
+        preprocessing = Preprocessing(function=load_callable(steps.function), identity=steps.function)
+    else:
+        described = steps.model_dump(exclude={"function", "channels"})
+        preprocessing = Preprocessing(bgr=steps.channels == "bgr", **described)
+    return Pipeline(settings, preprocessing, network)
 
 
 def identify(pipeline: Pipeline) -> dict[str, Any]:

@@ -80,7 +80,7 @@ class _Gate:
         if settings.fairness:
             positive_label(settings.fairness.positive_class, self.test)
             library("fairlearn.metrics")
-        self.pipeline = load_pipeline(settings, self.test.images.shape[1:])
+        self.pipeline = load_pipeline(settings)
         self.artifact = identify(self.pipeline)
         self._check_fit()
         self.before: Answers | None = None

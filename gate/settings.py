@@ -36,7 +36,7 @@ class Artifact(_Table):
     batch_size: Count = 64
 
 
-class Preprocessing(_Table):
+class PreprocessingTable(_Table):
     function: Text | None = None
     crop: Count | None = None
     channels: Literal["rgb", "bgr"] = "rgb"
@@ -101,7 +101,7 @@ class Settings(_Table):
     baseline: Text | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     artifact: Artifact
-    preprocessing: Preprocessing = Preprocessing()
+    preprocessing: PreprocessingTable = PreprocessingTable()
     repeatability: Repeatability = Repeatability()
     relations: dict[str, Relations] = Field(default_factory=dict)
     retired: dict[str, Text] = Field(default_factory=dict)

@@ -15,7 +15,7 @@ import torch
 from safetensors import SafetensorError
 from torch import nn
 
-from ..data.errors import InputError
+from ..data.errors import InputError, describe
 from ..data.hashing import digest
 
 WRAPPER_PREFIXES = ("module.", "_orig_mod.")
@@ -71,10 +71,6 @@ def _load_name(spec: str) -> Any:
     except Exception as error:  # the user's code can raise anything
         raise InputError(f"Importing {location} raised {describe(error)}") from error
     return getattr(module, name, None)
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 def _import_module(name: str) -> ModuleType:

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from ..data import InputError
+from ..data.errors import describe
 from ..data.extras import library
-from .loading import describe
 
 INPUT_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
 RANDOM_OPERATORS = ("Random", "Multinomial", "Bernoulli", "Dropout")

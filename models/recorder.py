@@ -32,7 +32,7 @@ class Recorder(TorchFunctionMode):
         self.start_batch(0)
 
     def start_batch(self, count: int) -> None:
-        self.count = count
+        self.count, self.squashed = count, False
         self.neurons: dict[str, torch.Tensor] = {}
         self.latent: torch.Tensor | None = None
         self.features: torch.Tensor | None = None
@@ -66,8 +66,8 @@ class Recorder(TorchFunctionMode):
         if self._squash is None:
             return output
         squashed, logits = self._squash
-        reshaped = squashed.data_ptr() == output.data_ptr() and squashed.numel() == output.numel()
-        return logits if reshaped else output
+        self.squashed = squashed.data_ptr() == output.data_ptr() and squashed.numel() == output.numel()
+        return logits if self.squashed else output
 
     def keep_layer(self, name: str, output: torch.Tensor) -> None:
         self._calls[f"layer {name}"] += 1

@@ -1,22 +1,23 @@
-"""Trace a stream of inputs, and keep a training set's trace for the next run."""
+"""Trace a set with all that is known of it, and keep a training set's trace for the next run."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import PIL
 
 from ..data.copies import fingerprint, fingerprints
 from ..data.errors import InputError
 from ..data.files import cache_dir
 from ..data.hashing import digest
+from ..data.input_set import InputSet
 from ..data.pictures import describe_changes
 from ..data.progress import progress_bar
-from ..data.streams import Item, Stream
 from ..data.tensor_files import checksum
 from ..data.trace import Trace
 from ..data.traced_sets import TracedSet, load_trace, save_trace
@@ -28,38 +29,38 @@ PROBE_ROWS = 8
 CACHE_BYTES = 8 * 2**30
 
 
-def trace_stream(tracer: Tracer, stream: Stream) -> TracedSet:
-    prints, changes, form = [], Counter[str](), stream.form
+def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
+    prints, changes, steps = [], Counter[str](), tracer.preprocessing
+    with progress_bar(f"Tracing {inputs.count or 0:,} inputs", inputs.count or 0, delay=5) as progress:
 
-    def items() -> Iterator[Item]:
-        with progress_bar(f"Tracing {stream.count or 0:,} inputs", stream.count or 0, delay=5) as progress:
-            for item in stream.items(changes=changes):
-                prints.append(fingerprint(item[0]))
-                yield item
-                progress.update()
+        def watch(stored: Any, ready: np.ndarray) -> None:
+            prints.append(fingerprint(ready))
+            if inputs.kind == "image" and stored.shape != (shape := steps.shape_for(stored)):
+                changes.update(resized=stored.shape[:2] != shape[:2], converted=stored.shape[2] != shape[2])
+            progress.update()
 
-    trace = tracer._follow(items(), stream.count or 0)
-    found = np.array(prints, np.uint64)
-    shape = (len(trace), *(form.size or (0, 0)), form.channels or 0)
-    edition = stream.edition or f"content {digest(found, trace.labels)[:12]}"
+        in_memory = inputs.is_stored and inputs.kind in ("text", "row")
+        trace = tracer(inputs, watch=None if in_memory else watch)
+    found = fingerprints(inputs.inputs) if in_memory else np.array(prints, np.uint64)
+    shape = (len(trace), *(steps.size or (0, 0)), steps.channels or 0)
+    edition = inputs.edition if inputs.is_stored else f"content {digest(found, trace.labels)[:12]}"
     edition = ", ".join([edition, *describe_changes(shape, changes["resized"], changes["converted"])])
-    origin = _origin(tracer, stream)
-    return TracedSet(trace, stream.name, edition, form.class_names, found, origin, stream.labelled)
+    return _of(inputs, TracedSet(trace, inputs.name, edition, None, found, _origin(tracer, inputs)))
 
 
-def trace_cached(tracer: Tracer, stream: Stream) -> TracedSet:
+def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     """No hash sees all that a model's code does, so an entry must also match a few rows traced afresh."""
-    if stream.count is None or is_random(stream):
-        return trace_stream(tracer, stream)
-    key = digest(_origin(tracer, stream), stream.digest(), stream.edition)
+    if inputs.count is None or is_random(tracer, inputs):
+        return trace_set(tracer, inputs)
+    key = digest(_origin(tracer, inputs), inputs.digest, inputs.edition, PIL.__version__)
     entry = cache_dir() / "traces" / f"{key}.npz"
     with suppress(InputError, OSError):
-        cached = load_trace(entry, stream.name)
-        rows = _probe_rows(stream.count)
-        if _alike(cached.trace.take(rows), tracer._follow(stream.items(rows), len(rows))):
-            log.info("Using the cached trace of %s.", stream.name)
-            return replace(cached, class_names=stream.form.class_names)
-    traced = trace_stream(tracer, stream)
+        cached = load_trace(entry, inputs.name)
+        rows = _probe_rows(inputs.count)
+        if _alike(cached.trace.take(rows), tracer(inputs, rows)):
+            log.info("Using the cached trace of %s.", inputs.name)
+            return _of(inputs, cached)
+    traced = trace_set(tracer, inputs)
     with suppress(OSError):  # a full or read-only cache only costs time
         if sum(table.nbytes for table in _tables(traced.trace).values()) < CACHE_BYTES:
             save_trace(traced, entry)
@@ -67,20 +68,26 @@ def trace_cached(tracer: Tracer, stream: Stream) -> TracedSet:
     return traced
 
 
-def is_random(stream: Stream) -> bool:
+def is_random(tracer: Tracer, inputs: InputSet) -> bool:
     """Whether the same rows come out differently each time, as under augmentation."""
-    if stream.count is None:
+    if inputs.count is None or (inputs.is_stored and not tracer.preprocessing.transform):
         return False
-    rows = _probe_rows(stream.count)
-    first, second = (fingerprints(item for item, _ in stream.items(rows)) for _ in range(2))
+    rows, prepare = _probe_rows(inputs.count), tracer.preprocessing.of_one
+    first, second = (
+        fingerprints(prepare(each, inputs.kind) for each, _ in inputs.read(rows)) for _ in range(2)
+    )
     return not np.array_equal(first, second)
 
 
-def answers_vary(tracer: Tracer, stream: Stream) -> bool:
+def answers_vary(tracer: Tracer, inputs: InputSet) -> bool:
     """Evaluation mode does not reach `F.dropout`, or a model that was exported in training mode."""
-    items = list(islice(stream.items(), PROBE_ROWS))
-    buffers = [(buffer, buffer.clone()) for buffer in tracer._model.buffers()]
-    first, second = (tracer._follow(items, len(items)) for _ in range(2))
+    if not inputs.is_stored or tracer.preprocessing.transform:  # so that only the model can vary
+        ready = [
+            tracer.preprocessing.of_one(each, inputs.kind) for each, _ in islice(inputs.read(), PROBE_ROWS)
+        ]
+        inputs = InputSet(ready, None, "tensor")
+    buffers = [(buffer, buffer.clone()) for buffer in tracer.model.buffers()]
+    first, second = (tracer(inputs, range(min(len(inputs), PROBE_ROWS))) for _ in range(2))
     if not all(buffer.allclose(kept, 0, 0, equal_nan=True) for buffer, kept in buffers):
         for buffer, kept in buffers:
             buffer.copy_(kept)
@@ -91,11 +98,17 @@ def answers_vary(tracer: Tracer, stream: Stream) -> bool:
     return bool(np.isfinite(first.logits).all()) and not _alike(first, second)
 
 
-def _origin(tracer: Tracer, stream: Stream) -> str:
-    tensors = chain(tracer._model.named_parameters(), tracer._model.named_buffers())
+def _of(inputs: InputSet, traced: TracedSet) -> TracedSet:
+    known = {"class_names": inputs.class_names, "labelled": inputs.labelled, "metadata": inputs.metadata}
+    return replace(traced, inputs=inputs, **known)
+
+
+def _origin(tracer: Tracer, inputs: InputSet) -> str:
+    tensors = chain(tracer.model.named_parameters(), tracer.model.named_buffers())
     weights = [checksum({name: tensor.detach().cpu().contiguous()}) for name, tensor in tensors]
-    settings, (first, _) = tracer.settings | {"device": None}, next(stream.items([0]))
-    return digest(weights, settings, stream.form.transform_digest, sorted(first.shape))  # HWC or CHW
+    steps, (first, _) = tracer.preprocessing, next(inputs.read([0]))
+    shape = () if steps.function else getattr(steps.of_one(first, inputs.kind), "shape", ())
+    return digest(weights, tracer.settings | {"device": None}, steps.identity, sorted(shape))  # HWC or CHW
 
 
 def _probe_rows(count: int) -> list[int]:

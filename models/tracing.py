@@ -1,10 +1,11 @@
-"""Run a model once over images and keep its `Trace`."""
+"""Run a model once over a set and keep its `Trace`."""
 
 import copy
 import difflib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, islice, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,26 +13,24 @@ import torch
 from torch import nn
 
 from ..data.errors import InputError
-from ..data.image_set import ImageSet
-from ..data.streams import Item
-from ..data.trace import Trace
+from ..data.input_set import InputSet, Rows, select
+from ..data.trace import Trace, refuse_probabilities
+from .batches import Watch, batches
 from .columns import Columns
-from .devices import model_input, pick_device, to_device
-from .loading import describe
-from .outputs import main_output, refuse_probabilities
+from .devices import pick_device
+from .forward import ADVICE, evaluating, forward, per_class
+from .preprocessing import PLAIN, Normalisation, Preprocessing
 from .recorder import FIRST_BATCH, Recorder
 
-PIXELS_PER_BATCH = 2**18
 HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
-
-Normalisation = float | Sequence[float] | None
 
 
 class Tracer:
-    """Call it on an `ImageSet` to get a `Trace`. The model is left as it was.
+    """Call it on an `InputSet` to get a `Trace`. The model is left as it was.
 
-    The model gets pixel / 255, less `mean`, over `std`. `latent` is "logits", "penultimate" or a layer's
-    name. `layers` names the modules whose outputs are neurons; by default every activation is.
+    The model gets pixel / 255, less `mean`, over `std`, or whatever `preprocessing` makes of its inputs.
+    `latent` is "logits", "penultimate" or a layer's name.
+    `layers` names the modules whose outputs are neurons; by default every activation is.
     `features` names the layer whose output the forecast reads; by default that is the input of the head.
     """
 
@@ -46,6 +45,7 @@ class Tracer:
         features: str | None = None,
         device: str | torch.device | None = None,
         batch_size: int | None = None,
+        preprocessing: Preprocessing = PLAIN,
     ) -> None:
         if not isinstance(model, nn.Module):
             raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}.")
@@ -55,15 +55,15 @@ class Tracer:
         model = getattr(model, "_orig_mod", model)  # torch.compile hides calls from the recorder
         tensors = list(chain(model.parameters(), model.buffers()))
         elsewhere = any(tensor.device != self.device for tensor in tensors)
-        self._model = copy.deepcopy(model).to(self.device) if elsewhere else model
+        self.model = copy.deepcopy(model).to(self.device) if elsewhere else model
         self._dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
-        self._mean, self._std = _per_channel("mean", mean), _per_channel("std", std)
-        if self._std and min(self._std) <= 0:
-            raise InputError("std must be above 0.")
+        given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
+        self.preprocessing = replace(preprocessing, **given)
+        self.class_names: tuple[str, ...] | None = None  # of a model that brings its own
         self._latent, self._features, self._batch_size = latent, features, batch_size
         self._layers = None if layers is None else list(dict.fromkeys(layers))
         self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())
-        self._modules = dict(self._model.named_modules(remove_duplicate=False))
+        self._modules = dict(self.model.named_modules(remove_duplicate=False))
         for name in [
             *(self._layers or []),
             None if latent in ("logits", "penultimate") else latent,
@@ -76,72 +76,40 @@ class Tracer:
     @property
     def settings(self) -> dict[str, Any]:
         return {
-            "mean": self._mean,
-            "std": self._std,
+            "mean": self.preprocessing.mean,
+            "std": self.preprocessing.std,
             "latent": self._latent,
             "layers": self._layers,
             "features": self._features,
             "device": str(self.device),
         }
 
-    def __call__(self, images: ImageSet) -> Trace:
-        if not len(images):
-            raise InputError(f"{images.name} has no images.")
-        cuts = pairwise([0, *range(FIRST_BATCH, len(images), self._step(images.images[0])), len(images)])
-        return self._trace(((images.images[a:b], images.labels[a:b]) for a, b in cuts), len(images))
-
-    def _follow(self, items: Iterable[Item], count: int) -> Trace:
-        """Trace inputs as they come, holding one batch at a time. `count` may be too low."""
-
-        def batches(items: Iterator[Item]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            step = FIRST_BATCH
-            while batch := list(islice(items, step)):
-                inputs, labels = zip(*batch, strict=True)
-                if len(shapes := {each.shape for each in inputs}) > 1:
-                    raise InputError(f"The inputs differ in shape: {sorted(shapes)[:3]}. Resize them all.")
-                yield np.stack(inputs), np.array(labels)
-                step = self._step(inputs[0])
-
-        return self._trace(batches(iter(items)), count)
-
-    def _step(self, one_input: np.ndarray) -> int:
-        pixels = one_input.size // (one_input.shape[2] if one_input.dtype == np.uint8 else 3) or 1
-        return self._batch_size or max(PIXELS_PER_BATCH // pixels, 8)
-
-    def _trace(self, batches: Iterable[tuple[np.ndarray, np.ndarray]], count: int) -> Trace:
+    def __call__(self, images: InputSet, rows: Rows | None = None, watch: Watch | None = None) -> Trace:
+        """Trace the set, or these rows of it, holding one batch at a time."""
+        if images.count == 0:
+            raise InputError(f"{images.name} has no {images.kind}s.")
+        if images.kind == "text" and images.is_stored and rows is None:  # by length, to pad little
+            order = np.argsort([-len(text) for text in images.inputs], kind="stable")
+            return self(images, order).take(np.argsort(order))
         recorder = Recorder(
             activations=self._layers is None,
             penultimate=self._latent == "penultimate",
             head=self._features is None,
         )
-        columns, labels = Columns(count), []
-        with evaluating(self._model), self._hooked(recorder), torch.no_grad():
-            for inputs, some_labels in batches:
-                columns.add(len(inputs), self._run(inputs, recorder))
+        columns, labels = Columns((images.count or 0) if rows is None else len(rows)), []
+        with evaluating(self.model), self._hooked(recorder), torch.no_grad():
+            for batch, some_labels in batches(images, self.preprocessing, self._batch_size, rows, watch):
+                columns.add(len(batch), self._run(batch, recorder))
                 labels.append(some_labels)
         return self._assemble(columns, np.concatenate(labels))
 
-    def _run(self, pixels: np.ndarray, recorder: Recorder) -> dict[str, torch.Tensor]:
-        if len(pixels) == 1:  # `squeeze()` would take a lone image's batch axis
-            pixels = pixels.repeat(FIRST_BATCH, axis=0)
-        batch = model_input(to_device(pixels, self.device))
-        for values in (self._mean, self._std):
-            if values and (batch.ndim != 4 or len(values) not in (1, batch.shape[1])):
-                raise InputError(
-                    f"mean and std take 1 value or one per channel ({batch.shape[1]}), not {values}."
-                )
-        if self._mean:
-            batch -= batch.new_tensor(self._mean).view(-1, 1, 1)
-        if self._std:
-            batch /= batch.new_tensor(self._std).view(-1, 1, 1)
-        batch = batch.to(self._dtype) if batch.is_floating_point() else batch
-        recorder.start_batch(len(batch))
-        try:
-            with recorder:
-                output = self._model(batch)
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"The model failed on input {tuple(batch.shape)}: {describe(error)}") from error
-        logits = recorder.before_squash(main_output(output, len(batch))).reshape(len(batch), -1)
+    def _run(self, batch: Any, recorder: Recorder) -> dict[str, torch.Tensor]:
+        if len(batch) == 1:  # a lone input does not show which axis is the batch
+            batch = select(batch, np.zeros(FIRST_BATCH, int))
+        ready = self.preprocessing.of_batch(batch, self.device)
+        if isinstance(ready, torch.Tensor) and ready.is_floating_point():
+            ready = ready.to(self._dtype)
+        logits = forward(self.model, ready, len(batch), recorder)
         parts = {"logits": logits, "latent": recorder.latent, "features": recorder.features}
         parts |= {f"/{name}": values for name, values in recorder.neurons.items()}
         return {name: values for name, values in parts.items() if values is not None}
@@ -164,10 +132,9 @@ class Tracer:
     def _assemble(self, columns: Columns, labels: np.ndarray) -> Trace:
         logits, latent = columns.tables["logits"], columns.tables.get("latent")
         neurons = {name[1:]: values for name, values in columns.tables.items() if name.startswith("/")}
-        refuse_probabilities(logits)
-        if logits.shape[1] == 1:  # one logit for two classes
-            latent = logits if self._latent == "logits" else latent
-            logits = torch.cat([torch.zeros_like(logits), logits], dim=1)
+        refuse_probabilities(logits.numpy(), ADVICE)
+        if logits.shape[1] == 1 and self._latent == "logits":
+            latent = logits
         missing = {}
         if self._latent != "logits" and (latent is None or self._scripted or "latent" in columns.irregular):
             missing["latent"] = self._why_missing(f"the latent layer {self._latent} did not run")
@@ -188,23 +155,10 @@ class Tracer:
             )
             missing["features"] = self._why_missing(f"{cause}; name the layer that gives the features")
         neurons = None if "neurons" in missing else neurons
-        return Trace(logits, labels, latent, neurons, features, missing=missing)
+        return Trace(per_class(logits), labels, latent, neurons, features, missing=missing)
 
-    def _why_missing(self, otherwise: str) -> str:
-        return HIDDEN_INSIDE if self._scripted or isinstance(self._model, torch.fx.GraphModule) else otherwise
-
-
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode, and afterwards each module's own mode again. A frozen module has none."""
-    modes = [(module, module.training) for module in model.modules() if hasattr(module, "training")]
-    try:
-        with suppress(NotImplementedError):  # an exported model has its mode built in
-            model.eval()
-        yield
-    finally:
-        for module, training in modes:
-            module.training = training
+    def _why_missing(self, cause: str) -> str:
+        return HIDDEN_INSIDE if self._scripted or isinstance(self.model, torch.fx.GraphModule) else cause
 
 
 def _hook(keep: Callable[[torch.Tensor], None]) -> Callable[..., None]:
@@ -214,12 +168,3 @@ def _hook(keep: Callable[[torch.Tensor], None]) -> Callable[..., None]:
             keep(first)
 
     return hook
-
-
-def _per_channel(name: str, values: Normalisation) -> list[float] | None:
-    if values is None:
-        return None
-    numbers = np.asarray(values, dtype=float).reshape(-1)
-    if not np.isfinite(numbers).all():
-        raise InputError(f"{name} must be finite.")
-    return numbers.tolist()

@@ -10,7 +10,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from ..models.activations import ACTIVATIONS
-from ..models.tracing import evaluating
+from ..models.forward import evaluating
 
 WeightLayer = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
 Part = TypeVar("Part", bound=nn.Module)

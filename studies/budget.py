@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from ..data import InputError
+from ..data.errors import describe
 from ..data.files import cache_dir, write_atomically
 from ..execution.jobs import Job, Plan
 from ..models import Recipe
 from ..models.devices import pick_device
-from ..models.loading import describe
 from ..models.training import predict
 from ..mutation import Subject, instances
 from .costs import one_core_seconds

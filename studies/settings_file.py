@@ -90,7 +90,10 @@ def _explain(fault: Any, known: dict[str, str]) -> str:
 
 def _keys(schema: dict[str, Any]) -> dict[str, str]:
     """Each key, with where it belongs."""
-    tables = {name.strip("_").lower(): table for name, table in schema.get("$defs", {}).items()}
+    tables = {
+        name.strip("_").lower().removesuffix("table"): table
+        for name, table in schema.get("$defs", {}).items()
+    }
     inner = {key: f"under [{name}]" for name, table in tables.items() for key in table.get("properties", {})}
     return inner | dict.fromkeys(schema["properties"], "above the first [table]")
 

@@ -5,13 +5,12 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from ..assembly import Listing
-from ..classes import as_number, listing, number_by_name
+from ..classes import ClassNames, as_number, listing, number_by_name
 from ..errors import InputError
-from ..image_set import ImageSet
+from ..input_set import InputSet
+from ..pictures import PictureFiles
 from .npz_files import read_npz
 
 IMAGE_SUFFIXES = (
@@ -23,10 +22,10 @@ SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System V
 SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet | Listing:
+def read_folder(root: Path, known: ClassNames, name: str) -> InputSet:
     if (saved := root / "images.npz").is_file():
         _warn_of_hidden_classes(root, name)
-        return read_npz(saved, like, name)
+        return read_npz(saved, known, name)
     by_class = list_classes(root)
     filled = [class_name for class_name, files in by_class.items() if files]
     loose = [entry.name for entry in _visible(root) if _is_image(entry)]
@@ -41,21 +40,23 @@ def read_folder(root: Path, like: ImageSet | None, name: str) -> ImageSet | List
     ):
         raise InputError(f"{name} holds splits, not classes. Name one of them, such as {root / splits[0]}.")
     names = [class_name for class_name in filled for _ in by_class[class_name]]
-    numbering = number_by_name(names, like, name)
+    labels, class_names = number_by_name(names, known, name)
     if loose:
         warnings.warn(f"{name}: left out images that are in no class folder: {listing(loose)}.", stacklevel=2)
-    if like is None:
+    if known is None:
         _warn_of_other_numberings(list(by_class), filled, name)
     files = [file for class_name in filled for file in by_class[class_name]]
-    return Listing(files, numbering, _paths(files, root))
+    return InputSet(
+        PictureFiles(files), labels, "image", class_names=class_names, metadata=_paths(files, root)
+    )
 
 
-def list_unlabelled(root: Path) -> Listing | None:
+def list_unlabelled(root: Path) -> InputSet | None:
     """The images that lie loose in a folder, if it has no class folders."""
     files = [root / entry.name for entry in _visible(root) if _is_image(entry)]
     if not files or (root / "images.npz").is_file() or any(list_classes(root).values()):
         return None
-    return Listing(files, (np.zeros(len(files), np.int64), None), _paths(files, root))
+    return InputSet(PictureFiles(files), None, "image", metadata=_paths(files, root))
 
 
 def _paths(files: list[Path], root: Path) -> pd.DataFrame:

@@ -13,11 +13,19 @@ from typing import Any
 
 import pandas as pd
 
-from ..assembly import Listing
-from ..classes import NO_VALUE, as_number, folded, listing, number_by_name, refuse_doubtful_classes
+from ..classes import (
+    NO_VALUE,
+    ClassNames,
+    as_number,
+    folded,
+    listing,
+    number_by_name,
+    refuse_doubtful_classes,
+)
 from ..errors import InputError
-from ..image_set import ImageSet
+from ..input_set import InputSet
 from ..limits import MAX_CSV_BYTES, check_bytes
+from ..pictures import PictureFiles
 
 # Headers are compared in lower case, with letters and digits only. A column's own name beats its synonyms.
 SYNONYMS = {
@@ -32,17 +40,17 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN = 100  # rows
 
 
-def read_label_list(path: Path, like: ImageSet | None, name: str) -> Listing:
+def read_label_list(path: Path, known: ClassNames, name: str) -> InputSet:
     table = read_table(path)
     labels = table.pop("label")
-    if like is None:
+    if known is None:
         refuse_doubtful_classes(labels.items(), f"{name}, line")
-    numbering = number_by_name(labels.tolist(), like, name)
+    numbers, class_names = number_by_name(labels.tolist(), known, name)
     names_in = cache(_names_in)
     files = [_locate(path, line, cell, names_in) for line, cell in table["path"].to_dict().items()]
     for column in table.columns.drop("path"):
         table[column] = _typed(table[column])
-    return Listing(files, numbering, table)
+    return InputSet(PictureFiles(files), numbers, "image", class_names=class_names, metadata=table)
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..classes import number_by_name, refuse_doubtful_classes, with_classes
+from ..classes import ClassNames, number_by_name, refuse_doubtful_classes
 from ..errors import DamagedFileError, InputError
 from ..files import check_format, write_atomically
 from ..image_set import ImageSet
@@ -48,7 +48,7 @@ def save_set(images: ImageSet, path: Path) -> None:
         raise InputError(f"{path} exists and holds something else. Choose another place, or delete it first.")
 
 
-def read_npz(path: Path, like: ImageSet | None, name: str) -> ImageSet:
+def read_npz(path: Path, known: ClassNames, name: str) -> ImageSet:
     arrays = read_arrays(path, name)
     if "logits" in arrays and "images" not in arrays:
         raise InputError(f"{name} is a saved trace, and images are needed here.")
@@ -59,7 +59,7 @@ def read_npz(path: Path, like: ImageSet | None, name: str) -> ImageSet:
         check_pixels(f"Each image of {name}", *pixels.shape[1:3])
     class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
     if labels.dtype.kind in "US":
-        own = with_classes(class_names) if class_names else like
+        own = class_names or known
         if own is None:
             refuse_doubtful_classes(enumerate(as_text(labels)), f"{name}, row")
         labels, class_names = number_by_name(as_text(labels), own, name)

@@ -8,21 +8,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..arrays import as_labels
-from ..assembly import Listing
-from ..classes import Numbering, listing, number_by_name, refuse_doubtful_classes, renumber
+from ..classes import ClassNames, Numbering, listing, number_by_name, refuse_doubtful_classes
 from ..errors import InputError
-from ..image_set import ImageSet
+from ..input_set import InputSet
 from ..limits import check_bytes
-from ..pictures import Embedded, ImageFile
+from ..pictures import Embedded, ImageFile, PictureFiles
 
 
-def read_parquet(path: Path, like: ImageSet | None, name: str) -> Listing:
+def read_parquet(path: Path, known: ClassNames, name: str) -> InputSet:
     table = _read_table(path, name)
     if not len(table):
         raise InputError(f"{name} holds no images.")
     image_column = _column(table, ("image", "img"), name)
     label_column = _column(table, ("label", "labels", "fine_label"), name)
-    numbering = _numbering(table, label_column, like, name)
+    labels, class_names = _numbering(table, label_column, known, name)
     cells = [cell if isinstance(cell, dict) else {"bytes": cell} for cell in table[image_column].to_pylist()]
     files = [_image_file(cell, path, f"{name}, row {row}") for row, cell in enumerate(cells)]
     metadata = pd.DataFrame(
@@ -35,7 +34,9 @@ def read_parquet(path: Path, like: ImageSet | None, name: str) -> Listing:
     )
     if "path" not in metadata and any(cell.get("path") for cell in cells):
         metadata.insert(0, "path", pd.Series([cell.get("path") for cell in cells]))
-    return Listing(files, numbering, metadata)
+    return InputSet(
+        PictureFiles(files), labels, "image", class_names=class_names, metadata=metadata, name=name
+    )
 
 
 def _read_table(path: Path, name: str) -> pa.Table:
@@ -61,21 +62,18 @@ def _column(table: pa.Table, names: tuple[str, ...], source: str) -> str:
     raise InputError(f"{source} needs a column named {names[0]!r}, and has {listing(table.column_names)}.")
 
 
-def _numbering(table: pa.Table, column: str, like: ImageSet | None, name: str) -> Numbering:
+def _numbering(table: pa.Table, column: str, known: ClassNames, name: str) -> Numbering:
     values = table[column].to_pylist()
     for row, value in enumerate(values):
         if value is None or value == -1:  # Hugging Face marks withheld labels with -1
             raise InputError(f"{name}, row {row}: the image has no label.")
     if isinstance(values[0], str):
-        if like is None:
+        if known is None:
             refuse_doubtful_classes(enumerate(values), f"{name}, row")
-        return number_by_name(values, like, name)
+        return number_by_name(values, known, name)
     if isinstance(values[0], list):
         raise InputError(f"{name}: each image needs one label, and {column!r} holds lists.")
-    labels, class_names = as_labels(values, len(values)), _class_names(table, column)
-    if class_names is not None and labels.max() >= len(class_names):
-        raise InputError(f"{name}: label {labels.max()} has no class name.")
-    return (labels, class_names) if like is None else renumber(labels, class_names, like, name)
+    return as_labels(values, len(values)), _class_names(table, column)
 
 
 def _class_names(table: pa.Table, column: str) -> tuple[str, ...] | None:

@@ -1,59 +1,93 @@
 """A torch Dataset or DataLoader, read one input at a time and in a fixed order."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from torch.utils import data
 
 from ..arrays import as_array
+from ..classes import ClassNames, number_by_name, refuse_two_orders
+from ..copies import fingerprint
 from ..errors import InputError
-from ..pictures import as_pixels
+from ..hashing import digest
+from ..input_set import InputSet, Rows
+from ..pictures import as_input
 
 INPUT_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x")
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
 WORKERS_FROM = 256  # rows; for fewer, starting a loader's workers takes longer than reading
 
 
-class TorchSource:
+class DatasetInputs(InputSet):
     """A loader's subset, `collate_fn` and workers count. Its shuffling, weights and `drop_last` do not."""
 
-    def __init__(self, source: data.Dataset | data.DataLoader, name: str) -> None:
-        self._name = name
+    is_stored = False
+
+    def __init__(self, source: Any, known: ClassNames, name: str, labels_needed: bool) -> None:
+        if not isinstance(source, data.Dataset | data.DataLoader):
+            raise InputError(f"{name} is a {type(source).__name__}, not a path, a set, a Dataset or a Trace.")
+        super().__init__([], None, "tensor", name=name)
         self._loader = source if isinstance(source, data.DataLoader) else None
         self._dataset: Any = source.dataset if isinstance(source, data.DataLoader) else source
         self._indices = None if isinstance(self._dataset, data.IterableDataset) else self._chosen()
-        self.count = None if self._indices is None else len(self._indices)
-        self.subset = self._indices if isinstance(self._indices, list) else None  # a sampler's choice
-        self.class_names = _class_names(self._dataset, name)
+        if isinstance(self._indices, list):  # a sampler's choice
+            self.metadata = pd.DataFrame({"dataset_index": self._indices})
+        self._own, self._known, self._numbers = _class_names(self._dataset, name), known, {}
+        self._in_numbers = all(map(str.isdecimal, self._own or ["none"]))
+        if self._own and self._in_numbers and known == () and self._own != tuple(sorted(self._own, key=int)):
+            refuse_two_orders(self._own, "the training set", name)
+        self.class_names = known or self._own
+        with self._reading():
+            if (first := next(self._pairs([0] if self.count else None), None)) is None:
+                raise InputError(f"{name} holds no inputs.")
+            if isinstance(first[0], Image.Image) or as_input(first[0]).dtype == np.uint8:
+                self.kind = "image"
+        self.labelled = labels_needed or first[1] is not None
 
-    def read(self, rows: Sequence[int] | None) -> Iterator[tuple[np.ndarray, int | None]]:
-        try:
+    @property
+    def count(self) -> int | None:
+        return None if self._indices is None else len(self._indices)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([(fingerprint(item), label) for item, label in self.read()])
+
+    def read(self, rows: Rows | None = None) -> Iterator[tuple[Any, int]]:
+        with self._reading():
             for inputs, label in self._pairs(rows):
                 yield as_input(inputs), self._label(label)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except InputError:
             raise
         except Exception as error:  # the user's code can raise anything
-            raise InputError(f"Reading {self._name} raised {type(error).__name__}: {error}") from error
+            raise InputError(f"Reading {self.name} raised {type(error).__name__}: {error}") from error
 
     def _chosen(self) -> Sequence[Any]:
         if (loader := self._loader) is None:
             if not isinstance(self._dataset, Sized):
-                raise InputError(f"{self._name} has no length. Give its Dataset a __len__.")
+                raise InputError(f"{self.name} has no length. Give its Dataset a __len__.")
             return range(len(self._dataset))
         batches = loader.batch_sampler
         sampler: Any = loader.sampler if batches is None else getattr(batches, "sampler", None)
         if isinstance(sampler, data.BatchSampler):
-            raise InputError(f"{self._name} has a BatchSampler as its sampler. Pass its Dataset instead.")
+            raise InputError(f"{self.name} has a BatchSampler as its sampler. Pass its Dataset instead.")
         if isinstance(sampler, data.SequentialSampler | data.RandomSampler):
             return range(len(sampler.data_source))
         if isinstance(sampler, data.WeightedRandomSampler):
             return range(len(sampler.weights))
         return sorted(set(map(int, chain.from_iterable(batches or ()) if sampler is None else sampler)))
 
-    def _pairs(self, rows: Sequence[int] | None) -> Iterator[tuple[Any, Any]]:
+    def _pairs(self, rows: Rows | None) -> Iterator[tuple[Any, Any]]:
         loader, indices = self._loader, self._indices
         if indices is not None and rows is not None:
             indices = [indices[row] for row in rows]
@@ -72,29 +106,20 @@ class TorchSource:
             else:
                 yield from zip(inputs, [None] * len(inputs) if labels is None else labels, strict=True)
 
-    def _label(self, label: Any) -> int | None:
+    def _label(self, label: Any) -> int:
         if label is None:
-            return None
+            if self.labelled:
+                raise InputError(f"{self.name}: each sample needs a label, as in (input, label).")
+            return 0
         value = as_array(label)
         if value.size != 1 or value.dtype.kind not in "iubf" or value.item() < 0 or value.item() % 1:
-            raise InputError(f"{self._name}: a label must be one class index, not {repr(label)[:60]}.")
-        return int(value.item())
-
-
-def as_input(value: Any) -> np.ndarray:
-    """A picture becomes uint8 HWC. Other numbers are what the model takes, and stay as they are."""
-    if isinstance(value, Image.Image):
-        return as_pixels(value)
-    values = as_array(value)
-    if values.dtype == np.uint8:
-        values = np.atleast_3d(values) if values.ndim == 2 else values
-        if values.ndim == 3 and {1, 3} & {values.shape[0], values.shape[2]}:
-            return values if values.shape[2] in (1, 3) else values.transpose(1, 2, 0)
-    elif values.dtype.kind in "fi" and values.ndim:
-        return values
-    raise InputError(
-        f"An input must be a grey or RGB picture, or a tensor, not {type(value).__name__} {values.shape}."
-    )
+            raise InputError(f"{self.name}: a label must be one class index, not {repr(label)[:60]}.")
+        own, known, label = self._own, self._known, int(value.item())
+        if own and label >= len(own):
+            raise InputError(f"{self.name}: label {label} has no name in its `classes`.")
+        if own and known is not None and (known or self._in_numbers) and label not in self._numbers:
+            self._numbers[label] = int(number_by_name([own[label]], known, self.name)[0][0])
+        return self._numbers.get(label, label)
 
 
 def _split(sample: Any) -> tuple[Any, Any]:

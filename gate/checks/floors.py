@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...data import ImageSet, InputError, Trace
 from ...data.checks import near_chance
 from ...models import Tracer
+from ...models.forward import per_class
 from ...models.onnx_network import OnnxNetwork
 from ...mutation.instances import seeded
 from ...proxies import fit_proxies
@@ -38,8 +39,8 @@ def check_floors(pipeline: Pipeline, training: ImageSet, test: ImageSet) -> Iter
 def traces(pipeline: Pipeline, *sets: ImageSet) -> list[Trace]:
     artifact, network = pipeline.settings.artifact, pipeline.network
     if not isinstance(network, OnnxNetwork):
-        features = artifact.features and f"network.{artifact.features}"
-        tracer = Tracer(pipeline.module, features=features, device="cpu", batch_size=artifact.batch_size)
+        options = {"features": artifact.features, "batch_size": artifact.batch_size}
+        tracer = Tracer(network, device="cpu", preprocessing=pipeline.preprocessing, **options)
         with seeded(pipeline.settings.seed):
             return [tracer(images) for images in sets]
     if artifact.returns != "logits":
@@ -54,9 +55,6 @@ def traces(pipeline: Pipeline, *sets: ImageSet) -> list[Trace]:
         missing["features"] = f"name a float tensor of shape (images, width) in artifact.features ({error})"
     found = []
     for images, features in zip(sets, tables, strict=True):
-        logits = pipeline.scores(images.images).float().numpy()
-        latent = logits
-        if logits.shape[1] == 1:  # one logit z stands for (0, z)
-            logits = logits * [0, 1]
-        found.append(Trace(logits, images.labels, latent, features=features, missing=missing))
+        logits = pipeline.scores(images.images).float()
+        found.append(Trace(per_class(logits), images.labels, logits, features=features, missing=missing))
     return found

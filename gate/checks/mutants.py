@@ -6,18 +6,16 @@ from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
-import torch
 from torch import nn
 
 from ...data import Examples, ImageSet, InputError
+from ...data.errors import describe
 from ...models import Recipe
-from ...models.loading import describe
 from ...models.onnx_network import OnnxNetwork
 from ...models.training import train
-from ...mutation.instances import seeded
+from ...mutation.instances import CPU, seeded
 from ...mutation.operators.data import change_labels
 from ..pipeline import Answers, Pipeline
-from ..preprocessing import Steps
 from ..results import ROUNDING, CannotRunError, Check, judged
 from ..settings import MutantName, Mutants
 from .stability import total_variation
@@ -75,14 +73,14 @@ def check_mutants(
 
 
 def _mutate(name: str, pipeline: Pipeline, shape: tuple[int, ...]) -> Pipeline:
-    steps = pipeline.settings.preprocessing
+    steps = pipeline.preprocessing
     match name:
         case "skip_normalisation":
             if steps.function:
                 raise CannotRunError("the normalisation is inside preprocessing.function")
-            normalises = np.any(steps.mean) or np.any(np.not_equal(steps.std, 1))
-            skipped = steps.model_copy(update={"mean": 0, "std": 1} if normalises else {"divide_by": 1})
-            return replace(pipeline, preprocess=Steps(skipped, shape))
+            normalises = np.any(steps.mean or 0) or np.any(np.not_equal(steps.std or 1, 1))
+            skipped = replace(steps, mean=0, std=1) if normalises else replace(steps, divide_by=1)
+            return replace(pipeline, preprocessing=skipped)
         case "swap_channels":
             if shape[2] == 1:
                 raise CannotRunError("the images have one channel")
@@ -115,7 +113,7 @@ def _fine_tuned(
         try:
             shuffled = change_labels(examples, share, np.random.default_rng(settings.seed))
             with seeded(settings.seed):
-                train(tuned.module, shuffled, recipe, settings.seed, torch.device("cpu"))
+                train(tuned.network, shuffled, recipe, settings.seed, CPU, tuned.preprocessing)
         except Exception as error:  # the user's code can raise anything
             raise CannotRunError(f"fine-tuning raised {describe(error)}") from error
         return tuned

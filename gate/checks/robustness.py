@@ -13,6 +13,15 @@ from ..verifier.certificates import certify
 STATUSES = ("certified", "falsified", "unknown")
 
 
+class _Preprocessed(torch.nn.Module):
+    def __init__(self, pipeline: Pipeline) -> None:
+        super().__init__()
+        self.steps, self.network = pipeline.preprocessing.of_tensor, pipeline.network
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.network(self.steps(images))
+
+
 def why_not_certifiable(settings: Settings) -> str | None:
     if settings.artifact.onnx:
         return "bounds are propagated through a float PyTorch model, and this is an ONNX file"
@@ -37,7 +46,7 @@ def check_certificates(
     )
     probabilities = pipeline.settings.artifact.returns == "probabilities"
     results = certify(
-        pipeline.module,
+        _Preprocessed(pipeline),
         inputs,
         classes,
         settings.radius,

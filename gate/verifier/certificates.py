@@ -11,10 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from ...data.errors import InputError
-from ...models.loading import describe
-from ...models.outputs import main_output
+from ...models.forward import evaluating, forward
 from ...models.recorder import Recorder
-from ...models.tracing import evaluating
 from .bounds import FLOAT32, Bounds
 from .graph import Graph, Unsupported, record
 
@@ -89,11 +87,8 @@ class _Served:
             self.graph: Graph | str = record(self.outputs, image)
         except Unsupported as error:
             self.graph = str(error)
-        try:
-            with Recorder(activations=False, penultimate=False) as recorder:
-                outputs = self.outputs(image)
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"The model failed on input {tuple(image.shape)}: {describe(error)}") from error
+        with Recorder(activations=False, penultimate=False) as recorder:
+            outputs = self.outputs(image)
         self.classes = max(outputs.shape[1], 2)
         squashed = self.graph.squash if isinstance(self.graph, Graph) else None
         if probabilities and outputs.shape[1] == 1 and isinstance(self.graph, Graph) and not squashed:
@@ -103,10 +98,7 @@ class _Served:
         )
 
     def outputs(self, images: Tensor) -> Tensor:
-        output = self._model(images.clone())  # preprocessing may work in place
-        if isinstance(output, Tensor) and output.ndim < 2:  # `squeeze()` takes a lone image's batch axis
-            output = output.reshape(len(images), -1)
-        return main_output(output, len(images)).reshape(len(images), -1)
+        return forward(self._model, images.clone(), len(images))  # preprocessing may work in place
 
     def scores(self, images: Tensor) -> Tensor:
         outputs = self.outputs(images)
@@ -179,7 +171,7 @@ def _candidates(
                     if loss >= 0:
                         break
                     slope = torch.autograd.grad(loss, point)[0].nan_to_num()
-                except RuntimeError:  # no gradient, as in a quantised model: the corner is all that we try
+                except (RuntimeError, InputError):  # no gradient, as in a quantised model
                     break
             slope = torch.where(slope == 0, noise(), slope)  # wander off where the ReLUs are dead
             point = (point + slope.sign() * (upper - lower) / 4).clamp(lower, upper)

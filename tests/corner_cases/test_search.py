@@ -8,7 +8,7 @@ from adequacy.corner_cases.guide import Guide
 from adequacy.corner_cases.quotas import _even_share
 from adequacy.corner_cases.transforms import A
 from adequacy.data import ImageSet, InputError, Trace
-from adequacy.data.copies import find_copies
+from adequacy.data.copies import fingerprints
 from adequacy.models import Tracer
 from adequacy.proxies import proxy, proxy_names
 from adequacy.reports.corner_cases import contact_sheet
@@ -66,7 +66,7 @@ def test_it_is_balanced_and_has_no_copies(found, tracer, digits):
     assert manifest.corruption.value_counts().max() <= 20
     assert manifest.seed_row.value_counts().max() <= 3
     assert (tracer(seeds).predictions == seeds.labels)[manifest.seed_row].all()
-    assert find_copies(found.images).max() == find_copies(found.images, seeds).max() == -1
+    assert len(set(fingerprints(found.images.images)) - set(fingerprints(seeds.images))) == len(found.images)
 
 
 def test_rejection_is_counted_over_candidates(found):

@@ -18,7 +18,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from adequacy.data import InputError, built_in, downloads, load_set
-from adequacy.data.copies import find_copies
+from adequacy.data.copies import fingerprints
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
 GREY = PIXELS[:, :28, :28, 0]
@@ -44,7 +44,7 @@ def test_digits_split_is_stratified_and_disjoint():
     totals = np.bincount(load_digits().target)
     np.testing.assert_array_equal(np.bincount(train.labels) + np.bincount(test.labels), totals)
     np.testing.assert_allclose(np.bincount(test.labels) / totals, 0.4, atol=0.005)
-    assert (find_copies(test, train) == -1).all()
+    assert not set(fingerprints(test.images)) & set(fingerprints(train.images))
     shrunk = np.asarray(Image.fromarray(train.images[0, ..., 0]).resize((8, 8), Image.Resampling.BOX))
     assert np.corrcoef(shrunk.ravel(), load_digits().data[0])[0, 1] > 0.98
 

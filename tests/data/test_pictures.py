@@ -80,7 +80,7 @@ def test_mixed_sizes_and_modes_follow_the_majority(make_folder):
     Image.new("RGBA", (9, 7), (10, 10, 10, 255)).save(folder / "a/0.png")
     mixed = load_set(folder)
     assert mixed.digest == clean.digest
-    assert mixed.edition == f"{clean.edition}, 1 of 3 images resized to 4×4, 1 of 3 images converted to grey"
+    assert mixed.edition.endswith(", 1 of 3 images resized to 4×4, 1 of 3 images converted to grey")
 
 
 def test_one_coloured_image_keeps_its_colour_and_a_tie_takes_the_larger_size(make_folder):

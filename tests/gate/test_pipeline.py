@@ -9,14 +9,14 @@ from torchvision.transforms import functional
 from adequacy.data import ImageSet, InputError
 from adequacy.gate.checks.floors import traces
 from adequacy.gate.pipeline import load_pipeline
-from adequacy.gate.preprocessing import Steps
-from adequacy.gate.settings import Preprocessing, read_settings
+from adequacy.gate.settings import read_settings
+from adequacy.models import Preprocessing
 
 RAW = {"crop": 4, "divide_by": 1, "layout": "nhwc"}
 
 
 def probabilities(project, **tables):
-    return load_pipeline(read_settings(project.write(**tables)), (6, 6, 3)).probabilities(project.images)
+    return load_pipeline(read_settings(project.write(**tables))).probabilities(project.images)
 
 
 @pytest.mark.parametrize(
@@ -38,14 +38,14 @@ def test_every_form_of_one_model_gives_the_same_distribution(project, tables):
 @pytest.mark.parametrize("onnx", [False, True])
 def test_the_features_are_the_input_of_the_head(project, onnx):
     artifact = project.save_onnx(batch=7) if onnx else project.model("build")
-    pipeline = load_pipeline(read_settings(project.write(artifact=artifact)), (6, 6, 3))
+    pipeline = load_pipeline(read_settings(project.write(artifact=artifact)))
     [trace] = traces(pipeline, ImageSet(project.images, project.labels))
     np.testing.assert_allclose(trace.features, project.images[:, 1:5, 1:5].mean((1, 2)) / 255, rtol=1e-5)
 
 
 def test_the_steps_match_torchvision():
     images, mean, std = torch.rand(2, 3, 9, 12), [0.1, 0.2, 0.3], [0.5, 0.6, 0.7]
-    steps = Steps(Preprocessing(crop=6, channels="bgr", mean=mean, std=std), (9, 12, 3))
+    steps = Preprocessing(crop=6, bgr=True, mean=mean, std=std).of_tensor
     expected = functional.normalize(functional.center_crop(images, [6, 6]).flip(1), mean, std)
     torch.testing.assert_close(steps(images), expected)
 

@@ -1,0 +1,76 @@
+"""The one way to run a model on a batch and find its logits."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..data.errors import InputError, describe
+from .recorder import Recorder
+
+ADVICE = "Wrap the model so that it returns logits of shape (inputs, classes)."
+
+
+def forward(model: nn.Module, batch: Any, count: int, recorder: Recorder | None = None) -> torch.Tensor:
+    """Return one row of scores for each of `count` inputs. A batch that is a mapping goes in by keyword.
+
+    With a `recorder`, which sees every call, a final softmax or sigmoid is undone.
+    """
+    if recorder:
+        recorder.start_batch(count)
+    try:
+        with recorder or nullcontext():
+            output = model(**batch) if isinstance(batch, Mapping) else model(batch)
+    except InputError:
+        raise
+    except Exception as error:  # the user's code can raise anything
+        shape = tuple(getattr(batch, "shape", [count]))
+        raise InputError(f"The model failed on input {shape}: {describe(error)}") from error
+    if count == 1 and isinstance(output, torch.Tensor) and output.ndim < 2:  # `squeeze()` took the batch axis
+        output = output.reshape(1, -1)
+    scores = main_output(output, count)
+    return (recorder.before_squash(scores) if recorder else scores).reshape(count, -1)
+
+
+def per_class(logits: torch.Tensor) -> torch.Tensor:
+    """A lone logit z stands for two classes, as (0, z)."""
+    return torch.cat([torch.zeros_like(logits), logits], dim=1) if logits.shape[1] == 1 else logits
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode, and afterwards each module's own mode again. A frozen module has none."""
+    modes = [(module, module.training) for module in model.modules() if hasattr(module, "training")]
+    try:
+        with suppress(NotImplementedError):  # an exported model has its mode built in
+            model.eval()
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def main_output(output: Any, count: int) -> torch.Tensor:
+    """The one tensor of `output` that can be the class scores of `count` inputs."""
+    named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
+    if isinstance(named, torch.Tensor):
+        output = named
+    parts = output.values() if isinstance(output, Mapping) else output
+    tensors = [
+        part
+        for part in (parts if isinstance(output, Mapping | tuple | list) else [output])
+        if isinstance(part, torch.Tensor)
+    ]
+    fitting = [
+        tensor
+        for tensor in tensors
+        if tensor.is_floating_point() and tensor.shape[:1] == (count,) and set(tensor.shape[2:]) <= {1}
+    ]
+    if len(fitting) != 1:
+        shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors) or type(output).__name__
+        raise InputError(
+            f"Cannot tell the logits in the model's output for {count} inputs: {shapes}. {ADVICE}"
+        )
+    return fitting[0]

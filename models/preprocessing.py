@@ -1,0 +1,144 @@
+"""The one description of what happens to an input on its way to a model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ..data.errors import InputError, describe
+from ..data.input_set import InputSet
+from ..data.limits import check_pixels
+from ..data.pictures import Shape, as_input, as_picture, fit_picture
+from .devices import model_input, to_device
+from .user_code import code_digest
+
+Normalisation = float | Sequence[float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing:
+    """The steps, in the order of the fields. With none of them, a model gets pictures as NCHW pixel / 255.
+
+    `size`, `channels` and `transform` act on one input at a time. `function` takes a batch (NHWC pixels, a
+    list of texts or a DataFrame), returns what the model takes, and replaces the steps after it.
+    `identity` stands for the code of the two in the trace cache.
+    """
+
+    size: tuple[int, int] | None = None  # height, width
+    channels: int | None = None
+    transform: Callable[[Any], Any] | None = None  # takes a PIL image of any size, or a text
+    function: Callable[[Any], Any] | None = None
+    crop: int | None = None
+    bgr: bool = False
+    divide_by: float = 255
+    mean: Normalisation = None
+    std: Normalisation = None
+    layout: Literal["nchw", "nhwc"] = "nchw"
+    identity: str = ""
+
+    def __post_init__(self) -> None:
+        if self.size and (self.transform or min(self.size) < 1):
+            raise InputError("The size must be at least 1, and a transform does its own resizing.")
+        if self.channels not in (None, 1, 3):
+            raise InputError(f"Images have 1 channel or 3, not {self.channels}.")
+        check_pixels("That size", *self.size or (1, 1))
+        for name in ("mean", "std"):
+            if (given := getattr(self, name)) is not None:
+                numbers = np.asarray(given, dtype=float).reshape(-1)
+                if not np.isfinite(numbers).all() or (name == "std" and (numbers <= 0).any()):
+                    raise InputError("mean must be finite, and std must be above 0 and finite.")
+                object.__setattr__(self, name, numbers.tolist())
+        if not self.identity:  # taken now, as a transform may keep state
+            object.__setattr__(self, "identity", code_digest(self.function or self.transform))
+
+    def settled_by(self, inputs: InputSet) -> "Preprocessing":
+        """Take the size and channels that are still open from these pictures."""
+        resizes = self.transform or self.function
+        if inputs.kind != "image" or (self.channels and (self.size or resizes)):
+            return self
+        height, width, channels = inputs.usual_shape()
+        size = self.size or (None if resizes else (height, width))
+        return replace(self, size=size, channels=self.channels or channels)
+
+    def shape_for(self, picture: np.ndarray) -> Shape:
+        return (*(self.size or picture.shape[:2]), self.channels or picture.shape[2])
+
+    def fit(self, picture: np.ndarray) -> np.ndarray:
+        return fit_picture(picture, self.shape_for(picture))
+
+    def of_one(self, stored: Any, kind: str) -> np.ndarray:
+        """Apply the steps for one input. The user's own code gets deep pixels as they are stored."""
+        if kind == "image" and (stored.dtype == np.uint8 or not (self.transform or self.function)):
+            stored = self.fit(stored)
+        if self.transform is None or kind == "tensor":
+            return stored
+        try:
+            result = self.transform(as_picture(stored) if kind == "image" else stored)
+        except Exception as error:  # the user's code can raise anything
+            given = "a PIL image" if kind == "image" else f"a {kind}"
+            raise InputError(f"On {given}, the transform raised {describe(error)}") from error
+        return as_input(result)
+
+    def of_batch(
+        self, batch: Any, device: torch.device, memory: torch.memory_format = torch.contiguous_format
+    ) -> Any:
+        """Apply the steps for a batch, and return the model's input on the device."""
+        if self.function is not None:
+            try:
+                return _placed(self.function(_own_copy(batch)), device)
+            except InputError:
+                raise
+            except Exception as error:  # the user's code can raise anything
+                raise InputError(f"The preprocessing failed on a batch: {describe(error)}") from error
+        if isinstance(batch, pd.DataFrame):
+            if words := list(batch.select_dtypes(exclude=["number", "bool"])):
+                raise InputError(
+                    f"A network takes numbers, and the column {words[0]!r} holds something else."
+                )
+            batch = batch.to_numpy(np.float32)
+        batch = _placed(batch, device)
+        return self.of_tensor(model_input(batch, memory)) if isinstance(batch, torch.Tensor) else batch
+
+    def of_tensor(self, images: torch.Tensor) -> torch.Tensor:
+        """Apply the steps from `crop` on to NCHW pixel / 255. Bounds can be propagated through these."""
+        if self.crop:
+            if self.crop > min(height := images.shape[2], width := images.shape[3]):
+                raise InputError(f"preprocessing.crop is {self.crop}, and the images are {width}×{height}.")
+            top, left = (round((side - self.crop) / 2) for side in (height, width))  # as torchvision does
+            images = images[:, :, top : top + self.crop, left : left + self.crop]
+        if self.bgr:
+            if images.shape[1] == 1:
+                raise InputError("preprocessing.channels is bgr, and the images are grey.")
+            images = images[:, [2, 1, 0]]
+        if self.divide_by != 255:
+            images = images * (255 / self.divide_by)
+        if self.mean:
+            images = images - _per_channel(self.mean, images)
+        if self.std:
+            images = images / _per_channel(self.std, images)
+        return images.permute(0, 2, 3, 1) if self.layout == "nhwc" else images
+
+
+def _per_channel(values: Any, images: torch.Tensor) -> torch.Tensor:
+    if images.ndim != 4 or len(values) not in (1, images.shape[1]):
+        raise InputError(f"mean and std take 1 value or one per channel ({images.shape[1]}), not {values}.")
+    return torch.tensor(values, dtype=images.dtype, device=images.device).view(-1, 1, 1)
+
+
+def _own_copy(batch: Any) -> Any:
+    """The user's function is free to change it."""
+    return batch.cpu().numpy().copy() if isinstance(batch, torch.Tensor) else batch.copy()
+
+
+def _placed(values: Any, device: torch.device) -> Any:
+    if isinstance(values, Mapping):
+        return {name: _placed(part, device) for name, part in values.items()}
+    if isinstance(values, np.ndarray):
+        return values.tolist() if values.dtype.kind in "OU" else to_device(values, device)
+    return values.to(device) if isinstance(values, torch.Tensor) else values
+
+
+PLAIN = Preprocessing()
