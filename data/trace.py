@@ -43,6 +43,24 @@ class Trace:
         self.features = None if features is None else _as_table("features", features, count)
         self.missing = dict(missing or {})
 
+    @classmethod
+    def of_predictions(cls, predictions: Any, labels: Any, class_count: int, features: Any = None) -> "Trace":
+        """Return the trace of a model that gives only classes. Its logits are all 0, and take no memory."""
+        reason = "It needs the model's scores: prob_CLASS or logit_CLASS columns."
+        logits = np.broadcast_to(np.float32(0), (len(predictions), class_count))
+        trace = cls(logits, labels, features=features, missing={"scores": reason, "latent": reason})
+        trace.predictions = as_labels(predictions, len(predictions))
+        return trace
+
+    @property
+    def has_scores(self) -> bool:
+        return "scores" not in self.missing
+
+    @property
+    def answers(self) -> np.ndarray:
+        """The logits or, where the model gives none, the predicted classes."""
+        return self.logits if self.has_scores else self.predictions
+
     def __len__(self) -> int:
         return len(self.logits)
 
@@ -59,11 +77,16 @@ class Trace:
 
     @cached_property
     def confidences(self) -> np.ndarray:
-        """The softmax probability of each prediction."""
+        """The softmax probability of each prediction; NaN without scores."""
+        if not self.has_scores:
+            return np.full(len(self), np.nan)
         parts = np.array_split(self.logits, self.logits.size // 2**20 + 1)
         return np.concatenate([1 / np.exp(part - part.max(1, keepdims=True)).sum(1) for part in parts])
 
     def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Trace":
+        if not self.has_scores:
+            features = None if self.features is None else self.features[rows]
+            return Trace.of_predictions(self.predictions[rows], self.labels[rows], self.class_count, features)
         return Trace(
             self.logits[rows],
             self.labels[rows],
