@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from .lazy import MovedModules, on_first_use
 
 if TYPE_CHECKING:
-    from .assessment import assess
+    from .assessment import assess, compare
 
-__all__ = ["assess"]
-__getattr__ = on_first_use(__name__, assess=".assessment")
+__all__ = ["assess", "compare"]
+__getattr__ = on_first_use(__name__, assess=".assessment", compare=".assessment")
 sys.meta_path.append(MovedModules())  # pyright: ignore[reportArgumentType]

@@ -1,6 +1,6 @@
 """Retrainings and mutants of scikit-learn models, stored as `retrainings.py` stores those of networks.
 
-python benchmarks/estimators.py FOLDER shirts-forest shirts-mlp pairs-mlp clothes-head
+python benchmarks/estimators.py FOLDER shirts-forest shirts-mlp pairs-mlp clothes-head signs-mlp
 python benchmarks/estimators.py FOLDER adult-forest adult-mlp banking77-head --data FOLDER_OF_CSV_FILES
 """
 
@@ -19,6 +19,8 @@ from sklearn.neural_network import MLPClassifier
 
 from adequacy.data import load_set
 
+Splits = list[tuple[np.ndarray, ...]]  # the training set and the test set: inputs, labels and any groups
+
 ORIGINALS, INSTANCES = 30, 3
 FRAMES_PER_TRACK = 30
 MODELS = {
@@ -34,7 +36,7 @@ MUTANTS = {
 }
 
 
-def components(name: str, count: int, width: int):
+def components(name: str, count: int, width: int) -> Splits:
     """The first `count` training images and the test images, as principal components, with their labels."""
     train, test = load_set(f"{name}:train").take(np.arange(count)), load_set(f"{name}:test")
     flat = [each.images.reshape(len(each), -1) / np.float32(255) for each in (train, test)]
@@ -42,23 +44,21 @@ def components(name: str, count: int, width: int):
     return [(pca.transform(x), each.labels) for x, each in zip(flat, (train, test), strict=True)]
 
 
-def shirts(_):
+def shirts(_: Path) -> Splits:
     """Two classes: Fashion-MNIST's shirts and coats, against the rest."""
     return [(x, np.isin(y, (4, 6)).astype(int)) for x, y in components("fashion-mnist", 4000, 20)]
 
 
-def clothes(_):
+def clothes(_: Path) -> Splits:
     return components("fashion-mnist", 8000, 60)
 
 
-def pairs(_):
+def pairs(_: Path) -> Splits:
     """100 classes: two MNIST digits side by side."""
-    return [
-        (np.hstack([x[::2], x[1::2]]), 10 * y[::2] + y[1::2]) for x, y in components("mnist", 16_000, 25)
-    ]
+    return [(np.hstack([x[::2], x[1::2]]), 10 * y[::2] + y[1::2]) for x, y in components("mnist", 16_000, 25)]
 
 
-def signs(_):
+def signs(_: Path) -> Splits:
     """GTSRB's training frames, split by video track. The test set's tracks are its groups."""
     frames = load_set("gtsrb:train")
     grey = frames.images.mean(3, dtype=np.float32)[:, 4:28, 4:28].reshape(len(frames), -1)
@@ -70,8 +70,10 @@ def signs(_):
     return [(x[train], frames.labels[train]), (x[test], frames.labels[test], tracks[test])]
 
 
-def adult(data: Path):
-    parts = [pd.read_csv(data / f"adult-{split}.csv.gz", skipinitialspace=True) for split in ("train", "test")]
+def adult(data: Path) -> Splits:
+    parts = [
+        pd.read_csv(data / f"adult-{split}.csv.gz", skipinitialspace=True) for split in ("train", "test")
+    ]
     rows = pd.concat([parts[0][:10_000], parts[1]])
     x = pd.get_dummies(rows.iloc[:, :-1]).to_numpy(np.float32)
     x = (x - x.mean(0)) / np.maximum(x.std(0), 0.5)
@@ -79,13 +81,16 @@ def adult(data: Path):
     return [(x[:10_000], y[:10_000]), (x[10_000:], y[10_000:])]
 
 
-def banking77(data: Path):
-    """Frozen MiniLM features, which `banking77-minilm.npz` holds as train, test and their labels."""
-    stored = np.load(data / "banking77-minilm.npz")
-    return [(5 * stored[split], stored[f"{split}_labels"]) for split in ("train", "test")]
+def banking77(data: Path) -> Splits:
+    """Frozen MiniLM features, which are read from banking77-minilm-SPLIT.npy, in the CSV files' row order."""
+    splits = []
+    for split in ("train", "test"):
+        intents = pd.read_csv(data / f"banking77-{split}.csv").iloc[:, -1]
+        splits.append((np.load(data / f"banking77-minilm-{split}.npy"), pd.factorize(intents, sort=True)[0]))
+    return splits
 
 
-def mutated(x: np.ndarray, y: np.ndarray, operator: str, setting: float, seed: int):
+def mutated(x: np.ndarray, y: np.ndarray, operator: str, setting: float, seed: int) -> tuple[np.ndarray, ...]:
     rng = np.random.default_rng(seed)
     hit = rng.random(len(y)) < setting
     hit[np.unique(y, return_index=True)[1]] = False  # every class keeps its column of scores

@@ -3,7 +3,7 @@
 python benchmarks/retrainings.py FOLDER digits fashion mnist gtsrb cifar10
 
 Each model's answers on the clean test set are one file in FOLDER/SUBJECT, so a stopped run resumes.
-`truth.py` reads them. A subject with a recording takes that recording's originals and mutants, and adds originals.
+`truth.py` reads them. A subject with a recording takes its originals and mutants, and adds originals.
 """
 
 import sys
@@ -14,10 +14,11 @@ import numpy as np
 import torch
 
 from adequacy.data import load_set
+from adequacy.data.files import writing_atomically
 from adequacy.models import Recipe, Tracer, lenet5
 from adequacy.mutation import Subject, mutants
 from adequacy.mutation.instances import train_instance
-from adequacy.studies import load_study, preset
+from adequacy.studies import StudySettings, load_study, preset
 
 ORIGINALS = {"digits": 40, "fashion": 40, "mnist": 24, "gtsrb": 20, "cifar10": 20}
 WITH_FEATURES = 3
@@ -30,7 +31,7 @@ MILD_TO_HARSH = (
 )
 
 
-def settings_of(name: str):
+def settings_of(name: str) -> StudySettings:
     if name != "fashion":
         return preset(name)
     recipe = Recipe(epochs=2, batch_size=64, learning_rate=0.005)
@@ -40,9 +41,8 @@ def settings_of(name: str):
 
 def save(path: Path, **arrays: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(unfinished := path.with_suffix(".part"), "wb") as file:
+    with writing_atomically(path) as file:
         np.savez(file, **arrays)
-    unfinished.replace(path)
 
 
 def copy_recording(name: str, folder: Path) -> None:
@@ -72,7 +72,11 @@ def train_all(name: str, folder: Path) -> None:
         arrays = {"logits": trace.logits, "predictions": trace.predictions}
         if seed < WITH_FEATURES:
             known = tracer(train)
-            arrays |= {"features": trace.features, "train_logits": known.logits, "train_features": known.features}
+            arrays |= {
+                "features": trace.features,
+                "train_logits": known.logits,
+                "train_features": known.features,
+            }
         save(folder / file, **arrays)
         print(f"{name} {file}: {np.mean(trace.predictions == test.labels):.2%}", flush=True)
 

@@ -1,0 +1,31 @@
+"""The chance that a test set detects a loss, against that loss."""
+
+import numpy as np
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ..assessment.decision_wording import points
+from ..assessment.power import POWER
+from ..assessment.sensitivity import Sensitivity
+
+BLUE, GREY = "#205493", "#566070"
+
+
+def detection_curve(sensitivity: Sensitivity) -> Figure | None:
+    """None if the set is too small to have a curve."""
+    if sensitivity.smallest_drop is None:
+        return None
+    (losses, chances), drop = np.transpose(sensitivity.curve), 100 * sensitivity.smallest_drop
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    axis = figure.subplots()
+    axis.plot(100 * losses, chances, color=BLUE, lw=2.2, clip_on=False)
+    axis.plot([0, drop, drop], [POWER, POWER, 0], color=GREY, lw=1, ls=":")
+    axis.scatter([drop], [POWER], color=BLUE, zorder=3)
+    label = f"{points(sensitivity.smallest_drop)}: caught four times in five"
+    axis.annotate(label, (drop, POWER), xytext=(8, -12), textcoords="offset points", color=BLUE)
+    axis.set(xlim=(0, 100 * losses[-1]), xlabel="true loss of accuracy, in points")
+    axis.set(ylim=(0, 1), ylabel='chance of the verdict "worse"')
+    axis.yaxis.set_major_formatter(PercentFormatter(1))
+    sns.despine(ax=axis)
+    return figure
