@@ -1,9 +1,22 @@
-"""Choose a device, and put inputs on it."""
+"""Choose a device, put inputs on it, and know its precision, its room and its faults."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
 
-from ..data.errors import InputError
+from ..data.errors import InputError, describe
+
+CPU_PIXELS = 2**18  # in a batch; more would leave the processor's cache
+BYTES_PER_PIXEL = 4096  # eight times what two layers of 64 channels hold at full resolution
+FEWEST_PER_BATCH, MOST_PER_BATCH = 8, 4096
+
+_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED|bad_alloc")
+_BROKEN_DEVICE = re.compile(
+    "(CUDA|HIP)( driver)? error|device-side assert|CUDNN_STATUS_(EXECUTION_FAILED|INTERNAL|NOT_INITIALIZED)"
+)
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
@@ -25,3 +38,53 @@ def model_input(batch: torch.Tensor, layout: torch.memory_format = torch.contigu
     if batch.dtype != torch.uint8:
         return batch
     return batch.permute(0, 3, 1, 2).to(torch.float32, memory_format=layout).div_(255)
+
+
+@contextmanager
+def full_precision(device: str | torch.device) -> Iterator[None]:
+    """Compute float32 in full on this device: no TF32, which is cuDNN's default, no bfloat16, no autocast.
+
+    Afterwards the caller's settings are as they were, and those that were inherited still are.
+    """
+    # The public attributes cannot set mkldnn's own level.
+    read, write = torch._C._get_fp32_precision_getter, torch._C._set_fp32_precision_setter
+    kind = torch.device(device).type
+    backend = "cuda" if kind == "cuda" else "mkldnn"
+    operations = [(backend, operation) for operation in ("matmul", "conv", "rnn")]
+    with ExitStack() as undo:
+        if any(read(*operation) not in ("none", "ieee") for operation in operations):
+            # From the top down, so a level that still differs has a value of its own.
+            for level in [("generic", "all"), (backend, "all"), *operations]:
+                if (own := read(*level)) != "ieee":
+                    undo.callback(write, *level, own)
+                    write(*level, "ieee")
+        if torch.amp.is_autocast_available(kind):
+            undo.enter_context(torch.autocast(kind, enabled=False))
+        yield
+
+
+def fitting_batch_size(pixels: int, device: torch.device) -> int:
+    """How many inputs of this many pixels to run at once, without gradients.
+
+    It follows a GPU's whole memory and not what is free, so that a run repeats exactly.
+    """
+    room = CPU_PIXELS
+    if device.type == "cuda":
+        room = torch.cuda.get_device_properties(device).total_memory // BYTES_PER_PIXEL
+    elif device.type == "mps":
+        room = torch.mps.recommended_max_memory() // BYTES_PER_PIXEL
+    return min(max(room // max(pixels, 1), FEWEST_PER_BATCH), MOST_PER_BATCH)
+
+
+def machine_fault(error: BaseException | None) -> str | None:
+    """One sentence if this error, or one that caused it, is a lack of memory or a fault of the device."""
+    if error is None:
+        return None
+    line = describe(error).splitlines()[0].rstrip(":. ")
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(line)
+    ):
+        return f"The machine ran out of memory ({line}). Use a smaller batch size, or fewer workers."
+    if isinstance(error, RuntimeError) and _BROKEN_DEVICE.search(line):
+        return f"The device failed ({line}). If the cause is in the code, --device cpu will name it."
+    return machine_fault(error.__cause__)

@@ -1,17 +1,17 @@
 """Exact nearest-neighbour search among the training vectors of a class, or of all other classes.
 
 Float32 matrix products are fast but lose digits, so they only screen: whatever lies within their proven
-rounding error of the best is measured again directly, in float64.
+rounding error of the best is measured again directly, in float64. The bound needs true float32.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.nn.functional import embedding, pad
 
+from ..models.devices import full_precision
 from .parts import chunks
 
 _BLOCK = 64  # vectors; screening keeps only the least distance to each block
@@ -64,7 +64,7 @@ class NearestSearch:
         members = [self._table[span, :-1] for span in self._spans.values()]
         self._centroids = torch.stack([vectors.mean(0) for vectors in members])
         self._centroid_of = torch.repeat_interleave(torch.tensor(list(map(len, kept)), device=device))
-        with _full_precision():
+        with full_precision(self._table.device):
             self._along_own = torch.cat(list(map(torch.mv, members, self._centroids)))
 
     def within(self, c: int, queries: np.ndarray) -> Neighbours:
@@ -100,7 +100,7 @@ class NearestSearch:
         own, line_of = self._centroids[self._centroid_of[span.start]], self._centroid_of[others]
         lines = self._centroids - own
         lengths = lines.norm(dim=1)
-        with _full_precision():
+        with full_precision(self._table.device):
             shadows = (self._along_own - self._table[:, :-1] @ own)[others]  # times the line's length
             starts = lines @ own
             query_shadows = self._on_device(self._normalise(queries)) @ lines.T
@@ -124,7 +124,7 @@ class NearestSearch:
     ) -> Neighbours:
         """`slots` ascend. `barred` has the start and the stop of slots that each query is to pass over."""
         least, found = np.full(len(queries), np.inf), []
-        with _full_precision():
+        with full_precision(self._table.device):
             for asking, near in self._screen(queries, slots, barred):
                 if barred is not None:
                     allowed = (near < barred[0, asking]) | (near >= barred[1, asking])
@@ -173,18 +173,3 @@ class NearestSearch:
             torch.mm(embedding(slots.flatten(), self._table), columns, out=products.flatten(0, 1))
             torch.amin(products, 1, out=least)
         return minima
-
-
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    """The error bound holds for true float32, not for TF32 or bfloat16, which the caller may have allowed."""
-    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # pyright: ignore
-    before = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-            yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision

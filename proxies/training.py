@@ -13,15 +13,8 @@ class Training:
     """A training trace, and the work on it that several proxies have in common."""
 
     def __init__(self, trace: Trace, device: str) -> None:
-        if device != "cpu":
-            import torch
-
-            try:
-                torch.zeros(1, dtype=torch.float64, device=device).item()
-            except (RuntimeError, AssertionError, TypeError) as error:  # a CPU-only torch asserts
-                raise InputError(f"Proxies cannot use the device {device!r}. Try 'cpu' or 'cuda'.") from error
         self.trace = trace
-        self.device = device
+        self.device = device if device == "cpu" else _with_float64(device)
         self._shared: dict[tuple[Any, ...], Any] = {}
 
     def shared(self, build: Callable[..., T], *options: Hashable) -> T:
@@ -34,3 +27,19 @@ class Training:
         if isinstance(found := self._shared[build, options], UndefinedError):
             raise UndefinedError(*found.args)
         return found
+
+
+def _with_float64(device: str) -> str:
+    """This device, or the CPU in place of one that works but has no float64, such as Apple's GPU."""
+    import torch
+
+    try:
+        one = torch.ones(1, device=device)
+        one.item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # a CPU-only torch asserts
+        raise InputError(f"Proxies cannot use the device {device!r}. Try 'cpu' or 'cuda'.") from error
+    try:
+        one.double()
+    except (TypeError, RuntimeError):
+        return "cpu"
+    return device
