@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .errors import InputError
+from .files import as_path
 from .limits import MAX_CSV_BYTES, check_bytes
-from .sources import as_path
 
 
 def class_list(classes: str | Path | Sequence[str]) -> tuple[str, ...]:

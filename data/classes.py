@@ -115,6 +115,26 @@ def refuse_two_orders(names: Sequence[str], nameless: str, source: str) -> None:
         )
 
 
+def matches(names: Iterable[str], known: Sequence[str]) -> dict[str, int]:
+    """The place among the `known` names of each name that means exactly one of them."""
+    lookups = [(key, _unambiguous([key(name) for name in known])) for key in (str, folded, _loose)]
+    found = {name: next((at[key(name)] for key, at in lookups if key(name) in at), None) for name in names}
+    return {name: label for name, label in found.items() if label is not None}
+
+
+def one_spelling_each(names: Iterable[str]) -> list[str]:
+    firsts: dict[str, str] = {}
+    for name in names:
+        firsts.setdefault(_loose(name), name if as_number(name) is None else folded(name))
+    return list(firsts.values())
+
+
+def _loose(name: str) -> str:
+    """Also the same for "card arrival" and "card_arrival", "a." and "a", and TRUE, LABEL_1 and 1."""
+    name = re.sub(r"^label (?=\d+$)|(?<=\d)[.,]0$|\.$", "", folded(name.replace("_", " ")))
+    return {"false": "0", "true": "1"}.get(name, name)
+
+
 def _match(names: Sequence[str], known: Sequence[str], source: str) -> dict[str, int]:
     exact, loose = _unambiguous(known), _unambiguous([folded(name) for name in known])
     if all(as_number(name) is not None for name in names) and all(as_number(name) is None for name in known):

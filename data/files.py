@@ -50,3 +50,7 @@ def check_format(path: Path, header: Mapping[str, Any], name: str, version: int)
             f"{path} has format version {header['version']}, and this release reads up to {version}. "
             "Upgrade adequacy."
         )
+
+
+def as_path(name: str | Path) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)

@@ -15,7 +15,7 @@ from .errors import InputError
 from .hashing import digest
 from .pictures import PictureFiles, Shape
 
-Kind = Literal["image", "text", "row", "tensor"]
+Kind = Literal["image", "text", "row", "tensor", "clip"]
 Rows = np.ndarray | Sequence[int]
 
 

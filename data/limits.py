@@ -4,7 +4,8 @@ from .errors import InputError
 
 MAX_PIXELS = 80_000_000  # per image; below the size at which Pillow starts to warn
 MAX_SET_BYTES = 16 * 2**30  # per decoded set, and per unpacked .npz or Parquet file
-MAX_CSV_BYTES = 2**30
+MAX_CSV_BYTES = 2**30  # per text file that is held as a whole
+MAX_TABLE_BYTES = 8 * 2**30  # per CSV or TSV file, which is read in pieces
 
 
 def check_bytes(what: str, count: int, limit: int | None = None) -> None:

@@ -1,6 +1,5 @@
 """Whatever names a set, to the set."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from .built_in import BUILT_IN, SPLITS
 from .classes import ClassNames
 from .decode_cache import decode_cached
 from .errors import InputError
+from .files import as_path
 from .image_set import ImageSet
 from .input_set import InputSet
 from .pictures import PictureFiles, describe_changes, reshape
@@ -70,10 +70,6 @@ def _unlabelled(path: Path) -> InputSet | None:
     if array_names(path) & {"images", "labels"} == {"images"}:
         return ImageSet(read_arrays(path, str(path))["images"], None, name=str(path))
     return None
-
-
-def as_path(name: str | Path) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
 
 def _read(name: str, known: ClassNames) -> InputSet:

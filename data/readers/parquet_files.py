@@ -1,6 +1,11 @@
 """Parquet files in the Hugging Face layout: encoded images, labels, and class names in the schema."""
 
+import glob
 import json
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +18,86 @@ from ..errors import InputError
 from ..input_set import InputSet
 from ..limits import check_bytes
 from ..pictures import Embedded, ImageFile, PictureFiles
+from .tables import Table, with_plain_titles
+
+SHARD = re.compile(r"(.*?)-?\d+-of-(\d+)(-\w+)?")  # as in test-00001-of-00002
+
+
+def parquet_files(path: Path, name: str) -> list[Path]:
+    """The files of one table, from a file, a pattern, or a folder that holds nothing but that table."""
+    if path.is_file():
+        files = [path]
+    elif path.is_dir():
+        files = [file for file in path.iterdir() if file.name[0] not in "._"]
+        if any(file.is_dir() or file.name == "images.npz" for file in files):
+            return []
+    else:
+        files = list(map(Path, glob.glob(str(path))))  # noqa: PTH207 (the pattern may be absolute)
+    files = sorted((file for file in files if file.suffix.lower() == ".parquet"), key=_natural_order)
+    tables = sorted({re.sub(r"([-_.]?\d.*)?$", "", _split_of(file), count=1) for file in files})
+    if len(tables) > 1 and (path.is_dir() or all(SHARD.fullmatch(file.stem) for file in files)):
+        raise InputError(
+            f"{name} holds several tables: {listing(tables)}. "
+            f"Name one of them, such as '{files[0].parent / tables[0]}*.parquet'."
+        )
+    if files and (shard := SHARD.fullmatch(files[0].stem)) and len(files) < int(shard[2]):
+        warnings.warn(
+            f"{name}: read {len(files)} of {int(shard[2])} shards. "
+            f"For all of them, name '{files[0].parent / shard[1]}*.parquet'.",
+            stacklevel=2,
+        )
+    return files
+
+
+def _split_of(file: Path) -> str:
+    return shard[1] if (shard := SHARD.fullmatch(file.stem)) else file.stem
+
+
+def _natural_order(file: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
+
+
+class ParquetTable(Table):
+    """One file, or the shards of one table."""
+
+    def __init__(self, files: list[Path], name: str) -> None:
+        self.files, self.name = files, name
+        with self.reading():
+            schema, *others = map(pq.read_schema, files)
+            super().__init__(name, list(with_plain_titles(schema.empty_table().to_pandas())), files[0].parent)
+        self.class_names = stored_class_names(schema)
+        for file, other in zip(files[1:], others, strict=True):
+            if (set(other.names), stored_class_names(other)) != (set(schema.names), self.class_names):
+                raise InputError(f"{name}: {file.name} has other columns or classes than {files[0].name}.")
+
+    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
+        size = start = 0
+        for path in self.files:
+            with pq.ParquetFile(path) as file:
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                check_bytes(self.name, size + sum(group.total_byte_size for group in groups))
+                # A value that repeats is stored once, so the footer alone does not bound the unpacked size.
+                for batch in file.iter_batches(batch_size=8192 if numbers else 1024):
+                    check_bytes(self.name, size := size + batch.nbytes)
+                    batch.validate(full=True)
+                    chunk = with_plain_titles(batch.to_pandas()).reindex(columns=self.titles)
+                    yield chunk.set_axis(pd.RangeIndex(start, start := start + len(chunk)))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise InputError(f"Cannot read {self.name} as a Parquet file: {error}") from error
+
+
+def stored_class_names(schema: pa.Schema) -> dict[str, tuple[str, ...]]:
+    """Those of Hugging Face's `ClassLabel` columns."""
+    try:
+        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
+        return {title: tuple(map(str, each["names"])) for title, each in features.items() if "names" in each}
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return {}
 
 
 def read_parquet(path: Path, known: ClassNames, name: str) -> InputSet:

@@ -1,0 +1,126 @@
+"""A table of any format: its titles at once, and its rows when they are asked for."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import InputError
+from ..limits import check_bytes
+from .cells import as_floats, distinct_names, typed
+
+CHUNK_CELLS = 2**21
+
+
+class Table:
+    """Each format gives its `chunks`. Columns without a title, such as a saved index, are left out."""
+
+    unit = "row"  # what the numbers in a chunk's index count
+    holds_text = False  # whether numbers, too, come as text
+
+    def __init__(self, name: str, titles: Sequence[str], folder: Path = Path()) -> None:
+        self.name, self.folder = name, folder
+        self.titles = [title for title in titles if not re.fullmatch(r"|Unnamed: \d+", title)]
+        self.class_names: dict[str, tuple[str, ...]] = {}  # by column, where the format stores them
+        if twice := [title for title, count in Counter(self.titles).items() if count > 1]:
+            raise InputError(f"{name}: two columns have the same name, {twice[0]!r}. Rename one.")
+
+    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
+        raise NotImplementedError
+
+    def read(self, numbers: Sequence[str] = (), *, verbatim: bool = False) -> pd.DataFrame:
+        """All rows that are not empty. Spaces around a text file's cells stay only if `verbatim`.
+
+        The columns `numbers` become float32 piece by piece, so their text is never in memory as a whole.
+        """
+        parts, size = [], 0
+        with self.reading():
+            for chunk in self.chunks(set(numbers), verbatim) if self.titles else ():
+                if numbers:
+                    chunk = pd.concat([chunk.drop(columns=numbers), self._floats(chunk[numbers])], axis=1)
+                check_bytes(self.name, size := size + 4 * chunk.size)
+                parts += [chunk] if len(chunk) else []
+        if not parts:
+            raise InputError(f"{self.name} holds no inputs: there are no rows below its header.")
+        return pd.concat(parts)
+
+    def at(self, place: object) -> str:
+        return f"{self.name}, {self.unit} {place}"
+
+    def names(self, column: Any, what: str) -> tuple[np.ndarray, list[str]]:
+        """Each cell's place among the distinct names in a column that must be filled, and those names."""
+        try:
+            codes, names = distinct_names(column)
+        except (TypeError, NotImplementedError) as error:
+            raise InputError(
+                f"{self.name}: each input needs one {what}, and {column.name!r} holds lists. "
+                "Several labels for one input are not supported."
+            ) from error
+        self.refuse(column, codes < 0, f"the {what} is missing", "Fill it in, or remove the row.")
+        return codes, names
+
+    def refuse(self, rows: Any, wrong: Any, cause: str, remedy: str) -> None:
+        """Raise an error that names the first of the `rows` that is `wrong`, if one is."""
+        if len(places := rows.index[np.asarray(wrong)]):
+            more = f" ({len(places):,} rows have such a fault)" if len(places) > 1 else ""
+            raise InputError(f"{self.at(places[0])}: {cause}{more}. {remedy}")
+
+    def metadata(self, rows: Any) -> pd.DataFrame:
+        """The columns of single values, with numbers as numbers."""
+        flat = {title: column for title, column in rows.items() if not is_nested(column)}
+        columns = {
+            title: typed(c) if self.holds_text and c.dtype.kind == "O" else c for title, c in flat.items()
+        }
+        return pd.DataFrame(columns, index=rows.index).reset_index(drop=True)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError as error:
+            raise InputError(f"{self.name} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
+        except (OSError, EOFError, zlib.error, pa.ArrowException, pd.errors.ParserError) as error:
+            raise InputError(f"Cannot read {self.name}: {error}") from error
+
+    def _floats(self, cells: Any) -> pd.DataFrame:
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in cells.dtypes)
+        floats = cells if plain else pd.DataFrame({title: as_floats(c) for title, c in cells.items()})
+        with np.errstate(over="ignore"):
+            values = floats.to_numpy(np.float32)
+        if np.isnan(values).any():
+            for row, place in np.argwhere(np.isnan(values) & cells.notna().to_numpy())[:1]:
+                cell = str(cells.iat[row, place])[:40]
+                raise InputError(
+                    f"{self.at(cells.index[row])}: {cells.columns[place]} is {cell!r}, "
+                    "which is not a number. Correct it, or remove the row."
+                )
+        return pd.DataFrame(values, cells.index, cells.columns, copy=False)
+
+
+class FrameTable(Table):
+    """A DataFrame. An index with a name counts as a column."""
+
+    def __init__(self, frame: pd.DataFrame, name: str, folder: Path = Path()) -> None:
+        self.frame = with_plain_titles(frame)
+        super().__init__(name, list(self.frame.columns), folder)
+
+    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
+        yield self.frame.loc[:, self.titles]
+
+
+def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
+    named = all(name is not None and name not in frame.columns for name in frame.index.names)
+    return frame.reset_index(drop=not named).rename(columns=lambda title: str(title).strip())
+
+
+def is_nested(column: Any) -> bool:
+    if column.dtype != object or not len(filled := column.dropna()):
+        return False
+    return isinstance(filled.iloc[0], bytes) or not pd.api.types.is_scalar(filled.iloc[0])
