@@ -1,5 +1,6 @@
 """Bring labels and models' answers, in the forms that users have them, to one numbering of the classes."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from ..data.classes import folded, listing
 from ..data.errors import InputError
 
 SCORE_PREFIXES = "^(?:prob|logit)_"
+FEW_ERRORS = 25  # with fewer, two real trainings now and then predict alike
 
 
 @dataclass(frozen=True)
@@ -72,20 +74,30 @@ def read_answers(labels: Any, models: Mapping[str, Any], class_names: Sequence[A
     return Answers(codes, np.stack(rows), tuple(numbers), labelled)
 
 
-def reseeds_by_name(model: str, answers: Any, reseeds: Any) -> dict[str, Any]:
-    """The model and its reseeds, as `read_answers` takes them. A copy would make the noise seem smaller."""
+def with_reseeds(model: str, answers: Any, reseeds: Any) -> dict[str, Any]:
+    """The answers of the model and of its reseeds, by what a message should call each."""
     reseeds = [] if reseeds is None else list(reseeds)
     if reseeds and np.isscalar(reseeds[0]):
         raise InputError("`reseeds` is a list with each reseed's predictions or scores, even for one reseed.")
-    models = {model: answers} | {f"reseed {place}": each for place, each in enumerate(reseeds, 1)}
-    for (first, one), (second, other) in combinations(models.items(), 2):
-        if np.array_equal(as_array(one), as_array(other)):
-            raise InputError(
-                f"{second.capitalize()} gives exactly the answers of {first}, so it shows no retraining "
-                "noise. Train it with another seed. If the seed changes nothing in your training, leave the "
-                "reseeds out and say that nothing was retrained."
-            )
-    return models
+    return {model: answers} | {f"reseed {place}": each for place, each in enumerate(reseeds, 1)}
+
+
+def refuse_copies(models: Mapping[str, Any], read: Answers) -> None:
+    """`models` are the first ones of `read`, as the user gave them."""
+    for (one, (first, given)), (other, (second, again)) in combinations(enumerate(models.items()), 2):
+        if not np.array_equal(read.predictions[one], read.predictions[other]):
+            continue
+        scored = all(np.shape(each)[1:] > (1,) for each in (given, again))
+        if scored and not np.array_equal(as_array(given), as_array(again)):
+            continue
+        message = (
+            f"{second.capitalize()} gives exactly the answers of {first}, so it shows no retraining noise. "
+            "Train it with another seed. If the seed changes nothing in your training, leave the reseeds "
+            "out and say that nothing was retrained."
+        )
+        if scored or given is again or read.wrong[one].sum() >= FEW_ERRORS:
+            raise InputError(message)
+        warnings.warn(message, stacklevel=3)
 
 
 def _refuse_reordered(columns: Mapping[str, Any]) -> None:

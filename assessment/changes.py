@@ -41,6 +41,7 @@ class Comparison:
 
     `smallest_drop` is the loss that this comparison would call worse four times in five, so a smaller one
     could have been missed. It is None if the set could miss any loss. `groups` counts the groups.
+    `without_suspects` is the same comparison without the labels that a cleaned list suspects.
     """
 
     total: Change
@@ -53,6 +54,9 @@ class Comparison:
     groups: int | None
     _answers: Answers
     _ids: np.ndarray | None
+    without_suspects: "Comparison | None" = None
+    notes: tuple[str, ...] = ()  # on how files were read
+    _rows: np.ndarray | None = None  # each input's place in its file, where some were left out
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences)
@@ -105,7 +109,7 @@ class Comparison:
         wrong, names = answers.wrong[:, rows], np.array(answers.names, object)
         alike = (wrong[1:-1] == wrong[-1]).sum(0)
         table = pd.DataFrame(
-            {"row": rows}
+            {"row": rows if self._rows is None else self._rows[rows]}
             | ({} if self._ids is None else {"id": self._ids[rows]})
             | {"change": np.where(wrong[-1], "broken", "mended"), "label": names[answers.labels[rows]]}
             | {"old": names[answers.predictions[0, rows]], "new": names[answers.predictions[-1, rows]]}
@@ -130,6 +134,13 @@ class Comparison:
                 "retrained": self.retrained,
                 "reseeds": self.reseeds,
                 "groups": self.groups,
+                "without_suspects": self.without_suspects
+                and {
+                    "size": self.without_suspects.total.size,
+                    "verdict": self.without_suspects.verdict,
+                    "difference": self.without_suspects.difference,
+                },
+                "notes": self.notes,
                 "changed": [vars(change) for change in self.changed],
                 "classes": [vars(change) for change in self.classes],
                 "slices": [vars(change) for change in self.slices],

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.arrays import as_array
 from ..data.errors import InputError
-from .answers import read_answers, reseeds_by_name
+from .answers import read_answers, refuse_copies, with_reseeds
 from .changes import Change, Comparison, Kind, Verdict
 from .noise import Noise, paired_noise, retraining_noise
 from .partitions import number_groups, number_slices, why_too_small
@@ -57,7 +57,7 @@ def compare(
     >>> compare(labels, old=labels, new=[0] * 80 + labels[80:]).verdict
     'worse'
     """
-    models = reseeds_by_name("the old model", old, reseeds)
+    models = with_reseeds("the old model", old, reseeds)
     references = len(models)
     if references > 1 and not retrained:
         raise InputError("Reseeds measure the noise of retraining. If nothing was retrained, leave them out.")
@@ -66,6 +66,7 @@ def compare(
     groups, columns = number_groups(groups, count), number_slices(slices, count)
     if problem := why_too_small(count, groups):
         raise InputError(problem)
+    refuse_copies(models, answers)
     if ids is not None and (ids := as_array(ids)).shape != (count,):
         raise InputError(f"There are {count:,} labels, and the ids have the shape {ids.shape}.")
 

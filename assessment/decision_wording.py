@@ -29,6 +29,10 @@ def about_comparison(found: Facts) -> list[str]:
             moves = ["{kind} {name} ({baseline:.1%} to {new:.1%})".format(**change) for change in changes]
             lines.append(f"{title} by more than noise: {_some(moves)}.")
     lines.append(f"The new model breaks {_counted(found['broken'], 'input')} and mends {found['mended']:,}.")
+    if cleaner := found["without_suspects"]:
+        suspects = _counted(found["size"] - cleaner["size"], "suspected wrong label")
+        verb = "stays" if cleaner["verdict"] == found["verdict"] else "would change to"
+        lines.append(f'Without {suspects}, the verdict {verb} "{cleaner["verdict"]}".')
     if not found["retrained"]:
         return [
             *lines,

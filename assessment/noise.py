@@ -18,8 +18,8 @@ TOTAL_DRIFT = 0.023  # in probits, at the usual churn
 # The prior of the parts' drift, as a multiple of the churn. Networks are near 0.65; a forest has hardly any.
 DRIFT_RATIOS = np.geomspace(0.04, 1.1, 16)
 DRIFT_PRIOR = np.exp(-2 * np.log(DRIFT_RATIOS / 0.65) ** 2) + 0.06
-TOTAL_DOF, PART_DOF = 8, 5  # of the drift's t distribution: some classes are far less stable than the rest
-PRIOR_FLIPS, PRIOR_RESEEDS = 2, 3  # this much evidence weighs as much as what is assumed without any
+TOTAL_DOF = 4  # of the drift's t distribution, whose tails allow for a recipe that drifts more than it seems
+PRIOR_FLIPS, PRIOR_RESEEDS = 4, 3  # this much evidence weighs as much as what is assumed without any
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,13 @@ def retraining_noise(total: Tally, classes: Tally, *slices: Tally) -> list[Noise
     churn = float(_flips(total, usual)[0] / _slope(total)[0])
     drifts = [_part_drift(parts, churn) for parts in (classes, *slices)]
     # The classes' drifts bound the total's. Among few classes, what one loses another mostly gains.
-    bound = min(1.2, count / 4) * drifts[0] / count**0.5 if count > 1 else np.inf
+    slopes = _slope(classes)
+    bound = min(1.2, count / 4) * drifts[0] * np.linalg.norm(slopes) / slopes.sum() if count > 1 else np.inf
     overall = min(TOTAL_DRIFT * (min(churn, MOST_CHURN) / USUAL_CHURN) ** 1.3, bound)
     return [
         _corrected(total, usual, overall, TOTAL_DOF),
         *(
-            _corrected(parts, churn, max(drift, overall), PART_DOF)
+            _corrected(parts, churn, max(drift, overall), _part_dof(len(parts.sizes)))
             for parts, drift in zip((classes, *slices), drifts, strict=True)
         ),
     ]
@@ -81,10 +82,10 @@ def _part_drift(parts: Tally, churn: float) -> float:
     """Judged by how differently the parts move from one model to the next.
 
     The median move is taken out and the likelihood is Student's, so that neither a loss everywhere nor the
-    collapse of one part passes for noise. The new model is used only when there is no reseed.
+    collapse of one part passes for noise. The new model is used only if there are under two reseeds.
     """
-    models = parts.errors[: max(parts.references, 2)]
-    slopes = _slope(parts, parts.added if parts.references == 1 else 0)
+    models = parts.errors[: max(parts.references, 3)]
+    slopes = _slope(parts, parts.added if parts.references < 3 else 0)
     drifts = DRIFT_RATIOS * min(churn, MOST_CHURN)
     variances = _flips(parts, churn) * parts.clump / slopes**2 + drifts[:, None] ** 2
     log_chances = np.log(DRIFT_PRIOR)
@@ -95,7 +96,12 @@ def _part_drift(parts: Tally, churn: float) -> float:
         median = order[np.searchsorted(weights, weights[-1] / 2)]
         surprise = np.log(variances) / 2 + 3 * np.log1p((moves - moves[median]) ** 2 / variances / 5)
         log_chances -= surprise.sum(1) - surprise[:, median]
-    return float(np.average(drifts, weights=np.exp(log_chances - log_chances.max())))
+    return float(np.exp(np.average(np.log(drifts), weights=np.exp(log_chances - log_chances.max()))))
+
+
+def _part_dof(count: int) -> float:
+    """Some parts are far less stable than the rest. The more parts, the better their spread is known."""
+    return min(6 + count / 30, 10)
 
 
 def _corrected(counts: Tally, churn: float, drift: float, dof: float) -> Noise:

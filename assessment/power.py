@@ -7,9 +7,9 @@ from scipy.special import bdtrik, ndtr, ndtri, stdtrit
 
 from .noise import Noise
 
-TOTAL_LEVEL, PARTS_LEVEL = 0.04, 0.01  # one-sided; the classes share the second, and so do the slices
+TOTAL_LEVEL, PARTS_LEVEL = 0.05, 0.01  # one-sided; the classes share the second, and so do the slices
 POWER = 0.8
-FLIPS_PER_ERROR = 0.6  # the flips that a real fault adds for each error that it adds
+FLIPS_PER_ERROR = 1.4  # the flips that a real fault adds for each error that it adds
 LOSS_STEPS = np.geomspace(1e-5, 1, 120)[:, None]  # as shares of the accuracy
 GROWTHS = np.geomspace(1, 1000, 240)[:, None]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.errors import InputError
 from ..data.json_values import jsonable
 from . import decision_wording
-from .answers import read_answers, reseeds_by_name
+from .answers import read_answers, refuse_copies, with_reseeds
 from .noise import Noise, retraining_noise
 from .partitions import number_groups, why_too_small
 from .power import PARTS_LEVEL, TOTAL_LEVEL, detection_chance, inputs_needed, least_drop, smallest_drops
@@ -102,7 +102,7 @@ def measure_sensitivity(
 
     Only the predicted classes are used, so it does not matter how well the scores are calibrated.
     """
-    models = reseeds_by_name("the model", answers, reseeds)
+    models = with_reseeds("the model", answers, reseeds)
     read = read_answers(labels, models, class_names)
     count = len(read.labels)
     groups = number_groups(groups, count)
@@ -113,6 +113,7 @@ def measure_sensitivity(
     )
     if problem := why_too_small(count, groups):
         return replace(known, reason=problem)
+    refuse_copies(models, read)
 
     total, classes = retraining_noise(
         *(tally(read.wrong, len(models), parts, groups) for parts in (None, read.labels))

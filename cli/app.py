@@ -12,6 +12,7 @@ import typer
 from ..reports.text import plain
 from . import study
 from .assess import assess
+from .compare import compare
 from .corner_cases import corner_cases
 from .gate import gate
 from .outcome import command
@@ -29,6 +30,7 @@ app = typer.Typer(
 )
 app.command()(command(study.demo))
 app.command()(command(assess))
+app.command()(command(compare))
 app.command()(command(corner_cases))
 app.command()(command(validate))
 app.command()(command(select))

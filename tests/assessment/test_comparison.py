@@ -40,7 +40,7 @@ def test_figures_worked_by_hand():
 @pytest.mark.parametrize("mended", [0, 1, 2, 5, 20, 100])
 def test_without_retraining_it_is_the_exact_sign_test(mended):
     for broken in range(max(mended, 1), mended + 35):
-        expected = binomtest(broken, broken + mended, alternative="greater").pvalue < 0.04
+        expected = binomtest(broken, broken + mended, alternative="greater").pvalue < 0.05
         found = compare(*flipped(broken, mended), retrained=False)
         assert (found.verdict == "worse") == expected == (found.interval[1] < 0)
 
@@ -169,7 +169,7 @@ NAMES = np.array(["ant", "bee", "cow"])
     ("changes", "cause"),
     [
         ({"new": NEW[:59]}, "60 labels, and the new model has 59 rows"),
-        ({"reseeds": [LABELS.copy()]}, "Reseed 1 gives exactly the answers of the old model"),
+        ({"reseeds": [LABELS]}, "Reseed 1 gives exactly the answers of the old model"),
         ({"reseeds": [NEW, NEW]}, "Reseed 2 gives exactly the answers of reseed 1"),
         ({"reseeds": NEW}, "is a list"),
         ({"reseeds": [NEW], "retrained": False}, "leave them out"),

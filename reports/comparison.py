@@ -1,0 +1,78 @@
+"""A comparison of two models: in the terminal, and as files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ..assessment.changes import Change, Comparison
+from ..data.csv_files import to_csv
+from ..data.files import write_atomically
+from .page import render
+from .terminal import say, show_table
+from .text import plain
+
+STYLES = {"worse": "bold red", "better": "bold green", "within noise": "bold"}
+ROWS_IN_TERMINAL, ROWS_ON_PAGE = 10, 200
+
+
+def show(result: Comparison, page: Path | None) -> None:
+    verdict, *details = result.sentences
+    say(verdict, STYLES[result.verdict])
+    for line in details:
+        say(line)
+    for note in result.notes:
+        say(note, "dim")
+    if changed := result.changed:
+        show_table("Changed by more than noise", _cells(changed[:ROWS_IN_TERMINAL], result.reseeds))
+    if result.verdict == "worse":
+        show_table("Some of the inputs that broke", _broken(result, ROWS_IN_TERMINAL))
+    if page:
+        say(f"\nReport: {page}")
+
+
+def write(result: Comparison, title: str, out: Path) -> Path:
+    write_atomically(out / "comparison.json", json.dumps(result.to_dict(), indent=1))
+    write_atomically(out / "flipped.csv", to_csv(result.flipped))
+    parts = {"Classes": result.classes, "Slices": result.slices}
+    page = render(
+        "comparison.html",
+        heading=title,
+        result=result,
+        tables={
+            name: _cells(_by_weight(changes), result.reseeds) for name, changes in parts.items() if changes
+        },
+        broken=_broken(result, ROWS_ON_PAGE),
+    )
+    write_atomically(out / "comparison.html", plain(page))
+    return out / "comparison.html"
+
+
+def _by_weight(changes: Sequence[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: (change.verdict == "within noise", change.difference))
+
+
+def _cells(changes: Sequence[Change], reseeds: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "part": f"class {change.name}" if change.kind == "class" else change.name,
+            "inputs": f"{change.size:,}",
+            "old and reseeds" if reseeds else "old": f"{change.baseline:.1%}",
+            "new": f"{change.new:.1%}",
+            "points": f"{100 * change.difference:+.1f}",
+            "interval": "{:+.1f} to {:+.1f}".format(*(100 * end for end in change.interval)),
+            "verdict": change.verdict,
+        }
+        for change in changes
+    )
+
+
+def _broken(result: Comparison, most: int) -> pd.DataFrame:
+    """Those of the classes that fell come first."""
+    table = result.flipped.query("change == 'broken'").drop(columns=["change", "old"])
+    fell = [change.name for change in result.classes if change.verdict == "worse"]
+    table = table.sort_values("label", key=lambda labels: ~labels.isin(fell), kind="stable").head(most)
+    return table.rename(columns={"new": "new prediction", "reseeds_flipped": "reseeds also wrong"}).astype(
+        str
+    )

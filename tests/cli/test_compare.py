@@ -1,0 +1,145 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulated_models import Recipe
+
+from adequacy import compare
+
+NAMES = np.array(["ant", "bee", "<b>cow</b>"])
+
+
+@pytest.fixture
+def recipe():
+    return Recipe(900, classes=3)
+
+
+def table(recipe, predictions, **columns):
+    ids = [f"photo{row}" for row in range(len(predictions))]
+    scores = pd.DataFrame(0.1 + 0.7 * np.eye(3)[predictions], columns=NAMES).add_prefix("prob_")
+    return scores.assign(id=ids, label=NAMES[recipe.labels], **columns)
+
+
+def run(adequacy, old, new, *options):
+    old.to_csv("old.csv", index=False)
+    new.to_csv("new.csv", index=False)
+    result = adequacy("compare", "old.csv", "new.csv", "--json", *options)
+    result.data = json.loads(result.out or "{}")
+    return result
+
+
+def test_every_form_of_a_file_gives_the_result_of_the_arrays(adequacy, recipe):
+    old, new = recipe.train(), recipe.train(0.1)
+    expected = compare(recipe.labels, old, new)
+    first, second = table(recipe, old), table(recipe, new)
+    classes = second[["id", "label"]].assign(prediction=NAMES[new])
+    for form in (
+        second,
+        second.sample(frac=1, random_state=0).iloc[:, ::-1],
+        second.drop(columns="id"),
+        second.drop(columns="label"),
+        classes.assign(prediction=classes["prediction"].str.upper())[::-1],
+    ):
+        result = run(adequacy, first, form)
+        assert (result.status, result.data["verdict"]) == (1, "worse")
+        assert result.data["interval"] == pytest.approx(expected.interval)
+        assert result.data["flipped"][0]["id"] == f"photo{expected.broken[0]}"
+    np.savez("new.npz", logits=np.eye(3)[new], labels=recipe.labels)
+    assert "accuracy fell by" in adequacy("compare", "old.csv", "new.npz").out
+    assert adequacy("compare", "new.npz", "old.csv").status == 0
+
+
+def test_ids_match_as_text_and_as_numbers(adequacy, recipe):
+    old = table(recipe, recipe.train()).assign(id=np.arange(900))
+    result = run(adequacy, old, old.assign(id=old["id"].map("{:04}".format))[::-1], "--not-retrained")
+    assert (result.status, result.data["broken"], result.data["retrained"]) == (0, 0, False)
+
+
+def test_reseeds_and_groups_reach_the_comparison(adequacy):
+    recipe = Recipe(150, classes=3, copies=6)
+    old, new, *reseeds = (recipe.train() for _ in range(5))
+    for place, reseed in enumerate(reseeds):
+        table(recipe, reseed)[::-1].to_parquet(f"{place}.parquet")
+    tables = table(recipe, old), table(recipe, new, Patient=recipe.groups).sample(frac=1, random_state=0)
+    options = ("--reseed", "0.parquet", "1.parquet", "--groups", "patient", "--reseed", "2.parquet")
+    found = run(adequacy, *tables, *options).data
+    assert (found["reseeds"], found["groups"]) == (3, 150)
+    assert found["interval"] == pytest.approx(
+        compare(recipe.labels, old, new, reseeds, recipe.groups).interval
+    )
+
+
+def test_shared_columns_are_slices_and_a_models_own_are_not(adequacy, recipe):
+    old, site = recipe.train(), np.where(np.arange(900) < 40, "north", "south")
+    new = np.where(site == "north", (recipe.labels + 1) % 3, old)
+    new[100:400] = recipe.labels[100:400]
+    tables = [table(recipe, each, site=site, correct=each == recipe.labels) for each in (old, new)]
+    found = run(adequacy, *tables).data
+    assert (found["verdict"], found["decided_by"]) == ("worse", "slice")
+    assert [each["name"] for each in found["slices"]] == ["site = north", "site = south"]
+    assert run(adequacy, *tables, "--slices", "").data["verdict"] == "within noise"
+
+
+@pytest.mark.parametrize("dropped", [[], ["id"]])
+def test_a_cleaned_list_is_read_back(adequacy, recipe, dropped):
+    old, rows = recipe.train(), np.arange(900)
+    new = np.where(rows < 200, (recipe.labels + 1) % 3, old)
+    cleaned = table(recipe, old, keep=rows >= 100, suspect_label=rows < 200).drop(columns=dropped)
+    cleaned.to_csv("cleaned.csv", index=False)
+    for found in (
+        run(adequacy, cleaned, table(recipe, new)).data,
+        run(adequacy, table(recipe, old), table(recipe, new), "--cleaned", "cleaned.csv").data,
+    ):
+        assert (found["size"], found["verdict"]) == (800, "worse")
+        assert found["without_suspects"] == {"size": 700, "verdict": "within noise", "difference": 0}
+        assert found["flipped"][0]["row"] == np.flatnonzero((old == recipe.labels) & (rows >= 100))[0]
+        assert "Left out 100 of the 900 rows" in found["notes"][0]
+
+
+def test_the_page_keeps_text_as_text(adequacy, recipe):
+    result = run(adequacy, table(recipe, recipe.train()), table(recipe, recipe.train(0.2)), "--out", "out")
+    page = Path("out/comparison.html").read_text()
+    assert "&lt;b&gt;cow" in page
+    assert "<b>" not in page
+    assert json.loads(Path("out/comparison.json").read_text()) == result.data
+    assert len(pd.read_csv("out/flipped.csv")) == result.data["broken"] + result.data["mended"]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda new: new[:-1].drop(columns="id"), (), "old.csv has 900 rows, and new.csv has 899"),
+        (lambda new: new[1:], (), "new.csv lacks 1 of the ids of old.csv: 'photo0'"),
+        (
+            lambda new: new.replace("photo7", "photo-7"),
+            (),
+            "old.csv lacks 1 of the ids of new.csv: 'photo-7'",
+        ),
+        (lambda new: new.replace("photo7", "photo8"), (), "the id 'photo8' is also that of"),
+        (lambda new: new.replace("bee", "ant"), (), "300 of their labels. The first is that of id photo1"),
+        (lambda new: new[::-1].drop(columns="id"), (), "give both an id column"),
+        (lambda new: new[["id"]].assign(prediction=["x", "y"] * 450), (), "are none of those of old.csv"),
+        (lambda new: new, ("--reseed", "old.csv"), "exactly the answers of the old model"),
+        (lambda new: new, ("--groups", "patient"), "no column 'patient'"),
+        (lambda new: new, ("third.csv",), "put --reseed before it"),
+        (lambda new: new, ("--reseed", "absent.csv"), "absent.csv is not a table of predictions"),
+    ],
+)
+def test_bad_input_names_its_cause(adequacy, recipe, change, options, cause):
+    result = run(adequacy, table(recipe, recipe.train()), change(table(recipe, recipe.train())), *options)
+    assert (result.status, result.out) == (2, "")
+    assert cause in result.err
+
+
+def test_the_command_imports_no_torch(recipe, tmp_path):
+    table(recipe, recipe.train()).to_csv(tmp_path / "old.csv")
+    code = (
+        "import sys; sys.modules.update(torch=None, sklearn=None, matplotlib=None);"
+        "from adequacy.cli import main; main('compare old.csv old.csv --out out'.split())"
+    )
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.startswith("Within noise"), result.stderr
