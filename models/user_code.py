@@ -1,11 +1,9 @@
-"""Tell the user's code from installed libraries, to hash it and to send it to other machines."""
+"""Hash the user's running code, and send it to other machines."""
 
 import ast
 import inspect
 import pickle
-import site
 import sys
-import sysconfig
 import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -21,9 +19,7 @@ import torch
 from ..data.errors import InputError
 from ..data.hashing import digest
 from ..data.tensor_files import checksum
-
-PACKAGE = __name__.partition(".")[0]
-LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+from .libraries import defined_by_user, is_users
 
 
 def dumps(value: Any) -> bytes:
@@ -32,7 +28,7 @@ def dumps(value: Any) -> bytes:
     modules = {
         module.__name__: module
         for name, module in list(sys.modules.items())
-        if _is_users(module) and module.__name__ == name and name not in already
+        if is_users(module) and module.__name__ == name and name not in already
     }
     try:
         for module in modules.values():
@@ -54,7 +50,10 @@ def code_digest(root: Any) -> str:
     Comments, layout and unrelated code in the same file do not count, so editing them retrains nothing.
     """
     home = getattr(root.func if isinstance(root, partial) else root, "__module__", None)
-    return digest(_Walk(home).describe(root))
+    try:
+        return digest(_Walk(home).describe(root))
+    except RecursionError:  # stored keys come from the nested walk, so the flat one is only a fallback
+        return digest(_FlatWalk(home).describe_all(root))
 
 
 class _Walk:
@@ -78,6 +77,9 @@ class _Walk:
         if id(value) in self._seen:
             return "seen before"
         self._seen[id(value)] = value
+        return self._open(value)
+
+    def _open(self, value: Any) -> Any:
         if isinstance(value, partial):
             return self.describe([value.func, value.args, value.keywords])
         if isinstance(value, MethodType):
@@ -92,11 +94,11 @@ class _Walk:
             return self._definition(value)
         if isinstance(value, ModuleType) or inspect.isbuiltin(value):
             return value.__name__
-        opens = _defined_by_user(type(value)) or callable(value) or _is_plain_record(value)
+        opens = defined_by_user(type(value)) or callable(value) or _is_plain_record(value)
         return self.describe([type(value), getattr(value, "__dict__", None) if opens else None])
 
     def _definition(self, value: FunctionType | type) -> Any:
-        if value.__module__ != self._home and not _defined_by_user(value):
+        if value.__module__ != self._home and not defined_by_user(value):
             wrapped = getattr(value, "__wrapped__", None)  # a library's decorator around the user's function
             return [value.__module__, value.__qualname__, self.describe(wrapped)]
         if isinstance(value, type):
@@ -105,7 +107,7 @@ class _Walk:
             }
             return self.describe([value.__bases__, members])
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        names = sorted(_names(value.__code__))
+        names = sorted(names_in(value.__code__))
         used = {name: value.__globals__[name] for name in names if name in value.__globals__}
         modules = [*used.values(), *cells, *map(sys.modules.get, names)]  # the last: imports in its body
         members = list(_members(modules, names))
@@ -115,23 +117,35 @@ class _Walk:
         ]
 
 
+class _FlatWalk(_Walk):
+    """For a large code base: each object is described in its turn, and not inside what refers to it."""
+
+    def describe_all(self, root: Any) -> list[Any]:
+        self._waiting: list[Any] = []
+        return [self.describe(root), *map(super()._open, self._waiting)]  # the list grows meanwhile
+
+    def _open(self, value: Any) -> int:
+        self._waiting.append(value)
+        return len(self._waiting)
+
+
 def _members(candidates: list[Any], names: list[str]) -> Iterator[Any]:
     """What `module.name` can mean, for the user's own modules and their submodules."""
-    for module in filter(_is_users, candidates):
+    for module in filter(is_users, candidates):
         found = [vars(module)[name] for name in names if name in vars(module)]
         yield from found
-        inner = [m for m in found if _is_users(m) and m.__name__.startswith(f"{module.__name__}.")]
+        inner = [m for m in found if is_users(m) and m.__name__.startswith(f"{module.__name__}.")]
         yield from _members(inner, names)
 
 
-def _names(code: CodeType) -> set[str]:
-    nested = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+def names_in(code: CodeType) -> set[str]:
+    nested = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*nested)
 
 
 def _source(function: FunctionType) -> str:
     """The user's file may have been edited since it was imported, so there the running bytecode counts."""
-    if not _defined_by_user(function):
+    if not defined_by_user(function):
         with suppress(OSError, SyntaxError):
             tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
             if isinstance(definition := tree.body[0], ast.FunctionDef) and ast.get_docstring(definition):
@@ -151,17 +165,3 @@ def _bytecode(code: CodeType, docstring: str | None = None) -> str:
 
 def _is_plain_record(value: Any) -> bool:
     return type(value).__name__.endswith(("Namespace", "Config")) or hasattr(value, "__dataclass_fields__")
-
-
-def _defined_by_user(definition: Any) -> bool:
-    name = definition.__module__
-    return name == "__main__" or name not in sys.modules or _is_users(sys.modules[name])
-
-
-def _is_users(module: Any) -> bool:
-    if not isinstance(module, ModuleType):
-        return False
-    file = vars(module).get("__file__") or ""
-    if module.__name__.partition(".")[0] == PACKAGE:
-        return False
-    return file.endswith(".py") and PurePath(file).is_absolute() and not file.startswith(LIBRARY_FOLDERS)

@@ -5,6 +5,7 @@ import pytest
 from torchvision.transforms import Compose, RandomRotation
 
 from adequacy.data import InputError
+from adequacy.models.libraries import is_users_file
 from adequacy.models.loading import load_callable
 from adequacy.models.user_code import code_digest, dumps
 
@@ -79,3 +80,30 @@ def test_the_running_code_counts_and_not_the_edited_file(tmp_path):
 def test_what_cannot_travel_is_explained(tmp_path):
     with (tmp_path / "log").open("w") as log, pytest.raises(InputError, match="--workers 0"):
         dumps(lambda: log.write("step"))
+
+
+@pytest.mark.parametrize(
+    ("file", "record", "is_the_users"),
+    [
+        ("layer/lib/python3.11/site-packages/einops/core.py", None, False),
+        ("usr/lib/python3/dist-packages/six.py", None, False),
+        ("target/einops/layers/core.py", "einops/layers/core.py,sha256=x,1", False),
+        ("target/six.py", "six.py,sha256=x,1", False),
+        ("target/mine.py", "six.py,sha256=x,1", True),
+        ("project/src/mine/net.py", "__editable__.mine.pth,sha256=x,1", True),
+    ],
+)
+def test_an_installed_package_is_a_library_wherever_it_lies(tmp_path, file, record, is_the_users):
+    if record:
+        (info := tmp_path / file.split("/")[0] / "any-1.0.dist-info").mkdir(parents=True)
+        (info / "RECORD").write_text(f"any-1.0.dist-info/RECORD,,\n{record}\n")
+    assert is_users_file(str(tmp_path / file)) == is_the_users
+
+
+def test_a_large_code_base_is_hashed_to_its_end():
+    def chain(last):
+        code = {"__name__": "a long project", "f2000": last}
+        exec("\n".join(f"def f{i}(): return f{i + 1}" for i in range(2000)), code)
+        return code_digest(code["f0"])
+
+    assert chain(1) == chain(1) != chain(2)
