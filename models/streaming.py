@@ -21,6 +21,7 @@ from ..data.progress import progress_bar
 from ..data.tensor_files import checksum
 from ..data.trace import Trace
 from ..data.traced_sets import TracedSet, load_trace, save_trace
+from .source_files import source_digest
 from .tracing import Tracer
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     if inputs.count is None or is_random(tracer, inputs):
         return trace_set(tracer, inputs)
     key = digest(_origin(tracer, inputs), inputs.digest, inputs.edition, PIL.__version__)
-    entry = cache_dir() / "traces" / f"{key}.npz"
+    entry = cache_dir() / "traces" / f"{digest(key, source_digest(tracer.model, tracer.preprocessing))}.npz"
     with suppress(InputError, OSError):
         cached = load_trace(entry, inputs.name)
         rows = _probe_rows(inputs.count)
