@@ -1,5 +1,6 @@
 """The commands, and the exit status."""
 
+import io
 import logging
 import sys
 import traceback
@@ -44,6 +45,8 @@ app.add_typer(studies, name="study")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is cp1252, which has no ρ
+        sys.stdout.reconfigure(errors="backslashreplace")
     with _messages_on_stderr() as log:
         try:
             app(args=arguments, prog_name="adequacy")
@@ -52,6 +55,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
             if isinstance(error, InputError | OSError):
                 log.error("Error: %s", error)
+                sys.exit(BAD_INPUT)
+            from ..models.devices import machine_fault
+
+            if fault := machine_fault(error):
+                log.error("Error: %s", fault)
                 sys.exit(BAD_INPUT)
             traceback.print_exc()
             sys.exit(OUR_FAULT)  # Python's own 1 would read as a missed threshold

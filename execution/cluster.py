@@ -1,6 +1,7 @@
 """Run tasks on a Dask cluster. The workers need adequacy installed, and no disk in common with anyone."""
 
 import logging
+import multiprocessing
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from distributed import Client, KilledWorker, WorkerPlugin
 
 from ..data.errors import InputError
 from ..models.user_code import dumps
-from .workers import DEATH, Label, Shared, Task, Workers, call, receive, received
+from .workers import KILLED, Fault, Label, Shared, Task, Workers, allow_children, call, receive, received
 
 log = logging.getLogger(__name__)
 CONNECT_SECONDS = 10
@@ -59,7 +60,8 @@ class ClusterWorkers(Workers):
             if not running:
                 return
             for future in wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), _result(future)
+                label = running.pop(future)
+                yield label, _result(future, label)
 
     def _worker_count(self) -> int:
         if self._client.status != "running":
@@ -67,13 +69,17 @@ class ClusterWorkers(Workers):
         return len(self._client.nthreads())  # pyright: ignore[reportArgumentType]
 
 
-def _result(future: Future) -> Any:
+def _result(future: Future, label: object) -> Any:
+    """The workers are not ours to restart, so a fault stops the run."""
     try:
-        return future.result()
-    except KilledWorker:
-        return DEATH
+        result = future.result()
+    except KilledWorker as error:  # Dask has tried it on several, and does not say how they ended
+        raise KILLED.error(label) from error
     except CancelledError as error:
         raise ConnectionError("The Dask scheduler has gone away") from error
+    if isinstance(result, Fault):
+        raise Fault(f"{result.reason} Restart the cluster's workers.").error(label)
+    return result
 
 
 class _Call:
@@ -92,6 +98,8 @@ class _Holder(WorkerPlugin):
         self.key, self.payload = key, payload
 
     def setup(self, worker: Any) -> None:
+        if multiprocessing.parent_process():  # a nanny's child, which is a daemon
+            allow_children()
         receive(self.key, self.payload)
 
     def teardown(self, worker: Any) -> None:

@@ -43,6 +43,9 @@ class Job:
     def name(self) -> str:
         return self.mutant.name if self.mutant else "original"
 
+    def __str__(self) -> str:
+        return f"instance {self.instance} of {self.name}"
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -23,8 +23,9 @@ from ..mutation.operators import mutants as expand
 from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
 from .jobs import Job, Plan, plan_jobs, predict_job, run_job
+from .local import LocalWorkers
 from .store import PREDICTIONS, WEIGHTS, Cache, exclusive
-from .workers import Failure, LocalWorkers, Workers
+from .workers import Failure, Workers
 
 log = logging.getLogger(__name__)
 
@@ -186,7 +187,7 @@ class Runner:
         return (job for job in jobs if job.mutant not in self._failures)
 
     def _failed(self, job: Job, result: object) -> bool:
-        """Failures are not stored: the cause may have been the machine, so the next run tries again."""
+        """Failures are not stored, so the next run tries again."""
         if not isinstance(result, Failure):
             return False
         if job.mutant is None:

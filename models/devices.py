@@ -1,5 +1,6 @@
 """Choose a device, put inputs on it, and know its precision, its room and its faults."""
 
+import errno
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,10 +14,16 @@ CPU_PIXELS = 2**18  # in a batch; more would leave the processor's cache
 BYTES_PER_PIXEL = 4096  # eight times what two layers of 64 channels hold at full resolution
 FEWEST_PER_BATCH, MOST_PER_BATCH = 8, 4096
 
-_OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED|bad_alloc")
+_OUT_OF_MEMORY = re.compile(
+    "out of (shared )?memory|can't allocate memory|not enough memory|_ALLOC_FAILED|bad_alloc|signal: Killed"
+)
 _BROKEN_DEVICE = re.compile(
     "(CUDA|HIP)( driver)? error|device-side assert|CUDNN_STATUS_(EXECUTION_FAILED|INTERNAL|NOT_INITIALIZED)"
 )
+
+
+class NoDeviceError(InputError):
+    """This machine lacks the device."""
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
@@ -26,7 +33,7 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"Device {name} cannot be used: {str(error).splitlines()[0]}") from error
+        raise NoDeviceError(f"Device {name} cannot be used: {str(error).splitlines()[0]}") from error
 
 
 def to_device(inputs: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -77,9 +84,11 @@ def fitting_batch_size(pixels: int, device: torch.device) -> int:
 
 
 def machine_fault(error: BaseException | None) -> str | None:
-    """One sentence if this error, or one that caused it, is a lack of memory or a fault of the device."""
+    """One sentence if this error, or one that caused it, is a lack of room or a fault of the device."""
     if error is None:
         return None
+    if isinstance(error, NoDeviceError):
+        return str(error)
     line = describe(error).splitlines()[0].rstrip(":. ")
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or (
         isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(line)
@@ -87,4 +96,6 @@ def machine_fault(error: BaseException | None) -> str | None:
         return f"The machine ran out of memory ({line}). Use a smaller batch size, or fewer workers."
     if isinstance(error, RuntimeError) and _BROKEN_DEVICE.search(line):
         return f"The device failed ({line}). If the cause is in the code, --device cpu will name it."
-    return machine_fault(error.__cause__)
+    if isinstance(error, OSError) and error.errno in (errno.ENOMEM, errno.ENOSPC, errno.EMFILE):
+        return f"The machine ran out of room ({line})."
+    return machine_fault(error.__cause__ or error.__context__)

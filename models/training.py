@@ -9,8 +9,7 @@ from torch import nn
 
 from ..data.errors import InputError
 from ..data.examples import Examples
-from .batches import PIXELS_PER_BATCH
-from .devices import to_device
+from .devices import fitting_batch_size, full_precision, machine_fault, to_device
 from .forward import evaluating, forward, per_class
 from .preprocessing import PLAIN, Preprocessing
 from .recipe import OPTIMISERS, Recipe, losses
@@ -60,8 +59,8 @@ def predict(
     """A class or a value per input; `NO_CLASS` or NaN where the model's output is not finite."""
     inputs = to_device(examples.inputs, device)
     outputs = _outputs(model.to(device), inputs, examples.is_regression, preprocessing)
-    batch_count = min(inputs.numel() // PIXELS_PER_BATCH, len(inputs) // 8) + 1
-    with evaluating(model), torch.no_grad():
+    batch_count = len(inputs) // fitting_batch_size(inputs[0].numel(), device) + 1
+    with evaluating(model), torch.no_grad(), full_precision(device):
         scores = torch.cat([outputs(batch) for batch in inputs.tensor_split(batch_count)]).cpu()
     if examples.is_regression:
         return scores.float().where(scores.isfinite(), torch.nan).numpy()
@@ -87,7 +86,9 @@ def _outputs(
 
     try:
         memory = probe(torch.channels_last)
-    except InputError:  # the quicker layout forbids `view` on a feature map
+    except InputError as error:  # the quicker layout forbids `view` on a feature map
+        if machine_fault(error):
+            raise
         memory = probe(torch.contiguous_format)
     watcher = recorder if recorder.squashed and not regression else None  # watching costs time
 

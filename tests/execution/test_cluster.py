@@ -55,6 +55,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(dask, tmp_path):
     assert_same_table(table.result(), run_mutants(subject(), tmp_path / "local", **PLAN, workers=0))
     assert done_by_then < JOBS
 
+    with cluster.ClusterWorkers(address) as rest, pytest.raises(OSError, match=r"out of memory.*Restart"):
+        list(rest.map(bytearray, [("the task", (2**60,))]))
+
 
 def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
