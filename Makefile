@@ -23,5 +23,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.installed-with-extras: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[cluster,gate,dev]'
+	$(BIN)/pip install --editable '.[cluster,gate,hub,dev]'
 	touch $@ .venv/.installed

@@ -1,4 +1,4 @@
-"""Build the user's model from `file.py:name` or `module:name`, and load its weights."""
+"""Load a model from wherever it is: the user's code and weights, a saved folder, a file or an object."""
 
 import importlib
 import importlib.util
@@ -17,17 +17,40 @@ from torch import nn
 
 from ..data.errors import InputError, describe
 from ..data.hashing import digest
+from .card import CARD, Card
+from .estimators import Estimator
+from .specs import check_model, split_code
 
 WRAPPER_PREFIXES = ("module.", "_orig_mod.")
 NESTING_KEYS = ("state_dict", "model_state_dict", "model")
 
 
-def load_model(spec: str, weights: str | Path | None = None) -> nn.Module:
-    """Call the function or class that `spec` names, and load `weights` strictly."""
-    model = build_model(load_callable(spec), spec)
+def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module:
+    """Load an ONNX file, or a Hugging Face or timm folder or name, with what it says of its inputs.
+
+    For `file.py:name` or `module:name`, call that function or class, and load `weights` strictly.
+    """
+    if check_model(spec, weights) != "code":
+        raise InputError(f"{spec} cannot be loaded yet.")
+    model = build_model(load_callable(str(spec)), str(spec))
     if weights is not None:
         _load_strictly(model, _read_checkpoint(Path(weights)), Path(weights))
     return model
+
+
+def as_module(model: Any) -> tuple[nn.Module, Card]:
+    """Take a module, a path or name, or anything with `predict_proba`."""
+    if isinstance(model, str | Path):
+        model = load_model(model)
+    elif not isinstance(model, nn.Module):
+        if not hasattr(model, "predict_proba"):
+            raise InputError(
+                "The model must be a torch.nn.Module, a saved model's path or name, or have predict_proba. "
+                f"This is a {type(model).__name__}."
+            )
+        model = Estimator(model)
+    model = getattr(model, "_orig_mod", model)  # torch.compile hides calls from the recorder
+    return model, getattr(model, CARD, None) or Card()
 
 
 def build_model(factory: Callable[[], Any], name: str) -> nn.Module:
@@ -61,11 +84,7 @@ def load_callable(spec: str) -> Callable[..., Any]:
 
 
 def _load_name(spec: str) -> Any:
-    location, _, name = spec.rpartition(":")
-    if not location or not name.isidentifier():
-        raise InputError(f"Expected file.py:name or module:name, and got {spec!r}.")
-    if location.endswith(".py") and not Path(location).is_file():
-        raise InputError(f"There is no file {location}.")
+    location, name = split_code(spec)
     try:
         module = _import_file(Path(location)) if location.endswith(".py") else _import_module(location)
     except Exception as error:  # the user's code can raise anything

@@ -19,6 +19,7 @@ from .batches import Watch, batches
 from .columns import Columns
 from .devices import pick_device
 from .forward import ADVICE, evaluating, forward, per_class
+from .loading import as_module
 from .preprocessing import PLAIN, Normalisation, Preprocessing
 from .recorder import FIRST_BATCH, Recorder
 
@@ -28,7 +29,8 @@ HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
 class Tracer:
     """Call it on an `InputSet` to get a `Trace`. The model is left as it was.
 
-    The model gets pixel / 255, less `mean`, over `std`, or whatever `preprocessing` makes of its inputs.
+    `model` is a module, a saved model's path or name, or anything with `predict_proba`. Unless it comes with
+    its own preprocessing, it gets pixel / 255, less `mean`, over `std`, or what `preprocessing` makes.
     `latent` is "logits", "penultimate" or a layer's name.
     `layers` names the modules whose outputs are neurons; by default every activation is.
     `features` names the layer whose output the forecast reads; by default that is the input of the head.
@@ -36,7 +38,7 @@ class Tracer:
 
     def __init__(
         self,
-        model: nn.Module,
+        model: Any,
         *,
         mean: Normalisation = None,
         std: Normalisation = None,
@@ -47,19 +49,20 @@ class Tracer:
         batch_size: int | None = None,
         preprocessing: Preprocessing = PLAIN,
     ) -> None:
-        if not isinstance(model, nn.Module):
-            raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}.")
         if batch_size is not None and batch_size < 1:
             raise InputError("The batch size must be at least 1.")
         self.device = pick_device(device)
-        model = getattr(model, "_orig_mod", model)  # torch.compile hides calls from the recorder
+        model, self._card = as_module(model)
         tensors = list(chain(model.parameters(), model.buffers()))
         elsewhere = any(tensor.device != self.device for tensor in tensors)
         self.model = copy.deepcopy(model).to(self.device) if elsewhere else model
         self._dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
         given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
-        self.preprocessing = replace(preprocessing, **given)
-        self.class_names: tuple[str, ...] | None = None  # of a model that brings its own
+        self.preprocessing = self._card.steps_with(replace(preprocessing, **given))
+        # What a saved model says of itself. For a bare module they are None, None and "".
+        self.kind, self.class_names = self._card.kind, self._card.class_names
+        self.identity = self._card.identity
+        self._notes: list[str] = []
         self._latent, self._features, self._batch_size = latent, features, batch_size
         self._layers = None if layers is None else list(dict.fromkeys(layers))
         self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())
@@ -83,6 +86,15 @@ class Tracer:
             "features": self._features,
             "device": str(self.device),
         }
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on the choices that were made for the user, such as which weights were taken."""
+        return list(dict.fromkeys([*self._card.notes, *self._notes]))
+
+    def settle(self, inputs: InputSet) -> None:
+        """Take from these inputs, normally the training set, what is still open about the preprocessing."""
+        self.preprocessing = self.preprocessing.settled_by(inputs)
 
     def __call__(self, images: InputSet, rows: Rows | None = None, watch: Watch | None = None) -> Trace:
         """Trace the set, or these rows of it, holding one batch at a time."""
