@@ -8,6 +8,8 @@ from typer import Argument, Option
 from . import options
 from .outcome import Outcome
 
+REPORTS = ("junit.xml", "gate.json", "gate.html", "counterexamples.npz")
+
 
 def gate(
     file: Annotated[Path, Argument(metavar="FILE.toml", help="The artifact, its test set and the limits.")],
@@ -18,10 +20,12 @@ def gate(
     as_json: options.Json = False,
 ) -> Outcome:
     """Check a PyTorch or ONNX model with its preprocessing before release. Exits 1 if it fails."""
+    out = out or options.default_out(f"gate-{file.stem}")
+    for name in REPORTS:  # first of all, so that an earlier pass cannot stand for a run that breaks off
+        (out / name).unlink(missing_ok=True)
     from ..gate import run_gate
     from ..reports import gate as report
 
-    out = out or options.default_out(f"gate-{file.stem}")
     if save_baseline:  # an unusable folder must stop the run before the baseline is replaced
         out.mkdir(parents=True, exist_ok=True)
     result = run_gate(file, save_baseline=save_baseline)

@@ -1,21 +1,22 @@
 """The saved result of the production artifact.
 
-It holds the answer to every test image, so any grouping of these images can be compared with it later.
+It holds the answer to every test input, so any grouping of these inputs can be compared with it later.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from ..data import ImageSet, InputError
+from ..data import InputError, InputSet
 from ..studies.settings_file import STRICT
 from .pipeline import Answers
 from .results import Check, judged
-from .settings import Relations, Settings
+from .settings import Relations
 
 MOST_CHANGED = 0.005  # of an artifact's answers, by rounding on another processor
 
@@ -33,18 +34,18 @@ class Baseline(BaseModel):
     data: str
     classes: list[int]  # in the order of `fingerprint`
     confidences: list[float]
-    images: list[str]  # a short hash of each
+    images: list[str]  # a short hash of each input, of whatever kind
 
     def answers(self, order: np.ndarray) -> Answers:
         if not len(self.classes) == len(self.confidences) == len(order):
-            raise InputError("The baseline is damaged: it does not have one answer per test image.")
+            raise InputError("The baseline is damaged: it does not have one answer per test input.")
         places = np.argsort(order)
         return Answers(np.array(self.classes)[places], np.array(self.confidences)[places])
 
-    def agrees(self, test: ImageSet, answers: Answers) -> bool:
-        """On the images that both sets hold. Hashes of files miss a change in the code that they import."""
+    def agrees(self, test: InputSet, answers: Answers) -> bool:
+        """On the inputs that both sets hold. Hashes of files miss a change in the code that they import."""
         known = dict(zip(self.images, self.classes, strict=False))
-        pairs = zip(_image_hashes(test.images), answers.classes.tolist(), strict=True)
+        pairs = zip(_short_hashes(test), answers.classes.tolist(), strict=True)
         changed = [known[image] != answer for image, answer in pairs if image in known]
         return sum(changed) <= MOST_CHANGED * len(changed)
 
@@ -76,58 +77,77 @@ def read_baseline(path: Path) -> Baseline | None:
 
 
 def make_baseline(
-    settings: Settings, artifact: dict[str, Any], test: ImageSet, answers: Answers, checks: list[Check]
+    relations: dict[str, Relations],
+    artifact: dict[str, Any],
+    test: InputSet,
+    answers: Answers,
+    checks: list[Check],
 ) -> Baseline:
     data, order = fingerprint(test)
     return Baseline(
         format="adequacy-gate-baseline",
         version=1,
         **{key: artifact[key] for key in ("sha256", "code", "preprocessing")},
-        relations=settings.relations,
+        relations=relations,
         checks=[check.name for check in checks],
         data=data,
         classes=answers.classes[order].tolist(),
         confidences=answers.confidences[order].tolist(),
-        images=_image_hashes(test.images[row] for row in order),
+        images=np.array(_short_hashes(test))[order].tolist(),
     )
 
 
-def _image_hashes(images: Iterable[np.ndarray]) -> list[str]:
-    return [hashlib.sha256(image.tobytes()).hexdigest()[:12] for image in images]
+def _contents(test: InputSet) -> Iterator[bytes]:
+    if isinstance(test.inputs, pd.DataFrame):  # as JSON, since pandas may change its own hash
+        lines = test.inputs.sort_index(axis=1).to_json(orient="records", lines=True, date_format="iso")
+        return map(str.encode, lines.splitlines())
+    return (
+        each.encode(errors="replace") if isinstance(each, str) else each.tobytes() for each in test.inputs
+    )
 
 
-def fingerprint(test: ImageSet) -> tuple[str, np.ndarray]:
-    """A hash of the images with their labels, and an order of the rows. Shuffling changes neither."""
-    pairs = zip(test.labels.tolist(), test.images, strict=True)
-    rows = [hashlib.sha256(f"{label} ".encode() + image.tobytes()).hexdigest() for label, image in pairs]
+def _short_hashes(test: InputSet) -> list[str]:
+    return [hashlib.sha256(content).hexdigest()[:12] for content in _contents(test)]
+
+
+def fingerprint(test: InputSet) -> tuple[str, np.ndarray]:
+    """A hash of the inputs with their labels, and an order of the rows. Shuffling changes neither."""
+    pairs = zip(test.labels.tolist(), _contents(test), strict=True)
+    rows = [hashlib.sha256(f"{label} ".encode() + content).hexdigest() for label, content in pairs]
     order = np.argsort(rows, kind="stable")
     return hashlib.sha256("".join(rows[row] for row in order).encode()).hexdigest(), order
 
 
 def check_baseline(
-    path: str, baseline: Baseline | None, artifact: dict[str, Any], test: ImageSet, own: Answers, saving: bool
+    path: str, baseline: Baseline | None, artifact: dict[str, Any], test: InputSet, own: Answers, saving: bool
 ) -> tuple[Check, Answers | None]:
     """Whether there is a fitting baseline, and the answers to compare with."""
     data, order = fingerprint(test)
     if baseline and baseline.data == data:
-        message = f"It was saved on these images, from artifact {baseline.sha256[:12]}."
+        message = f"It was saved on these {test.kind}s, from artifact {baseline.sha256[:12]}."
         return Check("baseline", True, message), baseline.answers(order)
     if saving and not (baseline and (baseline.changes(artifact) or not baseline.agrees(test, own))):
-        cause = "The baseline's artifact is measured on new images" if baseline else "This is the first one"
+        cause = (
+            f"The baseline's artifact is measured on new {test.kind}s"
+            if baseline
+            else "This is the first one"
+        )
         warning = "The artifact was compared with itself, so max_drop and max_increase could not fail."
         return Check("baseline", True, f"{cause}.", warnings=[warning]), own
-    cause = f"{path} was saved on other images or labels" if baseline else f"There is no file {path}"
+    cause = f"{path} was saved on other {test.kind}s or labels" if baseline else f"There is no file {path}"
     advice = "Run the gate on the production artifact, with its preprocessing, and --save-baseline."
     return Check("baseline", False, f"{cause}. {advice}"), None
 
 
-def check_history(baseline: Baseline, settings: Settings) -> Check:
+def check_history(
+    before: Mapping[str, Relations], now: Mapping[str, Relations], retired: Mapping[str, str]
+) -> Check:
     """No relation of the baseline goes without a reason, or is loosened without a new version."""
     faults, warnings = [], []
-    for name, old in baseline.relations.items():
-        new = settings.relations.get(name)
-        if new is None and name in settings.retired:
-            warnings.append(f"The relation {name} is retired: {settings.retired[name]}")
+    for name, old in before.items():
+        new = now.get(name)
+        if new is None and name in retired:
+            warnings.append(f"The relation {name} is retired: {retired[name]}")
         elif new is None:
             faults.append(f"The baseline's relation {name} is gone. Restore it, or say why under [retired].")
         elif new.version < old.version:
@@ -137,7 +157,7 @@ def check_history(baseline: Baseline, settings: Settings) -> Check:
                 faults.append(f"The relation {name} is looser ({looser}) and is still version {new.version}.")
             else:
                 warnings.append(f"Version {new.version} of the relation {name} is looser ({looser}).")
-    summary = f"The baseline's relations ({len(baseline.relations)}) are all accounted for."
+    summary = f"The baseline's relations ({len(before)}) are all accounted for."
     return judged("relation history", faults, summary, warnings=warnings)
 
 

@@ -41,8 +41,6 @@ def write(result: GateResult, out: Path) -> Path:
         content, found = io.BytesIO(), result.counterexamples
         np.savez(content, rows=list(found), inputs=np.stack(list(found.values())))
         write_atomically(out / "counterexamples.npz", content.getvalue())
-    else:
-        (out / "counterexamples.npz").unlink(missing_ok=True)  # they were another run's
     page = render(
         "gate.html",
         passed=result.passed,
@@ -80,6 +78,7 @@ def junit(result: GateResult) -> bytes:
         _element(case, "system-out", "\n".join([check.message, *check.warnings]))
     for name, reason in result.left_out.items():
         _element(_element(suite, "testcase", classname="gate", name=name, time=0), "skipped", message=reason)
+    _element(suite, "system-out", " ".join(_since(result)))
     ElementTree.indent(root)
     return ElementTree.tostring(root, "utf-8", xml_declaration=True)
 
@@ -100,7 +99,7 @@ def _status(check: Check) -> str:
 def _verdict(result: GateResult) -> str:
     if result.passed:
         saved = f" The baseline is saved in {result.saved_baseline}." if result.saved_baseline else ""
-        return f"The gate passed all {len(result.checks)} checks.{saved}"
+        return f"The gate passed all {len(result.checks)} checks.{saved}\n{' '.join(_since(result))}".strip()
     failed = [check for check in result.checks if _status(check) == "failed"]
     names = ", ".join(check.name for check in failed)
     return "\n".join([f"The gate failed: {names}.", failed[0].message, " ".join(_since(result))]).strip()
@@ -114,7 +113,7 @@ def _facts(result: GateResult) -> list[str]:
     return [
         f"{result.artifact['kind']} artifact: {', '.join(result.artifact['files'])}",
         f"SHA-256: {result.artifact['sha256']}",
-        "Test set {name}: {size:,} images ({edition})".format(**result.test),
+        "Test set {name}: {size:,} {kind}s ({edition})".format(**result.test),
     ]
 
 

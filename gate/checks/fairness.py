@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...data import ImageSet, InputError
+from ...data import InputError, InputSet
 from ...data.classes import listing
 from ...data.extras import library
 from ..pipeline import Answers
@@ -14,7 +14,7 @@ from .slices import MISSING, Groups, small_groups
 BINS = 10
 
 
-def positive_label(given: int | str, test: ImageSet) -> int:
+def positive_label(given: int | str, test: InputSet) -> int:
     """A number is a label, and text is a class name."""
     present = {test.class_name(label): label for label in np.unique(test.labels).tolist()}
     label = present.get(given) if isinstance(given, str) else given
@@ -26,11 +26,11 @@ def positive_label(given: int | str, test: ImageSet) -> int:
 
 
 def check_fairness(
-    column: str, groups: Groups, settings: Fairness, test: ImageSet, now: Answers, before: Answers | None
+    column: str, groups: Groups, settings: Fairness, test: InputSet, now: Answers, before: Answers | None
 ) -> Check:
     name, positive = f"fairness by {column}", positive_label(settings.positive_class, test)
-    rates = _rates(groups, test.labels, positive, now)
-    large = rates["images"] >= settings.min_count
+    rates, nouns = _rates(groups, test.labels, positive, now), f"{test.kind}s"
+    large = rates["size"] >= settings.min_count
     values = _measures(rates.loc[large])
     earlier = _measures(_rates(groups, test.labels, positive, before).loc[large]) if before else {}
     limits = (settings.max_parity_gap, settings.max_odds_gap, settings.max_calibration_error)
@@ -38,26 +38,32 @@ def check_fairness(
     faults, shown = [], []
     compares = (settings.max_parity_gap, settings.max_odds_gap, settings.max_increase) != (None, None, None)
     if compares and large.sum() == 2 and MISSING in set(rates["group"][large]):
-        faults.append(f"Only one group of {column} is large enough, besides the images with no value.")
+        faults.append(f"Only one group of {column} is large enough, besides the {nouns} with no value.")
     for (measure, value), limit in zip(values.items(), limits, strict=True):
         old = earlier.get(measure, np.nan)
         shown.append(f"{measure} " + ("undefined" if np.isnan(value) else f"{value:.3f}"))
         shown[-1] += "" if np.isnan(old) else f" (baseline {old:.3f})"
         if np.isnan(value) and (limit is not None or settings.max_increase is not None):
-            faults.append(f"The {measure} is undefined: too few groups have the images that it needs.")
+            faults.append(f"The {measure} is undefined: too few groups have the {nouns} that it needs.")
         elif limit is not None and value > limit + ROUNDING:
             faults.append(f"The {measure} is {value:.3f}, above {limit:g}.")
         elif settings.max_increase is not None and value - old > settings.max_increase + ROUNDING:
             rise = f"from {old:.3f} to {value:.3f}, by more than {settings.max_increase:g}"
             faults.append(f"The {measure} rose {rise}.")
 
-    warnings = small_groups(column, groups, settings)
+    warnings = small_groups(column, groups, settings.min_count, test.kind)
     if settings.fail_small_groups:
         faults, warnings = faults + warnings, []
     lacking = large & rates.isna().any(axis=1)
     if lacking.any():
-        warnings.append(f"No positive or no negative image in {column} {listing(rates['group'][lacking])}.")
-    table = rates.assign(status=np.where(large, "counted", "too small")).to_dict("records")
+        warnings.append(
+            f"No positive or no negative {test.kind} in {column} {listing(rates['group'][lacking])}."
+        )
+    table = (
+        rates.rename(columns={"size": nouns})
+        .assign(status=np.where(large, "counted", "too small"))
+        .to_dict("records")
+    )
     rows = [{str(key): value for key, value in row.items()} for row in table]
     if settings.max_increase is not None and before is None and not faults:
         return Check(name, False, "There is no baseline to compare with.", rows, warnings, blocked=True)
@@ -83,7 +89,7 @@ def _rates(groups: Groups, labels: np.ndarray, positive: int, answers: Answers) 
         table.append(
             {
                 "group": group,
-                "images": len(rows),
+                "size": len(rows),
                 "selection rate": metrics.selection_rate(truth, chosen),
                 "true positive rate": metrics.true_positive_rate(truth, chosen) if truth.any() else np.nan,
                 "false positive rate": np.nan if truth.all() else metrics.false_positive_rate(truth, chosen),

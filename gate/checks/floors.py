@@ -1,9 +1,9 @@
 """Floors on the adequacy of the test set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ...data import ImageSet, InputError, Trace
+from ...data import InputError, InputSet, Trace
 from ...data.checks import near_chance
 from ...models import Tracer
 from ...models.forward import per_class
@@ -14,10 +14,11 @@ from ..pipeline import Pipeline
 from ..results import ROUNDING, CannotRunError, Check
 
 
-def check_floors(pipeline: Pipeline, training: ImageSet, test: ImageSet) -> Iterator[Check]:
-    floors = pipeline.settings.adequacy
+def check_floors(
+    floors: Mapping[str, float], pipeline: Pipeline, features: str | None, training: InputSet, test: InputSet
+) -> Iterator[Check]:
     try:
-        train_trace, test_trace = traces(pipeline, training, test)
+        train_trace, test_trace = traces(pipeline, features, training, test)
         if problem := near_chance(train_trace.predictions, train_trace.labels):
             raise CannotRunError(f"on its training set the model gets {problem} That inflates the proxies.")
     except (CannotRunError, InputError) as error:
@@ -36,25 +37,25 @@ def check_floors(pipeline: Pipeline, training: ImageSet, test: ImageSet) -> Iter
             )
 
 
-def traces(pipeline: Pipeline, *sets: ImageSet) -> list[Trace]:
-    artifact, network = pipeline.settings.artifact, pipeline.network
+def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace]:
+    network = pipeline.network
     if not isinstance(network, OnnxNetwork):
-        options = {"features": artifact.features, "batch_size": artifact.batch_size}
+        options = {"features": layer, "batch_size": pipeline.batch_size}
         tracer = Tracer(network, device="cpu", preprocessing=pipeline.preprocessing, **options)
-        with seeded(pipeline.settings.seed):
-            return [tracer(images) for images in sets]
-    if artifact.returns != "logits":
+        with seeded(pipeline.seed):
+            return [tracer(inputs) for inputs in sets]
+    if pipeline.returns != "logits":
         raise CannotRunError("proxies read logits, and this graph returns probabilities.")
     missing = {"neurons": "an ONNX graph does not show its neurons"}
     try:
         # A session of its own, since a further output keeps onnxruntime from fusing what is served.
-        head = OnnxNetwork(network.path, expose=artifact.features or network.head_input())
-        tables = [replace(pipeline, network=head).scores(images.images).float() for images in sets]
+        head = OnnxNetwork(network.path, expose=layer or network.head_input())
+        tables = [replace(pipeline, network=head).scores(inputs).float() for inputs in sets]
     except (CannotRunError, InputError) as error:
         tables = [None] * len(sets)
-        missing["features"] = f"name a float tensor of shape (images, width) in artifact.features ({error})"
+        missing["features"] = f"name a float tensor of shape (inputs, width) in artifact.features ({error})"
     found = []
-    for images, features in zip(sets, tables, strict=True):
-        logits = pipeline.scores(images.images).float()
-        found.append(Trace(per_class(logits), images.labels, logits, features=features, missing=missing))
+    for inputs, features in zip(sets, tables, strict=True):
+        logits = pipeline.scores(inputs).float()
+        found.append(Trace(per_class(logits), inputs.labels, logits, features=features, missing=missing))
     return found

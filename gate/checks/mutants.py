@@ -8,20 +8,20 @@ from typing import Any, get_args
 import numpy as np
 from torch import nn
 
-from ...data import Examples, ImageSet, InputError
+from ...data import Examples, InputError, InputSet
 from ...data.errors import describe
 from ...models import Recipe
 from ...models.onnx_network import OnnxNetwork
 from ...models.training import train
 from ...mutation.instances import CPU, seeded
 from ...mutation.operators.data import change_labels
-from ..pipeline import Answers, Pipeline
+from ..pipeline import Answers, Pipeline, total_variation
 from ..results import ROUNDING, CannotRunError, Check, judged
 from ..settings import MutantName, Mutants
-from .stability import total_variation
 
 RunChecks = Callable[[Pipeline, np.ndarray], Iterator[Check]]  # takes the probabilities on the test set too
 SHUFFLED_SHARE = 0.01
+LAST_REPEATED = ((0, 0), (0, 1), (0, 1), (0, 0))
 NO_CHANGE = 1e-6  # in total variation
 
 
@@ -29,8 +29,9 @@ def check_mutants(
     settings: Mutants,
     pipeline: Pipeline,
     probabilities: np.ndarray,
-    test: ImageSet,
-    training: ImageSet | None,
+    test: InputSet,
+    training: InputSet | None,
+    recipe: Recipe | None,
     judge: RunChecks,
 ) -> Check:
     """The unmutated pipeline must pass `judge`, or every mutant would count as caught."""
@@ -38,10 +39,10 @@ def check_mutants(
     for name in get_args(MutantName):
         try:
             if name == "shuffle_labels":
-                mutant, control = _fine_tuned(pipeline, test, training, judge)
+                mutant, control = _fine_tuned(pipeline, test, training, recipe, judge)
             else:
-                mutant, control = _mutate(name, pipeline, test.images.shape[1:]), probabilities
-            mutated = mutant.probabilities(test.images)
+                mutant, control = _mutate(name, pipeline, test), probabilities
+            mutated = mutant.outputs(test)
             if total_variation(control, mutated).max() <= NO_CHANGE:
                 raise CannotRunError("it changes no output")
             catcher = next((check for check in judge(mutant, mutated) if not check.passed), None)
@@ -72,8 +73,10 @@ def check_mutants(
     return judged("mutants", faults, summary, rows=rows)
 
 
-def _mutate(name: str, pipeline: Pipeline, shape: tuple[int, ...]) -> Pipeline:
+def _mutate(name: str, pipeline: Pipeline, test: InputSet) -> Pipeline:
     steps = pipeline.preprocessing
+    if test.kind != "image" and name != "dropout_on":
+        raise CannotRunError("it is for images")
     match name:
         case "skip_normalisation":
             if steps.function:
@@ -82,16 +85,15 @@ def _mutate(name: str, pipeline: Pipeline, shape: tuple[int, ...]) -> Pipeline:
             skipped = replace(steps, mean=0, std=1) if normalises else replace(steps, divide_by=1)
             return replace(pipeline, preprocessing=skipped)
         case "swap_channels":
-            if shape[2] == 1:
+            if test.usual_shape()[2] == 1:
                 raise CannotRunError("the images have one channel")
-            return replace(pipeline, fault=lambda pixels: pixels[..., ::-1])
+            return replace(pipeline, fault=lambda pixels: pixels[..., ::-1].copy())
         case "blank_channel":
-            return replace(pipeline, fault=lambda pixels: pixels * (np.arange(shape[2]) > 0))
+            return replace(pipeline, fault=lambda pixels: pixels * (np.arange(pixels.shape[3]) > 0))
         case "shift_crop":
             if not (steps.crop or steps.function):
                 raise CannotRunError("the preprocessing has no crop")
-            rows, columns = (np.arange(1, side + 1).clip(max=side - 1) for side in shape[:2])
-            return replace(pipeline, fault=lambda pixels: pixels[:, rows][:, :, columns])
+            return replace(pipeline, fault=lambda pixels: np.pad(pixels[:, 1:, 1:], LAST_REPEATED, "edge"))
         case _:
             network = _copy(pipeline.network, "an ONNX graph has no training mode")
             for module in network.modules():  # not only nn.Dropout: F.dropout reads its owner's mode
@@ -100,26 +102,27 @@ def _mutate(name: str, pipeline: Pipeline, shape: tuple[int, ...]) -> Pipeline:
 
 
 def _fine_tuned(
-    pipeline: Pipeline, test: ImageSet, training: ImageSet | None, judge: RunChecks
+    pipeline: Pipeline, test: InputSet, training: InputSet | None, recipe: Recipe | None, judge: RunChecks
 ) -> tuple[Pipeline, np.ndarray]:
     """The mutant, and the probabilities of its control: the same fine-tuning on the true labels."""
-    settings = pipeline.settings
-    if settings.recipe is None or training is None:
+    if recipe is None or training is None:
         raise CannotRunError("there is no [recipe]")
-    recipe, examples = Recipe(**settings.recipe.model_dump()), Examples.of(training)
+    if not isinstance(training.inputs, np.ndarray):
+        raise CannotRunError("the recipe takes inputs of one shape")
+    examples = Examples(training.inputs, training.labels)
 
     def tune(share: float) -> Pipeline:
         tuned = replace(pipeline, network=_copy(pipeline.network, "an ONNX graph cannot be fine-tuned"))
         try:
-            shuffled = change_labels(examples, share, np.random.default_rng(settings.seed))
-            with seeded(settings.seed):
-                train(tuned.network, shuffled, recipe, settings.seed, CPU, tuned.preprocessing)
+            shuffled = change_labels(examples, share, np.random.default_rng(pipeline.seed))
+            with seeded(pipeline.seed):
+                train(tuned.network, shuffled, recipe, pipeline.seed, CPU, tuned.preprocessing)
         except Exception as error:  # the user's code can raise anything
             raise CannotRunError(f"fine-tuning raised {describe(error)}") from error
         return tuned
 
     control = tune(0)
-    probabilities = control.probabilities(test.images)
+    probabilities = control.outputs(test)
     if failed := next((check for check in judge(control, probabilities) if not check.passed), None):
         raise CannotRunError(f"fine-tuning on the true labels fails {failed.name} too")
     return tune(SHUFFLED_SHARE), probabilities

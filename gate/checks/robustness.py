@@ -3,11 +3,12 @@
 import numpy as np
 import torch
 
-from ...data import ImageSet
+from ...data import InputSet
 from ...models.devices import model_input
+from ...models.onnx_network import OnnxNetwork
 from ..pipeline import Answers, Pipeline
 from ..results import ROUNDING, Check
-from ..settings import Certificates, Settings
+from ..settings import Certificates
 from ..verifier.certificates import certify
 
 STATUSES = ("certified", "falsified", "unknown")
@@ -22,29 +23,31 @@ class _Preprocessed(torch.nn.Module):
         return self.network(self.steps(images))
 
 
-def why_not_certifiable(settings: Settings) -> str | None:
-    if settings.artifact.onnx:
+def why_not_certifiable(pipeline: Pipeline, kind: str) -> str | None:
+    if kind != "image":
+        return f"a radius is for images, and these are {kind}s"
+    if isinstance(pipeline.network, OnnxNetwork):
         return "bounds are propagated through a float PyTorch model, and this is an ONNX file"
-    if settings.preprocessing.function:
+    if pipeline.preprocessing.function:
         return "bounds cannot be propagated through preprocessing.function"
-    return "the model is stochastic" if settings.repeatability.samples > 1 else None
+    return "the model is stochastic" if pipeline.samples > 1 else None
 
 
 def check_certificates(
-    settings: Certificates, pipeline: Pipeline, test: ImageSet, answers: Answers
+    settings: Certificates, pipeline: Pipeline, test: InputSet, answers: Answers
 ) -> tuple[Check, dict[int, np.ndarray]]:
     """The check, and the counterexamples by row."""
-    if reason := why_not_certifiable(pipeline.settings):
+    if reason := why_not_certifiable(pipeline, test.kind):
         return Check("certificates", False, f"Cannot run: {reason}."), {}
     if answers.classes.min() < 0:
         return Check("certificates", False, "Some outputs are unusable.", blocked=True), {}
     # At random, since the first images of class folders are all of one class.
-    rows = np.sort(np.random.default_rng(pipeline.settings.seed).permutation(len(test))[: settings.inputs])
+    rows = np.sort(np.random.default_rng(pipeline.seed).permutation(len(test))[: settings.inputs])
     inputs, classes = (
-        model_input(torch.from_numpy(test.images[rows])),
+        model_input(torch.from_numpy(test.inputs[rows])),
         torch.from_numpy(answers.classes[rows]),
     )
-    probabilities = pipeline.settings.artifact.returns == "probabilities"
+    probabilities = pipeline.returns == "probabilities"
     results = certify(
         _Preprocessed(pipeline),
         inputs,

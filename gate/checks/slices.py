@@ -3,26 +3,27 @@
 import numpy as np
 import pandas as pd
 
-from ...data import ImageSet, InputError
+from ...assessment.decision_wording import points
+from ...data import InputError, InputSet
 from ...data.classes import listing
 from ...mutation import ThresholdRule
 from ...mutation.quality import Sets
 from ...proxies.intervals import share_interval
 from ..pipeline import Answers
 from ..results import ROUNDING, Check, judged
-from ..settings import Fairness, Slices
+from ..settings import Slices
 
 Groups = list[tuple[str, np.ndarray]]  # each one's name and rows
 MISSING = "(missing value)"
 MOST_GROUPS = 1000
 
 
-def class_groups(test: ImageSet, classes: int) -> Groups:
+def class_groups(test: InputSet, classes: int) -> Groups:
     return [(test.class_name(label), np.flatnonzero(test.labels == label)) for label in range(classes)]
 
 
-def column_groups(test: ImageSet, column: str) -> Groups:
-    """The images with no value are a group like any other."""
+def column_groups(test: InputSet, column: str) -> Groups:
+    """The inputs with no value are a group like any other."""
     if column not in test.metadata:
         known = listing(test.metadata.columns) or "none"
         raise InputError(f"{test.name} has no metadata column {column!r}. It has: {known}.")
@@ -39,17 +40,18 @@ def column_groups(test: ImageSet, column: str) -> Groups:
     return groups
 
 
-def small_groups(title: str, groups: Groups, settings: Slices | Fairness) -> list[str]:
-    small = [f"{name} ({len(rows)})" for name, rows in groups if len(rows) < settings.min_count]
+def small_groups(title: str, groups: Groups, min_count: int, noun: str) -> list[str]:
+    small = [f"{name} ({len(rows)})" for name, rows in groups if len(rows) < min_count]
     shown = ", ".join(small[:12]) + (", …" if len(small) > 12 else "")
-    return [f"Under the minimum of {settings.min_count} images: {title} {shown}."] if small else []
+    return [f"Under the minimum of {min_count} {noun}s: {title} {shown}."] if small else []
 
 
 def check_slices(
-    title: str, groups: Groups, settings: Slices, labels: np.ndarray, now: Answers, before: Answers | None
+    title: str, groups: Groups, settings: Slices, test: InputSet, now: Answers, before: Answers | None
 ) -> Check:
     """A group under the minimum count fails only if its whole 95% interval misses the limit."""
     name, compares = f"accuracy by {title}", settings.max_drop is not None
+    labels, nouns = test.labels, f"{test.kind}s"
     sets = Sets([rows for _, rows in groups], labels, int(labels.max()) + 1)
     accuracies = sets.mean((now.classes == labels)[None])[:, 0]
     earlier = np.full(len(groups), np.nan)
@@ -65,25 +67,25 @@ def check_slices(
         if small and len(rows):
             best = share_interval(round(accuracy * len(rows)), len(rows))[1]
         if fell and old - best > (settings.max_drop or 0):
-            fault = f"fell from {old:.1%} to {accuracy:.1%}, by more than {settings.max_drop:.1%}"
+            fault = f"fell from {old:.1%} to {accuracy:.1%}, by more than {points(settings.max_drop or 0)}"
         elif best < (settings.min_accuracy or 0) - ROUNDING:
             fault = f"is {accuracy:.1%}, below {settings.min_accuracy:.1%}"
         if fault:
             faults.append(f"The accuracy of {title} {group} {fault}.")
-        notes = {"failed": fault, "too small": small and len(rows), "no images": not len(rows)}
+        notes = {"failed": fault, "too small": small and len(rows), f"no {nouns}": not len(rows)}
         status = ", ".join(note for note in notes if notes[note]) or "passed"
         table.append(
-            {"group": group, "images": len(rows), "accuracy": accuracy, "baseline": old, "status": status}
+            {"group": group, nouns: len(rows), "accuracy": accuracy, "baseline": old, "status": status}
         )
 
-    warnings = small_groups(title, groups, settings)
+    warnings = small_groups(title, groups, settings.min_count, test.kind)
     if sets.sizes.max() < settings.min_count:
-        faults.append(f"No {title} has the {settings.min_count} images that min_count asks for.")
+        faults.append(f"No {title} has the {settings.min_count} {nouns} that min_count asks for.")
     elif settings.fail_small_groups:
         faults, warnings = faults + warnings, []
     if compares and before is None and not faults:
         return Check(name, False, "There is no baseline to compare with.", table, warnings, blocked=True)
     summary = f"The lowest of {len(groups)} is {np.nanmin(accuracies):.1%}."
     if before is not None:
-        summary += f" The largest drop is {max(0, np.nanmax(earlier - accuracies)):.1%}."
+        summary += f" The largest drop is {points(max(0, np.nanmax(earlier - accuracies)))}."
     return judged(name, faults, summary, rows=table, warnings=warnings)

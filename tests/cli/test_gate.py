@@ -61,3 +61,13 @@ def test_group_names_stay_text(adequacy, example):
 def test_bad_input_is_status_2_and_writes_nothing(adequacy):
     result = adequacy("gate", "absent.toml")
     assert result.status == 2 and "absent.toml" in result.err and not list(Path().iterdir())
+
+
+def test_a_change_is_shown_on_a_pass_and_no_report_outlives_its_run(adequacy, example):
+    start = (example / "good.toml").read_text().partition("[repeatability]")[0]
+    relations = "[retired]\nrotation = 'x'\njpeg = 'x'\nbrightness = 'x'"
+    (example / "other.toml").write_text(start.replace("mean = 0.3", "mean = 0.31") + relations)
+    result = adequacy("gate", example / "other.toml", "--out", "out")
+    shown = [result.out, *(Path("out", name).read_text() for name in ("junit.xml", "gate.html"))]
+    assert result.status == 0 and all("preprocessing.mean was 0.3 and is 0.31" in text for text in shown)
+    assert adequacy("gate", "absent.toml", "--out", "out").status == 2 and not list(Path("out").iterdir())

@@ -25,6 +25,7 @@ def after(change):
     model.register_forward_hook(lambda module, inputs, output: change(output))
     return model
 
+pooled = lambda: nn.Sequential(nn.AdaptiveAvgPool2d(1), *build()[1:])
 noisy = lambda: after(lambda logits: logits + 4 * torch.randn_like(logits))
 unseeded = lambda: after(lambda logits: logits + torch.rand(3, generator=OWN))
 nan = lambda: after(lambda logits: logits.index_fill(0, torch.tensor([0]), torch.nan))

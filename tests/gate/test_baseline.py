@@ -25,7 +25,7 @@ def test_a_baseline_of_format_1_is_still_compared_with(project):
     assert project.failures(**GATE) == {}
     project.save_weights(NO_CLASS_2)
     assert project.failures(**GATE) == {
-        "accuracy by class": "The accuracy of class 2 fell from 100.0% to 0.0%, by more than 10.0%."
+        "accuracy by class": "The accuracy of class 2 fell from 100.0% to 0.0%, by more than 10 points."
     }
 
 

@@ -7,16 +7,23 @@ from scipy.special import softmax
 from torchvision.transforms import functional
 
 from adequacy.data import ImageSet, InputError
+from adequacy.gate.artifact import load_pipeline
 from adequacy.gate.checks.floors import traces
-from adequacy.gate.pipeline import load_pipeline
 from adequacy.gate.settings import read_settings
 from adequacy.models import Preprocessing
 
 RAW = {"crop": 4, "divide_by": 1, "layout": "nhwc"}
 
 
+def pipeline(project, **tables):
+    settings = read_settings(project.write(**tables))
+    return load_pipeline(
+        settings.artifact, settings.preprocessing, settings.repeatability.samples, settings.seed
+    )
+
+
 def probabilities(project, **tables):
-    return load_pipeline(read_settings(project.write(**tables))).probabilities(project.images)
+    return pipeline(project, **tables).outputs(ImageSet(project.images, None))
 
 
 @pytest.mark.parametrize(
@@ -38,8 +45,7 @@ def test_every_form_of_one_model_gives_the_same_distribution(project, tables):
 @pytest.mark.parametrize("onnx", [False, True])
 def test_the_features_are_the_input_of_the_head(project, onnx):
     artifact = project.save_onnx(batch=7) if onnx else project.model("build")
-    pipeline = load_pipeline(read_settings(project.write(artifact=artifact)))
-    [trace] = traces(pipeline, ImageSet(project.images, project.labels))
+    [trace] = traces(pipeline(project, artifact=artifact), None, ImageSet(project.images, project.labels))
     np.testing.assert_allclose(trace.features, project.images[:, 1:5, 1:5].mean((1, 2)) / 255, rtol=1e-5)
 
 
