@@ -18,9 +18,9 @@ from .input_set import InputSet
 from .readers.npz_files import HEADER, array_names, as_text, read_arrays
 from .trace import Trace
 
-FORMAT, VERSION = "adequacy-trace", 1
+FORMAT, VERSION = "adequacy-trace", 2  # version 1 had no signatures
 LAYER = "neurons/"
-KEYS = ("logits", "labels", "latent", "features", "class_names", "fingerprints", HEADER)
+KEYS = ("logits", "labels", "latent", "features", "class_names", "fingerprints", "signatures", HEADER)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class TracedSet:
     labelled: bool = True  # otherwise every label is 0
     inputs: InputSet | None = None  # None for a saved trace or a table of predictions
     metadata: pd.DataFrame = field(default_factory=pd.DataFrame)  # one row per input, or no column
+    signatures: np.ndarray | None = None  # small stand-ins for pictures, to find altered copies by
     notes: tuple[str, ...] = ()  # on how it was read
 
     @classmethod
@@ -89,6 +90,8 @@ def is_trace_file(path: Path) -> bool:
 
 def save_trace(traced: TracedSet, path: Path) -> None:
     trace = traced.trace
+    if not trace.has_scores:
+        raise InputError(f"{traced.name} has only predicted classes, and a trace holds logits.")
     header = {"format": FORMAT, "version": VERSION, "edition": traced.edition, "origin": traced.origin}
     arrays: dict[str, Any] = {
         "logits": trace.logits,
@@ -98,6 +101,7 @@ def save_trace(traced: TracedSet, path: Path) -> None:
         **{LAYER + layer: values for layer, values in trace.neurons.items()},
         "class_names": traced.class_names and np.array(traced.class_names, str),
         "fingerprints": traced.fingerprints,
+        "signatures": traced.signatures,
         HEADER: np.array(json.dumps(header | {"missing": trace.missing})),
     }
     with writing_atomically(path) as file:
@@ -130,12 +134,13 @@ def load_trace(path: Path, name: str) -> TracedSet:
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
-    prints = arrays.get("fingerprints")
-    if prints is not None and prints.shape != (len(trace),):
+    prints, signatures = arrays.get("fingerprints"), arrays.get("signatures")
+    if any(each is not None and each.shape[:1] != (len(trace),) for each in (prints, signatures)):
         raise DamagedFileError(
             f"{name} was changed after it was saved: its fingerprints do not fit its rows."
         )
     if class_names and trace.labels.max(initial=0) >= len(class_names):
         raise InputError(f"{name}: label {trace.labels.max()} has no class name.")
     edition = header.get("edition") or TracedSet.of(trace, name).edition
-    return TracedSet(trace, name, edition, class_names, prints, header.get("origin"), "labels" in arrays)
+    origin, labelled = header.get("origin"), "labels" in arrays
+    return TracedSet(trace, name, edition, class_names, prints, origin, labelled, signatures=signatures)

@@ -18,9 +18,10 @@ from ..data.hashing import digest
 from ..data.input_set import InputSet
 from ..data.pictures import describe_changes
 from ..data.progress import progress_bar
+from ..data.signatures import picture_signatures
 from ..data.tensor_files import checksum
 from ..data.trace import Trace
-from ..data.traced_sets import TracedSet, load_trace, save_trace
+from ..data.traced_sets import VERSION, TracedSet, load_trace, save_trace
 from .source_files import source_digest
 from .tracing import Tracer
 
@@ -31,11 +32,12 @@ CACHE_BYTES = 8 * 2**30
 
 
 def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
-    prints, changes, steps = [], Counter[str](), tracer.preprocessing
+    prints, signatures, changes, steps = [], [], Counter[str](), tracer.preprocessing
     with progress_bar(f"Tracing {inputs.count or 0:,} inputs", inputs.count or 0, delay=5) as progress:
 
         def watch(stored: Any, ready: np.ndarray) -> None:
             prints.append(fingerprint(ready))
+            signatures.append(picture_signatures([stored]))
             if inputs.kind == "image" and stored.shape != (shape := steps.shape_for(stored)):
                 changes.update(resized=stored.shape[:2] != shape[:2], converted=stored.shape[2] != shape[2])
             progress.update()
@@ -46,14 +48,16 @@ def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
     shape = (len(trace), *(steps.size or (0, 0)), steps.channels or 0)
     edition = inputs.edition if inputs.is_stored else f"content {digest(found, trace.labels)[:12]}"
     edition = ", ".join([edition, *describe_changes(shape, changes["resized"], changes["converted"])])
-    return _of(inputs, TracedSet(trace, inputs.name, edition, None, found, _origin(tracer, inputs)))
+    small = np.concatenate(signatures) if signatures and all(s is not None for s in signatures) else None
+    origin = _origin(tracer, inputs)
+    return _of(inputs, TracedSet(trace, inputs.name, edition, None, found, origin, signatures=small))
 
 
 def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     """No hash sees all that a model's code does, so an entry must also match a few rows traced afresh."""
     if inputs.count is None or is_random(tracer, inputs):
         return trace_set(tracer, inputs)
-    key = digest(_origin(tracer, inputs), inputs.digest, inputs.edition, PIL.__version__)
+    key = digest(_origin(tracer, inputs), inputs.digest, inputs.edition, PIL.__version__, VERSION)
     entry = cache_dir() / "traces" / f"{digest(key, source_digest(tracer.model, tracer.preprocessing))}.npz"
     with suppress(InputError, OSError):
         cached = load_trace(entry, inputs.name)
