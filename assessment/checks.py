@@ -13,6 +13,7 @@ SUSPECTS_FROM = 0.01  # of the set; any model makes a few firm mistakes
 FEWEST_TO_JUDGE = 10  # inputs, of a set or a class
 MOST_SCALE = 2.5  # by which a test set's logits may be larger or smaller than the training set's
 SWAPPED_FROM = 0.8  # of a training class
+RARE = 0.45  # of the size of the class that it is taken for
 
 
 RANDOM_MODEL = Finding(
@@ -31,29 +32,38 @@ def random_input_warnings(names: list[str]) -> list[Finding]:
 
 
 def order_warnings(train: Trace, class_name: Namer) -> list[Finding]:
-    """A few classes in the wrong order leave the accuracy far above chance."""
-    swaps = []
+    """A few classes in the wrong order, or ignored for being rare, leave the accuracy far above chance."""
+    swapped, ignored, sizes = [], [], np.bincount(train.labels, minlength=train.class_count)
     for label, rows in rows_by_class(train.labels).items():
         counts = np.bincount(train.predictions[rows])
-        if (
-            len(rows) >= FEWEST_TO_JUDGE
-            and counts.argmax() != label
-            and counts.max() >= SWAPPED_FROM * len(rows)
-        ):
-            swaps.append(f"{class_name(label)} for {class_name(counts.argmax())}")
-    message = (
-        f"On its own training set, the model mostly takes {some_of(swaps, 4)}. "
-        "Are the classes in the order of its outputs (--classes)?"
+        other = counts.argmax()
+        if len(rows) >= FEWEST_TO_JUDGE and other != label and counts.max() >= SWAPPED_FROM * len(rows):
+            rare = len(rows) < RARE * sizes[other] and (train.predictions == label).sum() < len(rows)
+            (ignored if rare else swapped).append(f"{class_name(label)} for {class_name(other)}")
+    causes = (
+        ("class_order", swapped, "Are the classes in the order of its outputs (--classes)?"),
+        (
+            "imbalance",
+            ignored,
+            "The classes are imbalanced and it ignores the rare, so accuracy flatters it.",
+        ),
     )
-    return [Finding("class_order", message)] if swaps else []
+    return [
+        Finding(code, f"On its own training set, the model mostly takes {some_of(pairs, 4)}. {cause}")
+        for code, pairs, cause in causes
+        if pairs
+    ]
 
 
-def preparation_warnings(test: Trace, train: Trace) -> list[Finding]:
+def preparation_warnings(test: Trace, train: Trace | None) -> list[Finding]:
     """Signs that the test set was not prepared as the training set was."""
     if len(test) < FEWEST_TO_JUDGE:
         return []
-    own, usual = (float(np.median(np.ptp(each.logits, axis=1))) for each in (test, train))
+    spans = [_usual_span(each) for each in (test, train or test)]
+    own, usual = spans if all(spans) else (1, 1)
     if problem := near_chance(test.predictions, test.labels):
+        if train and near_chance(train.predictions, train.labels):  # `order_warnings` has named the cause
+            return []
         sign = f"The model gets {problem}"
     elif own > MOST_SCALE * usual or usual > MOST_SCALE * own:
         sign = f"The logits usually span {own:.3g} here, and {usual:.3g} on the training set."
@@ -63,7 +73,15 @@ def preparation_warnings(test: Trace, train: Trace) -> list[Finding]:
     return [Finding("unlike_training", f"{sign} {advice}")]
 
 
-def thin_warnings(test: Trace, class_name: Namer) -> list[Finding]:
+def _usual_span(trace: Trace) -> float:
+    """0 where the logits stand in for probabilities: a forest's are far more extreme on its training set."""
+    logits = trace.logits[:: trace.logits.size // 2**22 + 1]
+    if np.abs(np.logaddexp.reduce(logits, axis=1)).max() < 0.05:
+        return 0
+    return float(np.median(np.ptp(logits, axis=1)))
+
+
+def thin_warnings(test: Trace, class_name: Namer, noun: str) -> list[Finding]:
     sizes, right = np.bincount(test.labels), np.bincount(test.labels, test.predictions == test.labels)
     thin = [label for label in np.argsort(sizes, kind="stable") if 0 < sizes[label] < ENOUGH_PER_CLASS]
     if not thin:
@@ -78,7 +96,7 @@ def thin_warnings(test: Trace, class_name: Namer) -> list[Finding]:
         for label in thin
     ]
     message = (
-        f"It takes {ENOUGH_PER_CLASS} images to show that a class is over 90% right: {some_of(details, 3)}."
+        f"It takes {ENOUGH_PER_CLASS} {noun}s to show that a class is over 90% right: {some_of(details, 3)}."
     )
     return [Finding("thin", message)]
 

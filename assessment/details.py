@@ -12,7 +12,9 @@ from ..data.traced_sets import TracedSet
 from ..proxies import Fitted
 
 SURPRISES = ("dsa", "mdsa", "lsa", "forecast_disagreement", "lscd", "gini")  # the first that has values
-MAP_ROWS, SHOWN, THUMBNAIL = 2000, 16, 128
+MAP_ROWS, AXIS_ROWS, SHOWN, THUMBNAIL = 2000, 500, 16, 128
+
+TEXT_SHOWN = 200  # characters
 
 Gallery = list[tuple[np.ndarray | None, dict[str, Any]]]
 
@@ -21,13 +23,13 @@ class LatentMap:
     """The two principal axes of the training set's latent vectors."""
 
     def __init__(self, train: Trace) -> None:
-        from sklearn.utils.extmath import randomized_svd
-
         self.rows = np.random.default_rng(0).permutation(len(train))[:MAP_ROWS]
         latent = np.nan_to_num(train.latent[self.rows], posinf=0, neginf=0)
         self._centre = latent.mean(axis=0)
         self._axes = np.zeros((latent.shape[1], 2), latent.dtype)
-        found = randomized_svd(latent - self._centre, 2, random_state=0)[2]
+        if "latent" in train.missing:
+            return
+        found = np.linalg.svd(latent[:AXIS_ROWS] - self._centre, full_matrices=False)[2][:2]
         self._axes[:, : len(found)] = found.T
 
     def __call__(self, latent: np.ndarray) -> dict[str, np.ndarray]:
@@ -67,7 +69,10 @@ def gallery(traced: TracedSet, ranked: pd.DataFrame) -> Gallery:
     if traced.inputs is None or traced.inputs.count is None or not entries:
         return [(None, entry) for entry in entries]
     items = traced.inputs.read(ranked.index[:SHOWN].tolist())
-    return [(_thumbnail(item), entry) for (item, _), entry in zip(items, entries, strict=True)]
+    return [
+        (_thumbnail(item), entry | {"text": item[:TEXT_SHOWN] if isinstance(item, str) else None})
+        for (item, _), entry in zip(items, entries, strict=True)
+    ]
 
 
 def _thumbnail(item: np.ndarray) -> np.ndarray | None:

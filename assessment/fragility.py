@@ -1,18 +1,21 @@
 """Which corruptions a model is fragile to, and whether a test set holds images that look like them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..corner_cases import corrupt, corruption_names
 from ..data import InputSet, Trace
 from ..data.pictures import shrink
 from ..data.progress import progress_bar
 from ..data.traced_sets import TracedSet
-from ..models import Tracer
 from ..proxies.intervals import share_interval
+
+if TYPE_CHECKING:
+    from ..models import Tracer
 
 IMAGES, FEWEST_IMAGES, SEVERITY = 200, 20, 3
 LONGEST_SIDE = 1024  # larger photographs would take minutes to corrupt
@@ -54,12 +57,14 @@ def against_set(fragility: list[Fragility], test: Trace) -> list[dict[str, Any]]
 
 
 def measure_fragility(
-    tracer: Tracer | None, train: TracedSet, tests: list[TracedSet]
+    tracer: Tracer, train: TracedSet | None, tests: list[TracedSet]
 ) -> tuple[list[Fragility], list[str]]:
     """On training images, so that the answer is the same for every test set. Or a note on why not."""
-    inputs, untried = train.inputs, "Corruptions were not tried: that takes"
-    if tracer is None or inputs is None or inputs.count is None or inputs.kind != "image":
-        return [], [f"{untried} the model, and the training set as pictures."]
+    from ..corner_cases import corrupt, corruption_names
+
+    inputs, untried = train and train.inputs, "Corruptions were not tried: that takes"
+    if train is None or inputs is None or inputs.count is None or inputs.kind != "image":
+        return [], [f"{untried} the training set as pictures."]
     if any(list(each.trace.neurons) != list(train.trace.neurons) for each in tests):
         return [], [f"{untried} the model's neurons in every test trace."]
     by_content = np.argsort(np.asarray(train.fingerprints), kind="stable")

@@ -1,21 +1,42 @@
-"""The user's model, set up for the sets of one assessment. This is the only part of it that needs torch."""
+"""The user's model, set up for the sets of one assessment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from ..data import InputError, InputSet
 from ..data.checks import Finding
 from ..data.traced_sets import TracedSet
-from ..models import Tracer
+from ..models import Preprocessing, Tracer
 from ..models.streaming import answers_vary, is_random, trace_cached, trace_set
 from . import checks
+from .fragility import Fragility, measure_fragility
 from .sets import Found
 
 
 class ModelUnderTest:
-    """The first set of pictures, normally the training set, gives the others their size and channels."""
+    """`steps` are fields of `Preprocessing`, and `tracing` holds the other options of `Tracer`."""
 
-    def __init__(self, tracer: Tracer, found: Sequence[Found]) -> None:
-        sets, steps = [each for each in found if isinstance(each, InputSet)], tracer.preprocessing
+    def __init__(self, model: Any, steps: Mapping[str, Any], tracing: Mapping[str, Any]) -> None:
+        size, mean = steps["size"], steps["mean"]
+        implied = {
+            "size": (size, size) if isinstance(size, int) else size,
+            "channels": steps["channels"] or (3 if mean is not None and np.size(mean) == 3 else None),
+        }
+        self._steps, self._tracing = Preprocessing(**{**steps, **implied}), tracing
+        self.tracer = Tracer(model, preprocessing=self._steps, **tracing)
+        self._pictures: InputSet | None = None
+        self._answers_vary = False
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        steps = self.tracer.preprocessing
+        return self.tracer.settings | {"size": steps.size, "channels": steps.channels}
+
+    def set_up(self, found: Sequence[Found]) -> None:
+        """The first set of pictures, normally the training set, gives the others their size and channels."""
+        sets, steps = [each for each in found if isinstance(each, InputSet)], self._steps
         kinds = {each.kind: each for each in reversed(sets)}
         if len(kinds) > 1 and not (steps.transform and "tensor" in kinds):
             holds = ", ".join(f"{each.name} has {kind}s" for kind, each in kinds.items())
@@ -25,14 +46,32 @@ class ModelUnderTest:
             )
         if (steps.size and "image" not in kinds) or (steps.transform and not kinds.keys() - {"tensor"}):
             raise InputError("A size or a transform is for pictures, and no set here has any. Leave it out.")
-        if "image" in kinds:
-            tracer.preprocessing = steps.settled_by(kinds["image"])
-        self.tracer = tracer
-        self.warnings = [checks.RANDOM_MODEL] if sets and answers_vary(tracer, sets[0]) else []
+        self._pictures = kinds.get("image")
+        self._settle(self.tracer)
+        self._answers_vary = bool(sets) and answers_vary(self.tracer, sets[0])
 
-    def trace(self, inputs: InputSet, *, cached: bool = False) -> TracedSet:
+    def trace(self, inputs: InputSet, cached: bool) -> TracedSet:
         return (trace_cached if cached else trace_set)(self.tracer, inputs)
 
-    def input_warnings(self, *sets: TracedSet | None) -> list[Finding]:
+    def trace_with(self, other: Any, inputs: InputSet) -> TracedSet:
+        """Run another model of the same kind, with the same preprocessing."""
+        options = {key: self._tracing[key] for key in ("device", "batch_size")}
+        tracer = Tracer(other, preprocessing=self._steps, layers=[], **options)
+        if tracer.class_names != self.tracer.class_names:
+            raise InputError("A reseed has other classes than the model, so it is no retraining of it.")
+        return trace_set(self._settle(tracer), inputs)
+
+    def fragility(self, train: TracedSet | None, tests: list[TracedSet]) -> tuple[list[Fragility], list[str]]:
+        if self._pictures is None and all(each.noun in ("text", "row") for each in tests):
+            return [], []
+        return measure_fragility(self.tracer, train, tests)
+
+    def warnings(self, *sets: TracedSet | None) -> list[Finding]:
         inputs = [each.inputs for each in sets if each and each.inputs is not None]
-        return checks.random_input_warnings([each.name for each in inputs if is_random(self.tracer, each)])
+        random = checks.random_input_warnings([each.name for each in inputs if is_random(self.tracer, each)])
+        return [checks.RANDOM_MODEL] * self._answers_vary + random
+
+    def _settle(self, tracer: Tracer) -> Tracer:
+        if self._pictures is not None:
+            tracer.preprocessing = tracer.preprocessing.settled_by(self._pictures)
+        return tracer

@@ -1,8 +1,9 @@
 """What `assess` returns."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,11 @@ from ..data.json_values import jsonable
 from ..data.traced_sets import TracedSet, is_trace_file, save_trace
 from ..proxies import Score
 from . import wording
+from .decision_wording import points
 from .ranking import rank_sets
+from .sensitivity import Sensitivity
+
+IN_POINTS = ("smallest_drop", "noise")
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,21 @@ class SetAssessment:
     classes: list[dict[str, Any]]
     corruptions: list[dict[str, Any]]
     additions: list[dict[str, Any]]  # only with a pool
+    sensitivity: Sensitivity
+    input_kind: str  # "image", "text", "row" or, where that is not known, "input"
 
     @property
     def verdict(self) -> list[str]:
-        return wording.about_set(self.proxies, self.classes, self.corruptions)
+        """The findings in sentences, the headline first."""
+        return [*self.sensitivity.sentences, *self.further_findings]
+
+    @property
+    def further_findings(self) -> list[str]:
+        return wording.about_set(self.proxies, self.classes, self.corruptions, self.input_kind)
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = asdict(replace(self, sensitivity=None))
+        return plain | {"sensitivity": self.sensitivity.to_dict(), "verdict": self.verdict}
 
 
 @dataclass(frozen=True)
@@ -49,13 +65,13 @@ class SetDetails:
 
 @dataclass(frozen=True, repr=False)
 class Assessment:
-    train: dict[str, Any]
+    train: dict[str, Any] | None
     sets: list[SetAssessment]
     class_names: list[str]
     settings: dict[str, Any]
     trust: dict[str, dict[str, dict[str, float]]]  # proxy → recorded study → score → Spearman
     notes: list[str]
-    _training: SetDetails
+    _training: SetDetails | None
     _details: list[SetDetails]
 
     def __repr__(self) -> str:
@@ -73,7 +89,15 @@ class Assessment:
     @property
     def verdict(self) -> list[str]:
         lines = [f"{each.name}: {line}" for each in self.sets for line in each.verdict]
-        return lines + wording.about_comparisons(self.ranking) + wording.about_trust(self.trust)
+        return lines + wording.about_comparisons(self.ranking) + self.trust_notes
+
+    @property
+    def trust_notes(self) -> list[str]:
+        """The record of the forecasts that have a value here."""
+        valued = {
+            name for each in self.sets for name, score in each.proxies.items() if score.value is not None
+        }
+        return wording.about_trust({name: record for name, record in self.trust.items() if name in valued})
 
     @property
     def table(self) -> pd.DataFrame:
@@ -126,31 +150,39 @@ class Assessment:
 
     def below(self, floors: Mapping[str, float]) -> list[str]:
         """A sentence for each set and proxy that misses its floor. An undefined value misses any."""
-        if absent := [name for name in floors if name not in self.sets[0].proxies]:
-            raise InputError(f"{', '.join(absent)} was not computed. Name it in `proxies`.")
-        scores = [(each.name, name, each.proxies[name]) for each in self.sets for name in floors]
-        return [
-            f"{where}: {name} has no value. {score.reason}"
-            if score.value is None
-            else f"{where}: {name} is {score.value:.6g}, under {floors[name]:g}."
-            for where, name, score in scores
-            if score.value is None or score.value < floors[name]
-        ]
+        return self._misses(floors, "under")
+
+    def above(self, ceilings: Mapping[str, float]) -> list[str]:
+        """A sentence for each `smallest_drop`, `noise` or proxy that is over its ceiling, or undefined."""
+        return self._misses(ceilings, "over")
 
     def to_dict(self) -> dict[str, Any]:
         public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        sets = [asdict(each) | {"verdict": each.verdict} for each in self.sets]
+        sets = [each.to_dict() for each in self.sets]
         return jsonable(public | {"sets": sets, "comparisons": self.ranking})
 
     def save_traces(self, folder: str | Path) -> None:
         """As train.npz, test1.npz, test2.npz, …, which can stand in for the model and the images."""
-        names = ["train", *(f"test{number + 1}" for number in range(len(self.sets)))]
-        paths = [Path(folder) / f"{name}.npz" for name in names]
+        sets = {"train": self._training} | {f"test{n + 1}": each for n, each in enumerate(self._details)}
+        paths = {Path(folder) / f"{name}.npz": each.traced for name, each in sets.items() if each}
         for path in filter(Path.exists, paths):
             if not is_trace_file(path):
                 raise InputError(f"{path} exists and is not a trace. Choose another folder.")
-        for details, path in zip([self._training, *self._details], paths, strict=True):
-            save_trace(details.traced, path)
+        for path, traced in paths.items():
+            save_trace(traced, path)
+
+    def _misses(self, limits: Mapping[str, float], way: str) -> list[str]:
+        if absent := [name for name in limits if name not in (*self.sets[0].proxies, *IN_POINTS)]:
+            raise InputError(f"{', '.join(absent)} was not computed. Name it in `proxies`.")
+        misses = []
+        for each, (name, limit) in product(self.sets, limits.items()):
+            found = each.sensitivity if name in IN_POINTS else each.proxies[name]
+            if (value := getattr(found, name if name in IN_POINTS else "value")) is None:
+                misses.append(f"{each.name}: {name} has no value. {found.reason}")
+            elif value < limit if way == "under" else value > limit:
+                in_points = f" ({points(value)})" if name in IN_POINTS else ""
+                misses.append(f"{each.name}: {name} is {value:.6g}{in_points}, {way} {limit:g}.")
+        return misses
 
     def _stacked(self, table: str) -> pd.DataFrame:
         return pd.DataFrame([{"set": each.name} | row for each in self.sets for row in getattr(each, table)])

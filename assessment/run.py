@@ -1,172 +1,137 @@
-"""Assess test sets with no mutant: warnings, forecasts, every other proxy, and what to add."""
+"""Assess test sets with no mutant: what they would notice, what is wrong with them, and what to add."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from torch import nn
-
-from ..data import ImageSet, InputError, InputSet, load_set
-from ..data.checks import require_better_than_chance
+from ..data import InputError
 from ..data.class_lists import class_list
-from ..data.json_values import jsonable
-from ..data.traced_sets import TracedSet
-from ..models.devices import pick_device
-from ..models.preprocessing import Normalisation
 from ..proxies import fit_proxies, proxy, proxy_names
-from ..studies.reuse import score_on_mutants
-from ..studies.study import Study
-from ..studies.study_file import load_study
-from . import checks
-from .fragility import measure_fragility
+from .reseeds import reseed_answers
 from .results import Assessment
 from .scoring import HEADLINE, SetScorer, summary
-from .sets import Found, Source, find, require_alike, require_finite
+from .sets import Source, find_sets, trace_sets
 from .track_record import track_record
+
+if TYPE_CHECKING:
+    from ..studies import Study
 
 
 def assess(
-    model: nn.Module | None,
-    train: Source,
-    test: Source | Sequence[Source],
+    model: Any = None,
+    train: Source | None = None,
+    test: Source | Sequence[Source] = None,
     *,
+    reseeds: Sequence[Any] = (),
+    groups: str | None = None,
     proxies: Iterable[str] | None = None,
-    mean: Normalisation = None,
-    std: Normalisation = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
     size: int | tuple[int, int] | None = None,
     channels: int | None = None,
     classes: str | Path | Sequence[str] | None = None,
     transform: Callable[[Any], Any] | None = None,
+    label_column: str | None = None,
+    text_column: str | None = None,
     latent: str = "logits",
     layers: Sequence[str] | None = None,
     features: str | None = None,
     subsample: int | None = None,
     corruptions: bool = True,
+    embedding: str | None = None,
     pool: Source | None = None,
     add: int = 100,
     device: str | None = None,
+    batch_size: int | None = None,
     study: Study | str | Path | None = None,
-    network: Callable[[], nn.Module] | None = None,
+    network: Callable[[], Any] | None = None,
 ) -> Assessment:
-    """Score one test set or several: paths, built-ins' names, `ImageSet`s, Datasets, DataLoaders or traces.
+    """Say how small a loss of accuracy each test set would notice, what is wrong with it, and what to add.
 
-    With traces alone, `model` is None. With `pool`, each set gets the `add` inputs of it that raise its
-    forecast most. With `study`, a finished study or its folder, each set also gets its real mutation scores
-    on that study's mutants; a study of your own needs its `network` factory too. docs/assess.md has the rest.
+    `model` is a PyTorch module, a saved model's path or name, or anything with `predict_proba`. It is None
+    where the sets are tables of predictions or traces. `train` is optional, and most proxies need it.
+    `reseeds` are harmless retrainings of the model, or their predictions, which measure the noise. `groups`
+    names a metadata column, such as the patient. With `pool`, each set gets the `add` inputs of it that help
+    most. With `study`, each set also gets its real mutation scores on that study's mutants; a study of your
+    own needs its `network` factory too. docs/assess.md has the rest.
     """
     wanted = [proxies] if isinstance(proxies, str) else proxies or proxy_names()
     names = list(
         dict.fromkeys(proxy(name.lower()).name for name in [*wanted, *[HEADLINE] * (pool is not None)])
     )
-    sources: list[Any] = list(test) if isinstance(test, list | tuple) else [test]
-    if not sources or add < 1:
-        raise InputError("There must be a test set to assess, and at least one input to add.")
-    tracer = None
+    if add < 1:
+        raise InputError("There must be at least one input to add.")
+    if train is None and (pool is not None or study is not None):
+        raise InputError("A pool or a study needs the training set too (--train).")
+    named, subject = None if classes is None else class_list(classes), None
     if model is not None:
-        from ..models import Preprocessing, Tracer
+        from .model_under_test import ModelUnderTest
 
-        steps = Preprocessing(
-            size=(size, size) if isinstance(size, int) else size,
-            channels=channels or (3 if mean is not None and np.size(mean) == 3 else None),
-            transform=transform,
-            mean=mean,
-            std=std,
+        subject = ModelUnderTest(
+            model,
+            {"size": size, "channels": channels, "transform": transform, "mean": mean, "std": std},
+            {
+                "latent": latent,
+                "layers": layers,
+                "features": features,
+                "device": device,
+                "batch_size": batch_size,
+            },
         )
-        tracer = Tracer(
-            model, latent=latent, layers=layers, features=features, device=device, preprocessing=steps
-        )
-    named = class_list(classes) if classes is not None else tracer and tracer.class_names
-    found = [find(train, named, "train")]
-    known = found[0].class_names or ()
-    roles = ["test"] if len(sources) == 1 else [f"test {number + 1}" for number in range(len(sources))]
-    found += [find(source, known, role) for source, role in zip(sources, roles, strict=True)]
-    found += [] if pool is None else [find(pool, known, "pool", labels_needed=False)]
-    from .model_under_test import ModelUnderTest
+        named = named or subject.tracer.class_names
+    reading = {
+        "label_column": label_column,
+        "text_column": text_column,
+        "kind": subject and subject.tracer.kind,
+    }
+    found = find_sets(train, test, pool, named, groups, reading)
+    if subject:
+        subject.set_up(found.all)
+    training, tests, candidates = sets = trace_sets(found, subject and subject.trace, named)
+    real_scores: list[Any] = [[] for _ in tests]
+    if study is not None:
+        from .real_scores import real_scores_of
 
-    subject = tracer and ModelUnderTest(tracer, found)
-
-    def traced(each: Found, cached: bool = False) -> TracedSet:
-        if isinstance(each, InputSet):
-            if subject is None:
-                raise InputError(f"{each.name} is not a saved trace, so it needs a model (--model).")
-            each = subject.trace(each, cached=cached)
-        require_finite(each)
-        return each
-
-    training = traced(found[0], True)
-    if named and len(named) != training.trace.class_count:
-        raise InputError(
-            f"{len(named):,} classes are named, and the model has "
-            f"{training.trace.class_count:,} outputs. Name every output, in order, and nothing else."
-        )
-    require_better_than_chance(training.trace)
-    warnings = (subject.warnings if subject else []) + checks.order_warnings(
-        training.trace, training.class_name
-    )
-    others = [traced(each) for each in found[1:]]
-    for each in others:
-        require_alike(training, each)
-    tests, candidates = _named_apart(others[: len(sources)]), None if pool is None else others[-1]
-    real_scores = _real_scores(study, train, sources, named, network, device)
-    fragility, notes = measure_fragility(tracer, training, tests) if corruptions else ([], [])
-    fitted = fit_proxies(names, training.trace, str(pick_device(device)), subsample=subsample)
-    scorer, sizes = SetScorer(training, fitted, fragility), {len(each.trace) for each in tests}
-    judged = [
+        real_scores = real_scores_of(study, train, test, named, network, device)
+    fragility, notes = subject.fragility(training, tests) if subject and corruptions else ([], [])
+    learnt_from = training.trace if training else tests[0].trace.take(slice(0))
+    fitted = fit_proxies(names, learnt_from, _device(device, train), subsample=subsample)
+    scorer = SetScorer(training, tests, fitted, fragility, groups, embedding, candidates, add)
+    scored = [
         scorer(
             each,
-            warnings + (subject.input_warnings(training, each) if subject else []),
-            min(sizes) if len(sizes) > 1 else None,
+            reseed_answers(reseeds, each, subject and subject.trace_with),
+            subject.warnings(training, each) if subject else [],
             scores,
-            candidates,
-            add,
         )
         for each, scores in zip(tests, real_scores, strict=True)
     ]
+    notes += subject.tracer.notes if subject else []
+    notes += [note for each in sets.all for note in each.notes]
     notes += [
         f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or raise no forecast."
-        for each, _ in judged
+        for each, _ in scored
         if pool is not None and not each.additions
     ]
-    settings: dict[str, Any] = {"subsample": subsample} | (tracer.settings if tracer else {})
-    if tracer and training.inputs is not None:
-        settings |= {"size": tracer.preprocessing.size, "channels": tracer.preprocessing.channels}
     return Assessment(
-        summary(training),
-        [each for each, _ in judged],
+        training and summary(training),
+        [each for each, _ in scored],
         scorer.class_names,
-        settings,
+        {"subsample": subsample, "groups": groups, "embedding": embedding}
+        | (subject.settings if subject else {}),
         {name: track_record(name) for name in names},
-        notes,
+        list(dict.fromkeys(notes)),
         scorer.training_details(),
-        [each for _, each in judged],
+        [each for _, each in scored],
     )
 
 
-def _named_apart(sets: list[TracedSet]) -> list[TracedSet]:
-    names = [each.name for each in sets]
-    return [
-        replace(each, name=f"{each.name} {place + 1}") if names.count(each.name) > 1 else each
-        for place, each in enumerate(sets)
-    ]
+def _device(name: str | None, train: Source | None) -> str:
+    """Without a training set, no proxy needs torch."""
+    if train is None:
+        return "cpu"
+    from ..models.devices import pick_device
 
-
-def _real_scores(
-    study: Study | str | Path | None,
-    train: Any,
-    tests: list[Any],
-    class_names: tuple[str, ...] | None,
-    network: Callable[[], nn.Module] | None,
-    device: str | None,
-) -> list[Any]:
-    if study is None:
-        return [[] for _ in tests]
-    if not all(isinstance(each, str | Path | ImageSet) for each in [train, *tests]):
-        raise InputError("A study's mutants need images: give paths or ImageSets.")
-    study = study if isinstance(study, Study) else load_study(study)
-    training = study.train_set(train)  # another training set may number its classes differently
-    if training.class_names is None:
-        training = ImageSet(training.images, training.labels, class_names=class_names)
-    images = [load_set(each, like=training) for each in tests]
-    return jsonable(score_on_mutants(study, images, network, device=device))
+    return str(pick_device(name))

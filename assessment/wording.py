@@ -17,6 +17,7 @@ def about_set(
     proxies: Mapping[str, Score],
     classes: Sequence[Mapping[str, Any]],
     corruptions: Sequence[Mapping[str, Any]],
+    noun: str,
 ) -> list[str]:
     lines = [_forecast(name, proxies[name]) for name in MEANINGS if name in proxies]
     if (proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
@@ -28,7 +29,9 @@ def about_set(
         if (row["forecast_classes"] is not None and row["forecast_classes"] < SATURATED)
     ]
     if weakest := sorted(rated, key=lambda row: row["forecast_classes"])[:WEAKEST]:
-        listed = ", ".join("{class} ({forecast_classes:.0%}, {size:,} images)".format(**r) for r in weakest)
+        listed = ", ".join(
+            "{class} ({forecast_classes:.0%}, {size:,} {0}s)".format(noun, **r) for r in weakest
+        )
         lines.append(f"It would expose the fewest mutants in the classes {listed}.")
     faulty = [row for row in classes if row["size"] and row["accuracy"] < 1]
     if worst := sorted(faulty, key=lambda row: row["interval"][1])[:WEAKEST]:
@@ -71,7 +74,7 @@ def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]]) -> list[
 
 def _forecast(name: str, score: Score) -> str:
     if score.value is None:
-        return f"There is no forecast: {score.reason}"
+        return f"There is no forecast of mutation scores. {score.reason}"
     interval = ", {:.1%} to {:.1%}".format(*score.interval) if score.interval else ""
     return f"{MEANINGS[name].format(f'{score.value:.1%}')} ({name}{interval})."
 

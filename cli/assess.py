@@ -2,20 +2,34 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from . import options
 from .outcome import Outcome
 
+MODEL = "A Hugging Face or timm folder or name, an ONNX file, or the function that builds a PyTorch model."
+
 
 def assess(
     test: Annotated[
-        list[str], Option(metavar="SET", help="A test set or its saved trace. Repeat it to compare several.")
+        list[str],
+        Option(metavar="SET", help="A table of predictions, a test set or its trace. Repeat it for several."),
     ],
-    model: Annotated[str | None, options.MODEL] = None,
-    train: Annotated[str | None, options.TRAIN] = None,
+    model: Annotated[str | None, Option(metavar="FOLDER|FILE.onnx|FILE.py:NAME", help=MODEL)] = None,
+    train: Annotated[
+        str | None, Option(metavar="SET", help="The training set. Most proxies need it.")
+    ] = None,
+    reseed: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE", help="A harmless retraining: its predictions, weights or model. May be repeated."
+        ),
+    ] = None,
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="Count groups, such as patients, and not rows.")
+    ] = None,
     weights: options.Weights = None,
     mean: options.Mean = None,
     std: options.Std = None,
@@ -29,6 +43,8 @@ def assess(
     transform: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Turns a PIL image into the model's input.")
     ] = None,
+    label_column: Annotated[str | None, Option(metavar="NAME", help="A table's column of labels.")] = None,
+    text_column: Annotated[str | None, Option(metavar="NAME", help="A table's column of texts.")] = None,
     latent: options.Latent = "logits",
     layers: options.Layers = None,
     features: Annotated[
@@ -47,6 +63,14 @@ def assess(
         list[str] | None,
         Option(metavar="[PROXY=]X", help="Exit with 1 if a set's value is lower. Default: forecast_classes."),
     ] = None,
+    fail_over: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]X", help="Exit with 1 if a set's value is higher. Default: smallest_drop."),
+    ] = None,
+    embedding: Annotated[
+        str | None,
+        Option(metavar="NAME|auto", help="Download this pretrained model to judge near copies and labels."),
+    ] = None,
     save_traces: Annotated[
         Path | None, Option(metavar="DIR", file_okay=False, help="Write each set's trace there.")
     ] = None,
@@ -58,20 +82,13 @@ def assess(
         ),
     ] = None,
     device: options.Device = None,
+    batch_size: Annotated[int | None, Option(min=1, help="Default: as many as suit the device.")] = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
-    """Say how good test sets are, where they are weak and what to add, without training a mutant."""
-    from .. import assessment, studies
-    from ..models import load_model
-    from ..models.loading import load_callable, load_transform
-    from ..reports import assessment as report
-
-    if not (train or study):
-        raise BadParameter("Give --train, and --model unless the sets are saved traces.")
-    if not model and (
-        weights or (not study and any((mean, std, size, transform, layers, features, latent != "logits")))
-    ):
+    """Say whether a test set would notice a worse model, what is wrong with it, and what to add."""
+    tracing = any((mean, std, size, transform, layers, features, batch_size, latent != "logits"))
+    if not model and (weights or (tracing and not study)):
         raise BadParameter("These options say how to run a model, so they need --model.")
     if study and not weights and any((mean, std, size, channels, transform)):
         raise BadParameter(
@@ -79,47 +96,112 @@ def assess(
         )
     if add and not pool:
         raise BadParameter("--add needs --pool, the inputs to choose from.")
-    floors, names = dict(map(_floor, fail_under or [])), options.names(proxies)
-    loaded = studies.load_study(study) if study else None
-    network = load_callable(model) if loaded and model else None
+    steps = {"mean": options.numbers(mean), "std": options.numbers(std), "size": options.size(size)}
+    floors = dict(_limit("--fail-under", text, "forecast_classes") for text in fail_under or [])
+    ceilings = dict(_limit("--fail-over", text, "smallest_drop") for text in fail_over or [])
+    names = options.names(proxies)
+    columns = {"label_column": label_column, "text_column": text_column}
+    _check_quickly(model, weights, [train, *test], pool, names, columns)
+
+    from .. import assessment
+    from ..assessment.results import IN_POINTS
+    from ..reports import assessment as report
+
+    given: dict[str, Any] = {"train": train, "reseeds": reseed or []}
+    if model or study:
+        given |= _loaded(model, weights, transform, study, train, reseed or [])
     result = assessment.assess(
-        loaded.original(network) if loaded and not weights else load_model(model, weights) if model else None,
-        train or (loaded.train_set() if loaded else ""),
-        test,
-        proxies=names and [*names, *floors],
-        mean=options.numbers(mean),
-        std=options.numbers(std),
-        size=options.size(size),
+        test=test,
+        groups=groups,
+        proxies=names and [*names, *(name for name in floors | ceilings if name not in IN_POINTS)],
         channels=channels,
         classes=classes,
-        transform=load_transform(transform) if transform else None,
         latent=latent,
         layers=options.names(layers),
         features=features,
         subsample=subsample,
         corruptions=corruptions,
+        embedding=embedding,
         pool=pool,
         add=add or 100,
         device=device,
-        study=loaded,
-        network=network,
+        batch_size=batch_size,
+        **steps,
+        **columns,
+        **given,
     )
     if save_traces:
         result.save_traces(save_traces)
-    page, misses = report.write(result, out) if out else None, result.below(floors)
+    page, misses = report.write(result, out) if out else None, result.below(floors) + result.above(ceilings)
     data = result.to_dict() | {"passed": not misses, "misses": misses}
     return Outcome(data, lambda: report.show(result, page, misses), passed=not misses)
 
 
-def _floor(text: str) -> tuple[str, float]:
+def _check_quickly(
+    model: str | None,
+    weights: Path | None,
+    sets: list[str | None],
+    pool: str | None,
+    proxies: list[str] | None,
+    columns: dict[str, Any],
+) -> None:
+    """Refuse what can be refused before torch is imported, which takes seconds."""
+    from ..data.sources import check_source
+    from ..models import check_model
     from ..proxies import proxy
 
-    name, _, number = text.lower().rpartition("=")
-    name = proxy(name.strip() or "forecast_classes").name
+    if model:
+        check_model(model, weights)
+    for source in filter(None, sets):
+        check_source(source, **columns)
+    if pool:
+        check_source(pool, labels_needed=False, **columns)
+    for name in proxies or []:
+        proxy(name.lower())
+
+
+def _loaded(
+    model: str | None,
+    weights: Path | None,
+    transform: str | None,
+    study: str | None,
+    train: str | None,
+    reseeds: list[str],
+) -> dict[str, Any]:
+    """The arguments of `assess` that name models or code."""
+    from ..assessment.sets import is_traced
+    from ..models import load_model
+    from ..models.loading import load_callable, load_transform
+    from ..studies import load_study
+
+    def retrained(source: str) -> Any:
+        if is_traced(source):
+            return source
+        return load_model(model, source) if model and weights else load_model(source)
+
+    given = {"transform": transform and load_transform(transform), "reseeds": list(map(retrained, reseeds))}
+    if study:
+        loaded, network = load_study(study), load_callable(model) if model else None
+        given |= {"study": loaded, "network": network, "train": train or loaded.train_set()}
+        if not weights:
+            return given | {"model": loaded.original(network)}
+    return given | {"model": load_model(model or "", weights)}
+
+
+def _limit(flag: str, text: str, default: str) -> tuple[str, float]:
+    from ..assessment.results import IN_POINTS
+    from ..proxies import proxy
+
+    name, _, number = (part.strip() for part in text.lower().rpartition("="))
+    name = name or default
     try:
-        floor = float(number)
+        limit = float(number)
     except ValueError:
-        floor = math.nan
-    if not math.isfinite(floor):
-        raise BadParameter(f"--fail-under takes a number such as 0.6, or one such as lscd=8, not {text!r}.")
-    return name, floor
+        limit = math.nan
+    if name in IN_POINTS and not 0 < limit < 1:
+        raise BadParameter(
+            f"{flag} takes {name} as a share, such as {name}=0.02 for two points, not {text!r}."
+        )
+    if not math.isfinite(limit):
+        raise BadParameter(f"{flag} takes a number such as 0.6, or one such as lscd=8, not {text!r}.")
+    return name if name in IN_POINTS else proxy(name).name, limit

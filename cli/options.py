@@ -8,12 +8,10 @@ from typer import BadParameter, Option
 
 SET_HELP = "A built-in (mnist:test), class folders, or an .npz, Parquet or CSV file."
 
-MODEL = Option(metavar="FILE.py:NAME", help="The function or class that builds the model.")
-TRAIN = Option(metavar="SET", help=f"The training set. {SET_HELP}")
 
-Model = Annotated[str, MODEL]
+Model = Annotated[str, Option(metavar="FILE.py:NAME", help="The function or class that builds the model.")]
 Weights = Annotated[Path | None, Option(help="A .safetensors file or a PyTorch state dict.")]
-Train = Annotated[str, TRAIN]
+Train = Annotated[str, Option(metavar="SET", help=f"The training set. {SET_HELP}")]
 Mean = Annotated[str | None, Option(metavar="M[,M,M]", help="Subtracted from pixel / 255.")]
 Std = Annotated[str | None, Option(metavar="S[,S,S]", help="Divides pixel / 255, after --mean.")]
 Latent = Annotated[str, Option(metavar="LAYER", help="The latent space: logits, penultimate or a layer.")]

@@ -12,6 +12,8 @@ from .input_set import InputSet
 from .trace import Trace
 
 NEAR_CHANCE = 0.15  # of the way from chance to perfect
+DOMINANT = 0.7  # the share of the largest class, from which a sound model may ignore the others
+LEAST_AUC = 0.65
 
 Namer = Callable[[Any], str]  # of a row or a label
 
@@ -26,7 +28,7 @@ def require_better_than_chance(train: Trace) -> None:
     """A pipeline mistake pushes inputs from their class centres, which looks like a good test set."""
     if not np.isfinite(train.logits).all():
         raise InputError("The model's output on the training set holds NaN or infinity.")
-    if problem := near_chance(train.predictions, train.labels):
+    if (problem := near_chance(train.predictions, train.labels)) and not _only_favours_a_class(train):
         raise InputError(
             f"On its own training set, the model gets {problem} "
             "Scores would mean nothing. Likely causes: missing or wrong normalisation "
@@ -43,13 +45,27 @@ def near_chance(predictions: np.ndarray, labels: np.ndarray) -> str | None:
     chance = np.isin(predictions, labels).mean() / max(2, len(recalls))
     if recalls.mean() >= chance + NEAR_CHANCE * (1 - chance):
         return None
-    return f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
+    problem = f"{recalls.mean():.0%} right (mean over classes), and chance is {chance:.0%}."
+    if (share := sizes.max() / len(labels)) >= DOMINANT and (predictions == sizes.argmax()).mean() > share:
+        problem += f" The classes are imbalanced, and it favours the one that has {share:.0%} of the inputs."
+    return problem
+
+
+def _only_favours_a_class(train: Trace) -> bool:
+    """Whether one class dominates, and the model's scores still rank that class's inputs above the others."""
+    from sklearn.metrics import roc_auc_score
+
+    sizes = np.bincount(train.labels)
+    if not DOMINANT <= sizes.max() / len(train) < 1:
+        return False
+    lead = train.logits[:, sizes.argmax()] - np.delete(train.logits, sizes.argmax(), axis=1).max(axis=1)
+    return bool(roc_auc_score(train.labels == sizes.argmax(), lead) >= LEAST_AUC)
 
 
 def warnings_about(test: InputSet, train: InputSet) -> list[Finding]:
     """What the images alone show."""
     copies = copy_warnings(fingerprints(test.inputs), fingerprints(train.inputs), _image_name, _image_name)
-    return copies + untested_warnings(test.labels, train.labels, train.class_name)
+    return copies + untested_warnings(test.labels, train.labels, train.class_name, test.kind)
 
 
 def copy_warnings(test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer) -> list[Finding]:
@@ -68,11 +84,11 @@ def copy_warnings(test: np.ndarray, train: np.ndarray, test_name: Namer, train_n
     return found
 
 
-def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer) -> list[Finding]:
+def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer, noun: str) -> list[Finding]:
     """From the labels."""
     untested = [class_name(label) for label in np.setdiff1d(train, test)]
     return (
-        [Finding("untested", f"These classes have no test image: {some_of(untested, 20)}.")]
+        [Finding("untested", f"These classes have no test {noun}: {some_of(untested, 20)}.")]
         if untested
         else []
     )

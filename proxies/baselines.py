@@ -46,7 +46,7 @@ class Gini(Proxy):
     Feng et al., "DeepGini", ISSTA 2020.
     """
 
-    reads = ("logits",)
+    reads = ("logits", "scores")
     is_baseline = True
     has_per_input = True
 

@@ -14,6 +14,7 @@ from .training import Training
 
 RowSets = Sequence[np.ndarray] | Sequence[Sequence[int]] | np.ndarray
 
+NO_TRAINING = "The training set is empty or was not given (--train)."
 _BATCH_ROWS = 1 << 16
 _BATCH_SETS = 1 << 10
 
@@ -80,16 +81,17 @@ class Fitted:
     def __init__(self, proxy: Any, training: Training) -> None:
         self.proxy = proxy  # a `Proxy`, whose `fit` makes this
         self._reason = None
+        untrained = proxy.learns_from and not len(training.trace)
         try:
             self._widths = widths(training.trace, proxy.reads)
-            if proxy.learns_from and not len(training.trace):
-                raise UndefinedError("The training set is empty.")
+            if untrained:
+                raise UndefinedError
             finite = finite_rows(training.trace, proxy.learns_from)
             if not finite.all():
                 raise UndefinedError(not_finite_reason(finite, "training"))
             self._learnt = proxy.learn(training)
         except UndefinedError as error:
-            self._reason = str(error)
+            self._reason = f"{NO_TRAINING} {error}".strip() if untrained else str(error)
 
     def on(self, pool: Trace) -> Scorer:
         """Do the per-input work once. `on(pool)([rows])[0]` is `score(pool.take(rows)).value`."""

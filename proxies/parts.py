@@ -8,7 +8,7 @@ import numpy as np
 from ..data import InputError, Trace
 from ..data.errors import UndefinedError
 
-Part = Literal["logits", "latent", "neurons", "features"]
+Part = Literal["logits", "scores", "latent", "neurons", "features"]
 Widths = dict[str, int]
 
 # Only a diverged model gets here, and squares and differences of larger numbers would overflow.
@@ -24,6 +24,8 @@ def _arrays(trace: Trace, parts: Iterable[Part]) -> dict[str, np.ndarray]:
             raise UndefinedError(trace.missing[part])
         if part == "features" and trace.features is None:
             raise UndefinedError("The trace has no features.")
+        if part == "scores":  # logits that are more than a stand-in for the predicted classes
+            continue
         if part != "neurons":
             found[part] = getattr(trace, part)
         elif trace.neurons:

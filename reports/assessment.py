@@ -22,13 +22,14 @@ ADDITIONS_SHOWN = 10
 
 
 def show(result: Assessment, page: Path | None = None, misses: Sequence[str] = ()) -> None:
+    for title, lines in headlines(result):
+        _say_section(title, lines)
+        say()
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow")
-    say("\n" * bool(result.warnings) + _edition("Training set {name}: ", result.train))
     for title, lines in sections(result):
-        say(f"\n{title}", "bold")
-        for line in lines:
-            say(f"  {line}")
+        say()
+        _say_section(title, lines)
     for title, cells in tables.overview(result).items():
         show_table(title, cells)
     say()
@@ -56,28 +57,49 @@ def write(result: Assessment, out: Path) -> Path:
 
 
 def page_values(result: Assessment) -> dict[str, Any]:
+    from .detection_curve import detection_curve
     from .latent_plot import latent_map
 
+    sets, training = [], result._training and result._training.inputs
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
-        maps = [figure_uri(latent_map(result._training.inputs, each.inputs)) for each in result._details]
+        for each, details, (title, lines) in zip(
+            result.sets, result._details, headlines(result), strict=True
+        ):
+            curve, mapped = detection_curve(each.sensitivity), "latent" not in details.traced.trace.missing
+            sets.append(
+                {"name": each.name, "kind": each.input_kind, "title": title, "headline": lines}
+                | {"curve": curve and figure_uri(curve), "galleries": details.galleries}
+                | {
+                    "map": mapped and figure_uri(latent_map(training, details.inputs)),
+                    "tables": tables.about(each),
+                }
+            )
     return {
         "warnings": result.warnings,
-        "training": _edition("Training set {name}: ", result.train),
+        "trained": result.train is not None,
         "sections": sections(result),
         "tables": tables.overview(result),
         "notes": notes(result),
-        "sets": [
-            {"name": each.name, "map": drawn, "galleries": details.galleries, "tables": tables.about(each)}
-            for each, details, drawn in zip(result.sets, result._details, maps, strict=True)
-        ],
+        "sets": sets,
     }
 
 
+def headlines(result: Assessment) -> list[tuple[str, list[str]]]:
+    return [
+        (
+            f"Would {each.name} notice a worse model? "
+            f"({each.size:,} {each.input_kind}s, accuracy {each.accuracy:.2%})",
+            each.sensitivity.sentences,
+        )
+        for each in result.sets
+    ]
+
+
 def sections(result: Assessment) -> list[tuple[str, list[str]]]:
-    found = [(f"Test set {each.name}", [_edition("", vars(each)), *each.verdict]) for each in result.sets]
+    found = [(f"More about {each.name}", each.further_findings) for each in result.sets]
     found.append(("Which is better", wording.about_comparisons(result.ranking)))
-    found.append(("How far to trust this", wording.about_trust(result.trust)))
+    found.append(("How far to trust the forecasts", result.trust_notes))
     return [(title, lines) for title, lines in found if lines]
 
 
@@ -91,8 +113,14 @@ def notes(result: Assessment) -> list[str]:
     lines = [
         f"{', '.join(names)}{where and f' on {where}'}: {note}" for (where, note), names in about.items()
     ]
-    return [*lines, *result.notes, tables.TRUST_NOTE, CAUTION]
+    editions = [f"{each.name} is {each.edition}." for each in result.sets]
+    if result.train:
+        training = "The training set {name} is {edition}, with {size:,} inputs and accuracy {accuracy:.2%}."
+        editions.append(training.format(**result.train))
+    return [*lines, *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]
 
 
-def _edition(start: str, summary: dict[str, Any]) -> str:
-    return (start + "{size:,} images, accuracy {accuracy:.2%} ({edition}).").format(**summary)
+def _say_section(title: str, lines: list[str]) -> None:
+    say(title, "bold")
+    for line in lines:
+        say(f"  {line}")

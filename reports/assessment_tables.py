@@ -2,7 +2,9 @@
 
 import pandas as pd
 
+from ..assessment.decision_wording import points
 from ..assessment.results import Assessment, SetAssessment
+from ..assessment.sensitivity import ClassSensitivity
 from ..assessment.track_record import SCORES
 from .text import UNDEFINED, number, with_interval
 
@@ -25,6 +27,7 @@ def overview(result: Assessment) -> dict[str, pd.DataFrame]:
             ),
         ]
         for name in sets[0].proxies
+        if any(s.proxies[name].value is not None for s in sets)
     ]
     found = {"Proxies": pd.DataFrame(rows, columns=["proxy", *names, *(f"ρ {score}" for score in SCORES)])}
     if rows := [[name, *(number(s.at_equal_size[name]) for s in sets)] for name in sets[0].at_equal_size]:
@@ -45,7 +48,11 @@ def overview(result: Assessment) -> dict[str, pd.DataFrame]:
 
 
 def about(each: SetAssessment) -> dict[str, pd.DataFrame]:
-    found = {"Classes": _classes(each), "Corruptions": _corruptions(each)}
+    found = {
+        "What it would notice in each class": _blind_spots(each),
+        "Classes": _classes(each),
+        "Corruptions": _corruptions(each),
+    }
     if each.additions:
         found[additions_title(each)] = additions(each)
     return {title: cells for title, cells in found.items() if len(cells)}
@@ -60,7 +67,7 @@ def additions_title(each: SetAssessment) -> str:
 def additions(each: SetAssessment) -> pd.DataFrame:
     rows = [
         (
-            r["path"] or f"image {r['row']}",
+            r["path"] or f"{each.input_kind} {r['row']}",
             r["label"] or UNDEFINED,
             r["predicted"],
             f"{r['forecast_classes']:.1%}",
@@ -80,7 +87,33 @@ def _classes(each: SetAssessment) -> pd.DataFrame:
         ]
         for row in each.classes
     ]
-    return pd.DataFrame(rows, columns=["class", "images", "accuracy", "more needed", *scores])
+    return pd.DataFrame(rows, columns=["class", f"{each.input_kind}s", "accuracy", "more needed", *scores])
+
+
+def _blind_spots(each: SetAssessment) -> pd.DataFrame:
+    def shown(share: float | None) -> str:
+        return UNDEFINED if share is None else points(share)
+
+    def remedy(row: ClassSensitivity) -> str:
+        if row.target is None:
+            return "any labels at all"
+        takes = "reseeds, not labels," if row.more_labels is None else f"{row.more_labels:,} more labels"
+        return f"{takes} to catch {points(row.target)}"
+
+    rows = [
+        (
+            row.name,
+            f"{row.size:,}",
+            shown(row.noise),
+            shown(row.smallest_drop),
+            "blind" * row.blind,
+            remedy(row),
+        )
+        for row in each.sensitivity.classes
+    ]
+    return pd.DataFrame(
+        rows, columns=["class", f"{each.input_kind}s", "noise", "smallest drop", "", "it takes"]
+    )
 
 
 def _corruptions(each: SetAssessment) -> pd.DataFrame:

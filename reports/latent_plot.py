@@ -7,17 +7,18 @@ from matplotlib.figure import Figure
 MOST_DOTS, MOST_NAMES = 3000, 20
 
 
-def latent_map(train: pd.DataFrame, test: pd.DataFrame) -> Figure:
+def latent_map(train: pd.DataFrame | None, test: pd.DataFrame) -> Figure:
     """Both have the columns x, y, label and predicted."""
     test = test.sample(min(len(test), MOST_DOTS), random_state=0)
-    centres = train.groupby("label")[["x", "y"]].median()
+    centres = (test if train is None else train).groupby("label")[["x", "y"]].median()
     names = sorted({*centres.index, *test["label"]})
     colours = dict(
         zip(names, sns.color_palette("tab10" if len(names) <= 10 else "husl", len(names)), strict=True)
     )
     figure = Figure(figsize=(9, 5.6), layout="constrained")
     axis = figure.subplots()
-    axis.scatter(train["x"], train["y"], s=26, color="#e2e5ea", lw=0)
+    if train is not None:
+        axis.scatter(train["x"], train["y"], s=26, color="#e2e5ea", lw=0)
     wrong = test["label"] != test["predicted"]
     for dots, style in ((test[~wrong], {"s": 9, "lw": 0}), (test[wrong], {"s": 22, "lw": 1, "marker": "x"})):
         axis.scatter(dots["x"], dots["y"], color=[colours[name] for name in dots["label"]], **style)  # pyright: ignore

@@ -115,7 +115,7 @@ def test_a_model_without_a_dense_head_says_why_there_is_no_forecast(digits, digi
     )
     options = {"proxies": ["forecast_classes"], "corruptions": False}
     result = assess(model, *digits, **options)
-    assert "no dense layer" in result.sets[0].verdict[0]
+    assert "no dense layer" in result.sets[0].further_findings[0]
     assert result.below({"forecast_classes": 0})
     with pytest.raises(InputError, match="cannot be ranked"):
         assess(model, *digits, pool=digits[1], **options)
