@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import save_file
 
 from adequacy.data import load_set
 from adequacy.data.files import writing_atomically
@@ -67,7 +68,12 @@ def train_all(name: str, folder: Path) -> None:
     for seed, (file, mutant) in enumerate(jobs.items()):
         if (folder / file).exists():
             continue
-        tracer = Tracer(train_instance(subject, mutant, 10 * seed, torch.device("cpu")), layers=[])
+        model = train_instance(subject, mutant, 10 * seed, torch.device("cpu"))
+        if mutant is None:
+            (folder / "weights").mkdir(exist_ok=True)
+            weights = {key: values.contiguous() for key, values in model.state_dict().items()}
+            save_file(weights, folder / "weights" / f"{seed:02}.safetensors")
+        tracer = Tracer(model, layers=[])
         trace = tracer(test)
         arrays = {"logits": trace.logits, "predictions": trace.predictions}
         if seed < WITH_FEATURES:
