@@ -1,4 +1,4 @@
-"""The whole job on `digits`: a study, then corner cases for its original, then an assessment of both sets."""
+"""The whole job on `digits`: a study, corner cases, an assessment of both sets, and two decisions."""
 
 import logging
 from dataclasses import dataclass
@@ -9,12 +9,15 @@ from ..data import load_set
 from ..models import Tracer
 from ..studies.run import run_study
 from ..studies.study import Study
+from .changes import Comparison
+from .comparison import compare
 from .results import Assessment
 from .run import assess
 
 log = logging.getLogger(__name__)
 
 CORNER_CASES = 200
+MUTANT = "change_labels=0.2"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Demo:
     study: Study
     corner_cases: CornerCases
     assessment: Assessment
+    decisions: dict[str, Comparison]  # by what the new model is
 
 
 def run_demo(out: Path, workers: int | None, device: str | None) -> Demo:
@@ -29,4 +33,12 @@ def run_demo(out: Path, workers: int | None, device: str | None) -> Demo:
     train, test, model = load_set("digits:train"), load_set("digits:test"), study.original()
     log.info("Making corner cases, and assessing them beside the clean test set.")
     found = find_corner_cases(Tracer(model, device=device), train, test, count=CORNER_CASES)
-    return Demo(study, found, assess(model, train, [test, found.images], device=device, study=study))
+    assessment = assess(model, train, [test, found.images], device=device, study=study)
+    table, clean = study.table, slice(len(test))
+    candidates = {
+        "A harmless retraining": table.originals[1],
+        f"A retraining with a planted fault ({MUTANT})": table.predictions[MUTANT][0],
+    }
+    old = table.originals[0, clean]
+    decisions = {name: compare(test.labels, old, new[clean]) for name, new in candidates.items()}
+    return Demo(study, found, assessment, decisions)

@@ -99,6 +99,7 @@ def demo(
     result = run_demo(out, workers, device)
     page = pages.write(result, out)
     data = result.study.to_dict() | {"assessment": result.assessment.to_dict(), "report": str(page)}
+    data["decisions"] = {name: each.to_dict(flips=0) for name, each in result.decisions.items()}
     return Outcome(data, lambda: pages.show(result, page))
 
 

@@ -37,7 +37,11 @@ def show(demo: Demo, page: Path) -> None:
     trainings = demo.study.info["trainings"]
     if trainings["reused"]:
         say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")
-    say(f"\nReport: {page}")
+    say(f"\nReport: {page}\n")
+    title, lines = assessment.headlines(demo.assessment)[0]
+    say(title, "bold")
+    for line in [*lines[:3], *(f"{name}. {each.sentences[0]}" for name, each in demo.decisions.items())]:
+        say(f"  {line}")
 
 
 def write(demo: Demo, out: Path) -> Path:

@@ -33,7 +33,10 @@ def test_a_second_demo_resumes_and_says_so(demo, adequacy):
     assert result.status == 0
     assert "Resumed: 60 of 60" in result.out
     assert "Training" not in result.err
-    assert result.out.endswith("Report: again/report.html\n")
+    ending = result.out.partition("Report: again/report.html\n\n")[2].splitlines()
+    assert ending[0].startswith("Would digits:test notice a worse model?")
+    assert ending[-2].startswith("  A harmless retraining. Within noise")
+    assert "Worse: " in ending[-1]
 
 
 def test_the_demos_study_is_the_digits_preset(demo, adequacy):
