@@ -1,6 +1,7 @@
 """A table of predictions: what any model said of each input, as the trace that it stands for."""
 
 import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ def has_predictions(table: Table) -> bool:
 
 
 def name_of(source: Any, role: str) -> str:
-    return role if isinstance(source, pd.DataFrame) else str(source)
+    return str(source) if isinstance(source, str | Path) else role
 
 
 def read_predictions(

@@ -56,11 +56,15 @@ def test_a_table_needs_no_torch(tmp_path):
     logits = np.random.default_rng(0).normal(size=(300, 3)) + 3 * np.eye(3)[np.arange(300) % 3]
     scores = pd.DataFrame(softmax(logits, axis=1), columns=[f"prob_{name}" for name in NAMES])
     scores.assign(label=NAMES * 100).to_csv(tmp_path / "predictions.csv", index=False)
-    program = "import sys; sys.modules['torch'] = None; from adequacy.cli import main; main()"
+    program = (
+        "import atexit, sys; from adequacy.cli import main; "
+        "atexit.register(lambda: print('torch' in sys.modules)); main()"
+    )
     command = [sys.executable, "-c", program, "assess", "--test", "predictions.csv", "--out", "report"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("Would predictions.csv notice a worse model?")
+    assert result.stdout.endswith("False\n")
     assert "four times in five" in (tmp_path / "report/assessment.html").read_text()
 
 

@@ -104,7 +104,7 @@ def test_an_image_folder_that_lacks_a_class_keeps_its_labels(folders, digits_mod
     train, test = (ImageFolder(root, TO_TENSOR) for root in (folders[0], fewer))
     result = assess(digits_model, train, test, classes=NAMES, **QUICK)
     assert result.sets[0].accuracy > 0.9
-    assert "no test image: five" in result.warnings[0]
+    assert "no test input: five" in result.warnings[0]
 
 
 def test_size_channels_and_transform(sets, digits_model, expected, tmp_path):

@@ -28,6 +28,12 @@ def test_trace():
     assert (traced.trace.features.shape, list(traced.trace.neurons)) == ((40, 4), ["tanh1"])
 
 
+def test_trace_with_signatures():
+    traced = load_trace(SAMPLES / "trace-v2.npz", "sample")
+    assert (traced.class_names, traced.trace.logits.shape) == (("a", "b"), (6, 2))
+    assert len(traced.signatures) == len(traced.fingerprints) == 6
+
+
 def test_weights_predictions_and_measurements():
     assert WEIGHTS.read(SAMPLES / "weights-v1.safetensors")[0]["2.weight"].shape == (10, 49)
     assert PREDICTIONS.read(SAMPLES / "predictions-v1.safetensors")[0]["predictions"].max() == 9
