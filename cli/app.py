@@ -53,16 +53,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except Exception as error:
             from ..data.errors import InputError
 
-            if isinstance(error, InputError | OSError):
-                log.error("Error: %s", error)
-                sys.exit(BAD_INPUT)
-            from ..models.devices import machine_fault
-
-            if fault := machine_fault(error):
-                log.error("Error: %s", fault)
+            if (fault := _machine_fault(error)) or isinstance(error, InputError | OSError):
+                log.error("Error: %s", fault or error)
                 sys.exit(BAD_INPUT)
             traceback.print_exc()
             sys.exit(OUR_FAULT)  # Python's own 1 would read as a missed threshold
+
+
+def _machine_fault(error: Exception) -> str | None:
+    if isinstance(error, OSError) or not sys.modules.get("torch"):  # no message waits for that import
+        return "The machine ran out of memory." if isinstance(error, MemoryError) else None
+    from ..models.devices import machine_fault
+
+    return machine_fault(error)
 
 
 @contextmanager
