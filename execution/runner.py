@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import loky
 import numpy as np
 import torch
 from torch import nn
@@ -23,7 +22,6 @@ from ..mutation.operators import mutants as expand
 from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
 from .jobs import Job, Plan, plan_jobs, predict_job, run_job
-from .local import LocalWorkers
 from .store import PREDICTIONS, WEIGHTS, Cache, exclusive
 from .workers import Failure, Workers
 
@@ -70,11 +68,17 @@ def start_workers(count: int | None, scheduler: str | None, device: str | None) 
             raise InputError("A scheduler needs Dask. Install adequacy with its `cluster` extra.") from error
         return ClusterWorkers(scheduler)
     on_cpu = pick_device(device).type == "cpu"
+    if count == 0:
+        return Workers()
+    from loky import cpu_count  # late, since a GPU host may lack it
+
+    from .local import LocalWorkers
+
     if count is None:
-        count = loky.cpu_count() if on_cpu else min(WORKERS_PER_GPU, loky.cpu_count())
+        count = cpu_count() if on_cpu else min(WORKERS_PER_GPU, cpu_count())
     if count < 0:
         raise InputError(f"There cannot be {count} workers.")
-    return LocalWorkers(count) if count else Workers()
+    return LocalWorkers(count)
 
 
 class Runner:
