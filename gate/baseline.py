@@ -132,7 +132,9 @@ def check_baseline(
             if baseline
             else "This is the first one"
         )
-        warning = "The artifact was compared with itself, so max_drop and max_increase could not fail."
+        warning = (
+            "The artifact was compared with itself, so [compare], max_drop and max_increase could not fail."
+        )
         return Check("baseline", True, f"{cause}.", warnings=[warning]), own
     cause = f"{path} was saved on other {test.kind}s or labels" if baseline else f"There is no file {path}"
     advice = "Run the gate on the production artifact, with its preprocessing, and --save-baseline."

@@ -17,18 +17,19 @@ from ..data.pictures import fit_picture
 from ..models import Recipe
 from .artifact import identify, load_pipeline, require_fit
 from .baseline import check_baseline, check_history, fingerprint, make_baseline, read_baseline
+from .checks.comparison import check_comparison
 from .checks.fairness import check_fairness, positive_label
 from .checks.floors import check_floors
 from .checks.mutants import check_mutants
 from .checks.robustness import check_certificates, why_not_certifiable
-from .checks.slices import check_slices, class_groups, column_groups
+from .checks.slices import check_slices, class_groups, column_groups, require_column
 from .checks.stability import check_outputs, check_relation, check_repeatability
 from .inputs import open_inputs, with_inputs
 from .pipeline import Answers, Pipeline
 from .results import Check, GateResult
 from .settings import Settings, read_settings
 
-OPTIONAL = ("baseline", "relations", "slices", "fairness", "mutants", "certificates", "adequacy")
+OPTIONAL = ("baseline", "relations", "compare", "slices", "fairness", "mutants", "certificates", "adequacy")
 
 
 def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
@@ -86,7 +87,10 @@ class _Gate:
             self.training = open_inputs(settings.train, None, as_stored=as_stored) if settings.train else None
             self.test = open_inputs(settings.test, self.training, as_stored=as_stored)
         self.data_warnings = [str(each.message) for each in caught or ()]
-        columns = [name for table in (settings.slices, settings.fairness) if table for name in table.columns]
+        tables = (settings.compare, settings.slices, settings.fairness)
+        columns = [name for table in tables if table for name in table.columns]
+        if settings.compare and settings.compare.groups:
+            require_column(self.test, settings.compare.groups)
         self.groups = {column: column_groups(self.test, column) for column in columns}
         if settings.fairness:
             positive_label(settings.fairness.positive_class, self.test)
@@ -154,6 +158,8 @@ class _Gate:
         """The checks that the artifact and its mutants share: lazily, and the cheapest first."""
         settings, test, answers = self.settings, self.test, Answers.of(probabilities)
         yield check_outputs(answers, test, settings.artifact.returns)
+        if settings.compare:
+            yield check_comparison(settings.compare, test, answers, self.before)
         if slices := settings.slices:
             by_column = [(column, self.groups[column]) for column in slices.columns]
             for title, groups in [("class", class_groups(test, probabilities.shape[1])), *by_column]:

@@ -69,6 +69,13 @@ class Slices(_Table):
     max_drop: Ceiling | None = None
 
 
+class Compare(_Table):
+    columns: list[str] = Field(default_factory=list)
+    groups: Text | None = None
+    retrained: bool = True
+    max_smallest_drop: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
 class Fairness(_Table):
     columns: Annotated[list[str], Field(min_length=1)]
     positive_class: int | str
@@ -105,6 +112,7 @@ class Settings(_Table):
     repeatability: Repeatability = Repeatability()
     relations: dict[str, Relations] = Field(default_factory=dict)
     retired: dict[str, Text] = Field(default_factory=dict)
+    compare: Compare | None = None
     slices: Slices | None = None
     fairness: Fairness | None = None
     mutants: Mutants | None = None
@@ -167,6 +175,7 @@ def _check_combinations(settings: Settings) -> None:
         "[fairness] could not fail. Give it max_parity_gap, max_odds_gap, max_calibration_error or "
         "max_increase.": fairness and not any(key.startswith("max_") for key in fairness.model_fields_set),
         "max_drop and max_increase need the key baseline.": compares and not settings.baseline,
+        "[compare] needs the key baseline.": settings.compare and not settings.baseline,
         "[adequacy] and [recipe] need the key train.": (
             (settings.adequacy or settings.recipe) and not settings.train
         ),

@@ -29,8 +29,8 @@ def serve(images: ImageSet) -> torch.Tensor:
     return (torch.tensor(images.images).permute(0, 3, 1, 2)[..., 2:26, 2:26] / 255 - 0.3) / 0.35
 
 
-def fit(inputs: torch.Tensor, labels: torch.Tensor) -> nn.Module:
-    torch.manual_seed(0)
+def fit(inputs: torch.Tensor, labels: torch.Tensor, seed: int = 0) -> nn.Module:
+    torch.manual_seed(seed)
     model = nn.Sequential(
         nn.Conv2d(1, 16, 6, stride=3),
         nn.ReLU(),

@@ -22,11 +22,15 @@ def class_groups(test: InputSet, classes: int) -> Groups:
     return [(test.class_name(label), np.flatnonzero(test.labels == label)) for label in range(classes)]
 
 
-def column_groups(test: InputSet, column: str) -> Groups:
-    """The inputs with no value are a group like any other."""
+def require_column(test: InputSet, column: str) -> None:
     if column not in test.metadata:
         known = listing(test.metadata.columns) or "none"
         raise InputError(f"{test.name} has no metadata column {column!r}. It has: {known}.")
+
+
+def column_groups(test: InputSet, column: str) -> Groups:
+    """The inputs with no value are a group like any other."""
+    require_column(test, column)
     cells = test.metadata[column].convert_dtypes()  # so that a missing value does not turn 1 into 1.0
     values = pd.Series([MISSING if pd.isna(cell) else str(cell).strip() or MISSING for cell in cells])
     places = {str(name): np.asarray(rows) for name, rows in values.groupby(values).indices.items()}

@@ -31,7 +31,7 @@ def test_the_good_artifact_passes(adequacy, example):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("bad-preprocessing", "preprocessing.divide_by was 255"), ("bad-class", "accuracy of class 7 fell")],
+    [("bad-preprocessing", "preprocessing.divide_by was 255"), ("bad-class", "class 7 (100.0% to")],
 )
 def test_a_bad_artifact_fails_with_the_cause_named(adequacy, example, name, cause):
     result = adequacy("gate", example / f"{name}.toml")
