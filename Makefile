@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 
 .PHONY: demo test lint
@@ -7,7 +8,8 @@ demo: .venv/.installed
 	$(BIN)/adequacy demo
 
 test: .venv/.installed-with-extras
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.installed-with-extras
 	$(BIN)/ruff check .

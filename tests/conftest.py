@@ -30,6 +30,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """In parallel, one worker gets all the tests of the demo, and first. Other tests go file by file."""
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: "demo" not in item.fixturenames)
+        for item in items:
+            group = "demo" if "demo" in item.fixturenames else f"{item.path.parent.name}-{item.path.stem}"
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests never read or write the cache of whoever runs them."""

@@ -60,3 +60,13 @@ def test_a_mutant_that_runs_out_of_memory_has_not_failed(tmp_path):
 
     with pytest.raises(OSError, match=r"instance 0 of delete_data=0.9\. The machine ran out of memory"):
         run_mutants(subject(training), tmp_path, **PLAN, workers=0)
+
+
+def test_a_task_has_one_thread_whatever_the_caller_has():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert list(Workers().map(torch.get_num_threads, [("the task", ())])) == [("the task", 1)]
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
