@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from .errors import ONE_LABEL, InputError
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -16,8 +16,14 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def as_labels(values: Any, count: int) -> np.ndarray:
-    """Return `count` class indices as int64."""
+    """Return `count` class indices as int64. One-hot rows stand for the places of their ones."""
     labels = as_array(values)
+    if labels.ndim == 2 and len(labels) == count and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all():
+        if len(rows := np.flatnonzero(labels.sum(axis=1) != 1)):
+            raise InputError(
+                f"Each input needs one label, and row {rows[0]} has {labels[rows[0]].sum():g}. {ONE_LABEL}"
+            )
+        return labels.argmax(axis=1)
     if labels.shape not in ((count,), (count, 1)):
         raise InputError(f"Expected one label for each of {count} inputs, and got shape {labels.shape}.")
     labels = labels.reshape(count)

@@ -23,8 +23,9 @@ from .hashing import digest
 from .image_set import ImageSet
 from .limits import check_bytes
 from .pictures import PictureFiles, describe_changes
+from .readers.columns import column_for
+from .readers.delimited_files import DelimitedTable
 from .readers.folders import list_classes
-from .readers.label_lists import read_table
 
 SPLITS = ("train", "test")
 
@@ -189,8 +190,13 @@ GTSRB = {
 def gtsrb(split: str) -> ImageSet:
     folder, *label_file = provide(datasets_dir() / "gtsrb", *GTSRB[split])
     if label_file:
-        table = read_table(label_file[0])
-        files, names = [folder / "Images" / path for path in table["path"]], table["label"].tolist()
+        table = DelimitedTable(label_file[0], str(label_file[0]))
+        titles = [column_for(table.titles, role, table.name) for role in ("path", "label")]
+        if None in titles:
+            raise InputError(f"{table.name} needs the columns Filename and ClassId.")
+        rows = table.read()
+        paths, names = (rows[title].fillna("").tolist() for title in titles)
+        files = [folder / "Images" / path for path in paths]
     else:
         by_class = list_classes(folder / "Images")
         files = [file for files in by_class.values() for file in files]

@@ -16,6 +16,10 @@ Numbering = tuple[np.ndarray, ClassNames]  # a label per input, and the class na
 NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
 
 
+class CountedFromOne(tuple[str, ...]):
+    """Class names whose first set called them 1, 2, 3, …, so that later sets are read in the same way."""
+
+
 def as_number(name: str) -> int | None:
     """7 for "7", "00007", "7.0" and "7.0e+00". "7.000" could be 7000, and a date is too long."""
     if not re.fullmatch(r"\s*\d+([.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+)?\s*", name):
@@ -44,7 +48,7 @@ def number_by_name(names: Sequence[str], known: ClassNames, source: str) -> Numb
     words = [name for name in distinct if name not in numbers]
     class_names = known or None
     if class_names is not None:
-        label_of = _match(distinct, class_names, source)
+        label_of, class_names = _match(distinct, class_names, source)
     elif not words:
         label_of = numbers
     elif known is None:
@@ -74,7 +78,7 @@ def refuse_doubtful_classes(labels: Iterable[tuple[object, str]], where: str) ->
     words = {label: place for label, place in firsts.items() if as_number(label) is None}
     spellings: dict[str, str] = {}
     for label, place in words.items():
-        if (other := spellings.setdefault(folded(label), label)) != label:
+        if (other := spellings.setdefault(_loose(label), label)) != label:
             raise InputError(
                 f"{where} {place}: are {label!r} and {other!r} one class or two? "
                 "Spell them alike, or use numbers as labels."
@@ -91,6 +95,10 @@ def refuse_doubtful_classes(labels: Iterable[tuple[object, str]], where: str) ->
 def renumber(labels: np.ndarray, own: ClassNames, known: tuple[str, ...], source: str) -> Numbering:
     """Bring labels, with their `own` class names if they have any, to the numbering of the `known` ones."""
     if own is None:
+        distinct, places = np.unique(labels, return_inverse=True)
+        if are_values(names := list(map(str, distinct)), known) or _count_from_one(names, known):
+            numbers, class_names = number_by_name(names, known, source)
+            return numbers[places], class_names
         if known and labels.max() >= len(known):
             raise InputError(
                 f"{source}: the training set has no class {labels.max()}; "
@@ -99,9 +107,11 @@ def renumber(labels: np.ndarray, own: ClassNames, known: tuple[str, ...], source
         refuse_two_orders(known, "this set", source)
         return labels, known or None
     if own == known:
-        return labels, own
+        return labels, known
     if known:
-        return number_by_name([own[label] for label in labels], known, source)
+        distinct, places = np.unique(labels, return_inverse=True)
+        numbers, class_names = number_by_name([own[label] for label in distinct], known, source)
+        return numbers[places], class_names
     refuse_two_orders(own, "the training set", source)
     return labels, own
 
@@ -135,17 +145,38 @@ def _loose(name: str) -> str:
     return {"false": "0", "true": "1"}.get(name, name)
 
 
-def _match(names: Sequence[str], known: Sequence[str], source: str) -> dict[str, int]:
-    exact, loose = _unambiguous(known), _unambiguous([folded(name) for name in known])
-    if all(as_number(name) is not None for name in names) and all(as_number(name) is None for name in known):
-        loose = {str(label): label for label in range(len(known))}
-    found = {name: exact.get(name, loose.get(folded(name))) for name in names}
-    if unknown := [name for name, label in found.items() if label is None]:
-        raise InputError(
-            f"{source}: cannot tell which class of the training set is meant by {listing(unknown)}. "
-            f"Its {len(known)} classes are {listing(known)}."
+def _match(names: Sequence[str], known: tuple[str, ...], source: str) -> tuple[dict[str, int], ClassNames]:
+    found = matches(names, known)
+    if (from_one := _count_from_one(names, known)) and not isinstance(known, CountedFromOne):
+        warnings.warn(
+            f"{source}: the labels are 1 to {len(known)}, so 1 was taken to be the first class, {known[0]!r}.",
+            stacklevel=3,
         )
-    return {name: label for name, label in found.items() if label is not None}
+    if from_one or (len(found) < len(names) and _are_indices(names, known)):
+        found = matches(names, [str(label + from_one) for label in range(len(known))])
+    if unknown := [name for name in names if name not in found]:
+        raise InputError(
+            f"{source}: cannot tell which class is meant by {listing(unknown)}. The {len(known)} classes are "
+            f"{listing(known)}. Correct the labels, or name the model's classes in their order with --classes."
+        )
+    return found, CountedFromOne(known) if from_one else known
+
+
+def _are_indices(names: Sequence[str], known: Sequence[str]) -> bool:
+    return all(as_number(name) is not None for name in names) and all(as_number(n) is None for n in known)
+
+
+def _count_from_one(names: Sequence[str], known: Sequence[str]) -> bool:
+    if len(known) < 2 or not _are_indices(names, known) or len(matches(names, known)) == len(names):
+        return False
+    return isinstance(known, CountedFromOne) or set(map(as_number, names)) == set(range(1, len(known) + 1))
+
+
+def are_values(names: Sequence[str], known: Sequence[str]) -> bool:
+    """Whether numbers are the classes themselves, as when a model's classes are 1, 2, 3 or -1, 1."""
+    if not known or not all(re.fullmatch(r"-?\d+(\.0)?", name.strip()) for name in known):
+        return False
+    return set(map(float, known)) != set(range(len(known))) and len(matches(names, known)) == len(names)
 
 
 def _unambiguous(names: Sequence[str]) -> dict[str, int]:

@@ -1,5 +1,7 @@
 """The errors that callers are expected to handle."""
 
+ONE_LABEL = "Several labels for one input are not supported."
+
 
 class InputError(ValueError):
     """The user's input cannot be used. The message names the cause and, where there is one, the fix."""

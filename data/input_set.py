@@ -45,7 +45,7 @@ class InputSet:
         self.kind: Kind = kind
         self.labelled = labels is not None
         self.labels = as_labels(labels, count) if self.labelled else np.zeros(count, np.int64)
-        self.class_names = None if class_names is None else tuple(class_names)
+        self.class_names = class_names if isinstance(class_names, tuple | None) else tuple(class_names)
         if self.class_names is not None and count and self.labels.max() >= len(self.class_names):
             raise InputError(f"{name}: label {self.labels.max()} has no class name.")
         if metadata is not None and len(metadata) != count:

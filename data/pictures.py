@@ -19,6 +19,11 @@ from .limits import check_bytes, check_pixels
 
 # Pillow knows more formats, and hands some of them (EPS) to other programs.
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000", "AVIF")
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".ppm", ".pgm", ".pbm", ".pnm", ".bmp", ".tif", ".tiff", ".webp"),
+    *(".gif", ".jp2", ".avif"),
+    *(".heic", ".heif", ".jxl", ".dcm"),  # cannot be decoded, and must not go missing in silence
+)
 GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B")
 
 Shape = tuple[int, ...]  # height, width, channels
@@ -29,7 +34,7 @@ class Embedded:
     """An image file that lies inside another file."""
 
     name: str
-    content: bytes
+    content: Any  # bytes, or an Arrow buffer
 
     def __str__(self) -> str:
         return self.name
@@ -79,6 +84,10 @@ class PictureFiles:
         return (*shape[:2], 1) if grey else shape
 
 
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
 def decode(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Decoded:
     """Without a `shape`, take the commonest size, and RGB unless the set is grey in storage and content."""
     may_be_grey = False
@@ -107,11 +116,11 @@ def as_pixels(image: Image.Image) -> np.ndarray:
 
 
 def as_input(value: Any) -> np.ndarray:
-    """A picture becomes uint8 HWC. Other numbers are what the model takes, and stay as they are."""
+    """A picture of 8 or 16 bits becomes HWC. Other numbers are what the model takes, and stay as they are."""
     if isinstance(value, Image.Image):
         return as_pixels(value)
     values = as_array(value)
-    if values.dtype == np.uint8:
+    if values.dtype in (np.uint8, np.uint16):
         values = np.atleast_3d(values) if values.ndim == 2 else values
         if values.ndim == 3 and {1, 3} & {values.shape[0], values.shape[2]}:
             return values if values.shape[2] in (1, 3) else values.transpose(1, 2, 0)

@@ -1,5 +1,6 @@
 """Whatever names a set, to the set."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +12,25 @@ from .files import as_path
 from .image_set import ImageSet
 from .input_set import InputSet, Kind
 from .pictures import PictureFiles, describe_changes, reshape
-from .readers.folders import list_unlabelled, read_folder
-from .readers.input_tables import read_inputs
-from .readers.label_lists import read_label_list
-from .readers.npz_files import array_names, read_arrays, read_npz
-from .readers.parquet_files import read_parquet
-from .readers.predictions import has_predictions, layout_of, name_of
+from .readers.columns import column_for
+from .readers.folders import read_folder, warn_of_hidden_classes
+from .readers.input_tables import Wanted, read_inputs
+from .readers.label_columns import label_title
+from .readers.npz_files import read_npz
+from .readers.pairs import are_bare_inputs, is_pair, read_pair
+from .readers.predictions import has_predictions, layout_of, read_predictions
 from .readers.table_formats import open_table
 
-READERS = {".npz": read_npz, ".parquet": read_parquet, ".csv": read_label_list, ".tsv": read_label_list}
+QUICK_BYTES = 2**22  # a file of this size is read in less time than torch takes to import
 
 
 def as_sources(test: Any) -> list[Any]:
-    """One source, or a list or tuple of them, as a list. A pair of inputs and labels is one source."""
-    is_pair = isinstance(test, tuple) and len(test) == 2 and _is_labels(test[1])
-    return list(test) if isinstance(test, list | tuple) and not is_pair else [test]
-
-
-def _is_labels(values: Any) -> bool:
-    return isinstance(values, list) or getattr(values, "ndim", None) == 1
+    """One source, or a list or tuple of them, as a list. A pair, or a list of samples, is one source."""
+    if not isinstance(test, list | tuple) or is_pair(test):
+        return [test]
+    first = test[0] if test else None
+    is_sample = type(first) is dict or (isinstance(first, tuple) and not is_pair(first))
+    return [test] if is_sample else list(test)
 
 
 def check_source(
@@ -38,14 +39,29 @@ def check_source(
     labels_needed: bool = True,
     label_column: str | None = None,
     text_column: str | None = None,
+    has_model: bool = False,
 ) -> None:
-    """Refuse at once a path that leads nowhere, or a table whose header will not do."""
+    """Refuse at once a path that leads nowhere, a header that will not do, or a small table with a fault."""
     if not isinstance(source, str | Path) or _built_in(str(source)):
         return
-    if (table := open_table(source, str(source))) is None:
+    if (table := open_table(source)) is None:
         _existing(str(source))
-    elif has_predictions(table):
-        layout_of(table, labels_needed, label_column)
+        return
+    path = as_path(source)
+    is_small = path.is_file() and path.stat().st_size <= QUICK_BYTES
+    with warnings.catch_warnings(action="ignore"):  # they come when the set is read in earnest
+        if has_predictions(table, has_model):
+            layout_of(table, labels_needed, label_column)
+            if is_small:
+                read_predictions(source, labels_needed=labels_needed, label_column=label_column)
+            return
+        label = label_title(table, table.titles, labels_needed, label_column)
+        if text_column:
+            column_for(table.titles, "text", table.name, text_column)
+        if is_small:
+            rows = table.read()
+            if label and labels_needed:
+                table.names(rows[label], "label")
 
 
 def open_set(
@@ -58,40 +74,45 @@ def open_set(
     text_column: str | None = None,
     kind: Kind | None = None,
 ) -> InputSet:
-    """Open a built-in set, a path, a Dataset or a DataLoader, without decoding any picture yet.
+    """Open a built-in set, a path, a DataFrame, a Dataset, a DataLoader or a pair of inputs and labels.
 
-    `known` holds the training set's class names, or is empty if that set has none. `role` names a set that
-    has no name of its own. `kind` says what the model takes: "image", "text" or "row".
+    No picture is decoded yet. `known` holds the class names of the model or of the training set, or is
+    empty if that set has none. `role` names a set that has no name of its own. `kind` says what the model
+    takes: "image", "text" or "row". Without it, a table's columns decide.
     """
-    if kind in ("text", "row") and (table := open_table(source, name_of(source, role))):
-        return read_inputs(table, known, label_column, text_column, kind)
-    if not isinstance(source, str | Path | InputSet):
-        from .readers.torch_datasets import DatasetInputs
-
-        return DatasetInputs(source, known, role, labels_needed)
-    if not isinstance(found := source, InputSet):
+    wanted = Wanted(known, labels_needed, label_column, text_column, kind)
+    if isinstance(source, InputSet):
+        found = _numbered(source, known)
+    elif isinstance(source, str | Path):
         try:
-            bare = None if labels_needed else _unlabelled(as_path(found))
-            found = _read(str(source), known) if bare is None else bare
+            found = _read(str(source), wanted)
         except OSError as error:
             raise InputError(f"Cannot read {source}: {error}") from error
         found.name = str(source)
-    if not len(found):
-        raise InputError(f"{found.name} holds no {found.kind}s.")
-    return found.numbered_as(known)
+    elif is_pair(source) or are_bare_inputs(source):
+        found = read_pair(*(source if is_pair(source) else (source, None)), role, wanted)
+    elif table := open_table(source, role):
+        found = read_inputs(table, wanted)
+    else:
+        from .readers.torch_datasets import read_samples
+
+        found = read_samples(source, role, wanted)
+    if kind and found.kind not in (kind, "tensor"):
+        raise InputError(f"{found.name} holds {found.kind}s, and the model takes {kind}s.")
+    return found
 
 
 def load_set(source: str | Path | InputSet, *, like: ImageSet | None = None) -> ImageSet:
-    """Read a built-in ("mnist:test"), a folder of class folders, or an .npz, Parquet or CSV file into memory.
+    """Read a built-in ("mnist:test"), a folder of images, an .npz file or a table of images into memory.
 
     `like` is the training set: the result has its image size, its channels and its class numbering.
     """
-    found = open_set(source, None if like is None else like.class_names or ())
+    found = open_set(source, None if like is None else like.class_names or (), kind="image")
     shape = None if like is None else like.images.shape[1:]
     if isinstance(found.inputs, PictureFiles):
         decoded = decode_cached(found.inputs, shape, found.name)
     elif not isinstance(found, ImageSet):
-        raise InputError(f"{found.name} holds {found.kind}s, and image files or an ImageSet are needed here.")
+        raise InputError(f"{found.name}: image files or uint8 images (0 to 255) are needed here.")
     elif (decoded := reshape(found.images, shape or found.usual_shape(), found.name)).pixels is found.images:
         return found
     changes = describe_changes(decoded.pixels.shape, decoded.resized, decoded.converted)
@@ -102,12 +123,24 @@ def load_set(source: str | Path | InputSet, *, like: ImageSet | None = None) -> 
     return images
 
 
-def _unlabelled(path: Path) -> InputSet | None:
+def _read(name: str, wanted: Wanted) -> InputSet:
+    if _built_in(name):
+        data_set, _, split = name.lower().partition(":")
+        return _numbered(BUILT_IN[data_set](split), wanted.known)
+    if table := open_table(name):
+        return read_inputs(table, wanted)
+    if (path := _existing(name)).is_dir() and not (path / "images.npz").is_file():
+        return read_folder(path, name, wanted)
     if path.is_dir():
-        return list_unlabelled(path)
-    if array_names(path) & {"images", "labels"} == {"images"}:
-        return ImageSet(read_arrays(path, str(path))["images"], None, name=str(path))
-    return None
+        warn_of_hidden_classes(path, name)
+    saved = read_npz(path / "images.npz" if path.is_dir() else path, wanted.known, name, wanted.labels_needed)
+    return _numbered(saved, wanted.known)
+
+
+def _numbered(found: InputSet, known: ClassNames) -> InputSet:
+    if found.is_stored and not len(found):
+        raise InputError(f"{found.name} holds no {found.kind}s.")
+    return found.numbered_as(known) if found.is_stored else found
 
 
 def _built_in(name: str) -> bool:
@@ -116,6 +149,7 @@ def _built_in(name: str) -> bool:
 
 
 def _existing(name: str) -> Path:
+    """The path of a folder or an .npz file."""
     path, data_set = as_path(name), name.lower().partition(":")[0]
     if not name or not path.exists():
         if data_set in BUILT_IN:
@@ -124,17 +158,9 @@ def _existing(name: str) -> Path:
             f"{name!r} is not a file, a folder or a built-in set. "
             f"The built-in sets are {', '.join(BUILT_IN)}, each with :train or :test."
         )
-    return path
-
-
-def _read(name: str, known: ClassNames) -> InputSet:
-    if _built_in(name):
-        data_set, _, split = name.lower().partition(":")
-        return BUILT_IN[data_set](split)
-    if (path := _existing(name)).is_dir():
-        return read_folder(path, known, name)
-    if path.suffix.lower() not in READERS or not path.is_file():
+    if not path.is_dir() and (path.suffix.lower() != ".npz" or not path.is_file()):
         raise InputError(
-            f"{name}: a set is a folder of class folders, or a file ending in {', '.join(READERS)}."
+            f"{name}: a set is a folder, or a file ending in .csv, .tsv, .txt, .jsonl, .parquet or .npz. "
+            "Save a spreadsheet as “CSV UTF-8”."
         )
-    return READERS[path.suffix.lower()](path, known, name)
+    return path

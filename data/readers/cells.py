@@ -48,3 +48,21 @@ def typed(column: Any) -> Any:
 
 def has_decimal_commas(column: Any) -> bool:
     return column.str.fullmatch(r"-?\d+,(?:\d{1,2}|\d{4,})").any() and not column.str.contains(r"\.").any()
+
+
+def first_cell(column: Any) -> Any:
+    """The first that is filled, or None."""
+    filled = column.notna().to_numpy()
+    return column.iloc[filled.argmax()] if filled.any() else None
+
+
+def is_nested(column: Any) -> bool:
+    if column.dtype != object and not isinstance(column.dtype, pd.ArrowDtype):
+        return False
+    return isinstance(cell := first_cell(column), bytes) or not pd.api.types.is_scalar(cell)
+
+
+def stripped(column: Any) -> Any:
+    """Texts without the spaces around them, and gaps where nothing else is left."""
+    texts = column.str.strip()
+    return texts.mask(texts == "")

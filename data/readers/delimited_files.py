@@ -13,9 +13,11 @@ from typing import IO, Any
 import pandas as pd
 
 from ..errors import InputError
-from ..limits import MAX_TABLE_BYTES, check_bytes
+from ..limits import MAX_CSV_BYTES, MAX_TABLE_BYTES, check_bytes
+from ..pictures import is_image_name
+from .cells import has_decimal_commas, stripped
 from .columns import roles_among
-from .tables import CHUNK_CELLS, Table
+from .tables import CHUNK_CELLS, Table, reading
 
 DELIMITERS = "\t;|,"  # the rarer in running text, the earlier
 HEADER_WITHIN = 100  # rows
@@ -25,9 +27,7 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 
 def open_text(path: Path) -> IO[str]:
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    return path.open(encoding="utf-8-sig")
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig")
 
 
 class DelimitedTable(Table):
@@ -38,35 +38,54 @@ class DelimitedTable(Table):
     def __init__(self, path: Path, name: str) -> None:
         check_bytes(name, path.stat().st_size, MAX_TABLE_BYTES)
         self.path, self.name = path, name
-        with self.reading(), open_text(path) as file:
+        with reading(name), open_text(path) as file:
             head = file.read(2**20)
-        if "\0" in head:
-            line = head.count("\n", 0, head.index("\0")) + 1
-            raise InputError(f"{name}, line {line}: this is not plain text. Save it as “CSV UTF-8”.")
         self.delimiter, (self.start, self.header) = _find_header(head)
-        self.spaced = f"{self.delimiter} " in head.split("\n", self.start)[self.start - 1]
+        below = head.split("\n", self.start - 1)[-1]
+        line = below.partition("\n")[0]
+        # A quotation mark counts only at the very start of a cell, unless the spaces before it are skipped.
+        self.spaced = f"{self.delimiter} " in line and f'{self.delimiter} "' in head
+        self.stored_titles = _cells(below, self.delimiter, self.spaced)
+        self.start += "".join(self.stored_titles).count("\n")  # a title may take two lines
+        if len(self.header) == 1 and len(words := line.split()) > 1 and is_image_name(words[0]):
+            self.delimiter, self.header, self.spaced = " ", words, True
+        has_header = not any(map(is_image_name, self.header))
+        if not has_header:
+            self.start, self.header = self.start - 1, _titles_of_label_list(self.header)
         super().__init__(name, self.header, path.parent)
+        if not has_header and "label" in self.titles and len(self.titles) > 2:
+            place = self.header.index("label") + 1
+            self.cautions += [f"{name} has no header, and column {place} was taken for the labels."]
 
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
         trim, width = self.spaced or not verbatim, len(self.header)
         texts = [place for place, title in enumerate(self.header) if title not in numbers]
-        lines = None
+        titled, lines = pd.Index(self.header).isin(self.titles), None
         for chunk in self._parsed(texts, trim):
             if lines is None and any(chunk[i].str.contains("\n", regex=False).any() for i in texts):
                 lines = pd.Index(self._checked_lines(trim))
             chunk.index = chunk.index + self.start if lines is None else lines[chunk.index]
+            bare = chunk.copy(deep=False)
             for place in texts:
-                stripped = chunk[place].str.strip()
-                chunk[place] = (chunk[place] if verbatim else stripped).mask(stripped == "")
-            if chunk.iloc[:, width:].notna().any(axis=None):
+                bare[place] = stripped(chunk[place])
+            if bare.iloc[:, width:].notna().any(axis=None):
                 self._checked_lines(trim)
-            chunk = chunk.iloc[:, :width].set_axis(self.header, axis=1)
-            yield self._without_headers(chunk[chunk.notna().any(axis=1) & (chunk.index > self.start)])
+            bare, chunk = (
+                each.iloc[:, :width].loc[:, titled].set_axis(self.titles, axis=1) for each in (bare, chunk)
+            )
+            yield (chunk if verbatim else bare)[bare.notna().any(axis=1) & ~self._repeats_header(bare)]
+
+    def as_pandas(self, rows: Any) -> pd.DataFrame:
+        if self.delimiter == ";" and any(has_decimal_commas(rows[title].dropna()) for title in rows):
+            rows = rows.replace(r"^(\s*-?\d+),(\d+(?:[eE][-+]?\d+)?\s*)$", r"\1.\2", regex=True)
+        text = io.StringIO(rows.to_csv(index=False))
+        frame = pd.read_csv(text, skip_blank_lines=False, low_memory=False)
+        stored = {title.strip(): title for title in self.stored_titles}
+        return frame.rename(columns=stored)
 
     def _parsed(self, texts: list[int], trim: bool) -> Iterator[Any]:
         width = len(self.header) + SPARE
-        with self._from_header() as file:
-            next(csv.reader(file, delimiter=self.delimiter, skipinitialspace=True))
+        with self._below_header() as file:
             try:
                 for chunk in pd.read_csv(
                     file,
@@ -86,22 +105,24 @@ class DelimitedTable(Table):
                 self._checked_lines(trim)
                 raise
 
-    def _without_headers(self, chunk: Any) -> pd.DataFrame:
+    def _repeats_header(self, chunk: Any) -> Any:
         """Files that were joined end to end repeat their header."""
-        chunk = chunk.loc[:, chunk.columns.isin(self.titles)]
         suspects = chunk[chunk[self.titles[-1]].isin([self.titles[-1]])]
-        return chunk.drop(suspects.index[(suspects == self.titles).all(axis=1)]) if len(suspects) else chunk
+        return chunk.index.isin(
+            suspects.index[(suspects == self.titles).all(axis=1)] if len(suspects) else []
+        )
 
-    def _from_header(self) -> IO[str]:
+    def _below_header(self) -> IO[str]:
         file = open_text(self.path)
-        for _ in range(self.start - 1):
+        for _ in range(self.start):
             file.readline()
         return file
 
     def _checked_lines(self, trim: bool) -> list[int]:
         """Where each row starts. This slow pass is strict, or an open quotation mark could swallow rows."""
-        starts = [self.start]
-        with self._from_header() as file:
+        starts = [self.start, self.start + 1]
+        csv.field_size_limit(MAX_CSV_BYTES)
+        with self._below_header() as file:
             reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=trim, strict=True)
             try:
                 for cells in reader:
@@ -110,10 +131,29 @@ class DelimitedTable(Table):
                             f"{self.at(starts[-1])}: more cells than the header has. "
                             "Quote cells that hold the separator."
                         )
-                    starts.append(self.start + reader.line_num)
+                    starts.append(self.start + reader.line_num + 1)
             except csv.Error as error:
                 raise InputError(f"{self.at(starts[-1])}: {error}. Is a quotation mark left open?") from error
         return starts
+
+
+def _titles_of_label_list(cells: list[str]) -> list[str]:
+    """For a list without a header. The label, or a 0 or 1 for each class, is next to the path."""
+    path = next(place for place, cell in enumerate(cells) if is_image_name(cell))
+    titles = [f"column {place + 1}" if cell else "" for place, cell in enumerate(cells)]
+    if len(flags := list(filter(None, cells[path + 1 :]))) > 1 and set(flags) <= {"0", "1"}:
+        titles[path + 1 : path + 1 + len(flags)] = map(str, range(len(flags)))
+    elif len(cells) > 1:
+        titles[path + 1 if flags or not path else path - 1] = "label"
+    titles[path] = "path"
+    return titles
+
+
+def _cells(text: str, delimiter: str, trim: bool) -> list[str]:
+    """Those of the first row, as they are stored."""
+    with suppress(csv.Error):
+        return next(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=trim), [])
+    return []
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""A folder of class folders, or one that holds a saved set."""
+"""A folder of class folders, or of images with a list of their labels."""
 
 import os
 import warnings
@@ -7,56 +7,58 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..classes import ClassNames, as_number, listing, number_by_name
+from ..classes import as_number, listing, number_by_name
 from ..errors import InputError
 from ..input_set import InputSet
-from ..pictures import PictureFiles
-from .npz_files import read_npz
+from ..pictures import PictureFiles, is_image_name
+from .folder_lists import label_lists_in, with_description
+from .input_tables import Wanted, read_inputs
 
-IMAGE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jfif", ".ppm", ".pgm", ".pbm", ".pnm", ".bmp", ".tif", ".tiff", ".webp"),
-    *(".gif", ".jp2", ".avif"),
-    *(".heic", ".heif", ".jxl", ".dcm"),  # cannot be decoded, and must not go missing in silence
-)
 SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
-def read_folder(root: Path, known: ClassNames, name: str) -> InputSet:
-    if (saved := root / "images.npz").is_file():
-        _warn_of_hidden_classes(root, name)
-        return read_npz(saved, known, name)
-    by_class = list_classes(root)
+def read_folder(root: Path, name: str, wanted: Wanted) -> InputSet:
+    by_class, known = list_classes(root), wanted.known
     filled = [class_name for class_name, files in by_class.items() if files]
-    loose = [entry.name for entry in _visible(root) if _is_image(entry)]
+    loose = [root / entry.name for entry in _visible(root) if _is_image(entry)]
+    files = [file for class_name in filled for file in by_class[class_name]]
+    if loose and not filled and not wanted.labels_needed:
+        return InputSet(PictureFiles(loose), None, "image", metadata=_paths(loose, root))
+    if len(filled) < 2 and len(lists := label_lists_in(root, wanted.label_column)) == 1:
+        listed = read_inputs(lists[0], wanted._replace(kind="image"))
+        if (unlisted := len(loose) + len(files) - len(listed)) > 0:
+            warnings.warn(f"{name}: left out {unlisted:,} images that {lists[0].name} lacks.", stacklevel=2)
+        return listed
     if not filled:
         raise InputError(
-            f"{name} has no class folders with images. Put each class's images into a folder of its own, "
-            "or name an .npz, Parquet or CSV file."
+            f"{name} has no class folders with images. "
+            + (_tables_nearby(root, bool(loose)) or "Put each class's images into a folder of its own.")
         )
     splits = [folder for folder in filled if folder.lower() in SPLIT_NAMES]
     if splits == filled or any(
         by_class[folder][0].parent != root / folder for folder in splits if splits[1:]
     ):
-        raise InputError(f"{name} holds splits, not classes. Name one of them, such as {root / splits[0]}.")
+        advice = _tables_nearby(root, False) or f"Name one of them, such as {root / splits[0]}."
+        raise InputError(f"{name} holds splits, not classes. {advice}")
     names = [class_name for class_name in filled for _ in by_class[class_name]]
+    listed, metadata = with_description(root, files, names, _paths(files, root), wanted)
+    if listed is not None:
+        return listed
     labels, class_names = number_by_name(names, known, name)
     if loose:
-        warnings.warn(f"{name}: left out images that are in no class folder: {listing(loose)}.", stacklevel=2)
+        left_out = listing(file.name for file in loose)
+        warnings.warn(f"{name}: left out images that are in no class folder: {left_out}.", stacklevel=2)
     if known is None:
         _warn_of_other_numberings(list(by_class), filled, name)
-    files = [file for class_name in filled for file in by_class[class_name]]
-    return InputSet(
-        PictureFiles(files), labels, "image", class_names=class_names, metadata=_paths(files, root)
-    )
+    return InputSet(PictureFiles(files), labels, "image", class_names=class_names, metadata=metadata)
 
 
-def list_unlabelled(root: Path) -> InputSet | None:
-    """The images that lie loose in a folder, if it has no class folders."""
-    files = [root / entry.name for entry in _visible(root) if _is_image(entry)]
-    if not files or (root / "images.npz").is_file() or any(list_classes(root).values()):
-        return None
-    return InputSet(PictureFiles(files), None, "image", metadata=_paths(files, root))
+def _tables_nearby(root: Path, has_images: bool) -> str:
+    """Advice that names the tables which may be meant."""
+    patterns = ["*.csv", "*.tsv", "*.jsonl", "*.parquet", "*/*.parquet", *["../*.csv"] * has_images]
+    files = [os.path.normpath(file) for pattern in patterns for file in sorted(root.glob(pattern))]
+    return f"Name a table of inputs and labels, such as one of {listing(files, 6)}." if files else ""
 
 
 def _paths(files: list[Path], root: Path) -> pd.DataFrame:
@@ -100,14 +102,14 @@ def _visible(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _is_image(entry: os.DirEntry[str]) -> bool:
-    return entry.name.lower().endswith(IMAGE_SUFFIXES) and not entry.is_dir()
+    return is_image_name(entry.name) and not entry.is_dir()
 
 
 def _printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def _warn_of_hidden_classes(root: Path, name: str) -> None:
+def warn_of_hidden_classes(root: Path, name: str) -> None:
     with suppress(InputError, OSError):  # faults in folders that are not read do not matter
         if hidden := [folder for folder, files in list_classes(root).items() if files]:
             warnings.warn(

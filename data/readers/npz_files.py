@@ -15,6 +15,7 @@ from ..classes import ClassNames, number_by_name, refuse_doubtful_classes
 from ..errors import DamagedFileError, InputError
 from ..files import check_format, write_atomically
 from ..image_set import ImageSet
+from ..input_set import InputSet
 from ..limits import check_bytes, check_pixels
 
 FORMAT, VERSION = "adequacy-image-set", 1
@@ -48,17 +49,19 @@ def save_set(images: ImageSet, path: Path) -> None:
         raise InputError(f"{path} exists and holds something else. Choose another place, or delete it first.")
 
 
-def read_npz(path: Path, known: ClassNames, name: str) -> ImageSet:
+def read_npz(path: Path, known: ClassNames, name: str, labels_needed: bool = True) -> InputSet:
     arrays = read_arrays(path, name)
     if "logits" in arrays and "images" not in arrays:
         raise InputError(f"{name} is a saved trace, and images are needed here.")
-    if "images" not in arrays or "labels" not in arrays:
+    if "images" not in arrays or (labels_needed and "labels" not in arrays):
         raise InputError(f"{name} needs arrays named 'images' and 'labels', and has {sorted(arrays)}.")
-    pixels, labels = arrays["images"], arrays["labels"]
+    pixels, labels = arrays["images"], arrays.get("labels")
+    if labels is not None and labels.dtype.kind in "if" and not labels_needed and not (labels >= 0).all():
+        labels = None  # withheld
     if pixels.ndim >= 3:
         check_pixels(f"Each image of {name}", *pixels.shape[1:3])
     class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
-    if labels.dtype.kind in "US":
+    if labels is not None and labels.dtype.kind in "US":
         own = class_names or known
         if own is None:
             refuse_doubtful_classes(enumerate(as_text(labels)), f"{name}, row")
@@ -83,7 +86,10 @@ def read_npz(path: Path, known: ClassNames, name: str) -> ImageSet:
                 f"{name} was changed after it was saved: its array '{HEADER}' does not describe the others."
             ) from error
     metadata = pd.DataFrame(columns) if columns else None
-    return ImageSet(pixels, labels, class_names=class_names, metadata=metadata, name=name, edition=edition)
+    described = {"class_names": class_names, "metadata": metadata, "name": name, "edition": edition}
+    if pixels.dtype == np.uint16 and (pixels.ndim == 3 or pixels.shape[3:] in ((1,), (3,))):
+        return InputSet(pixels if pixels.ndim == 4 else pixels[..., None], labels, "image", **described)
+    return ImageSet(pixels, labels, **described)
 
 
 def array_names(path: Path) -> set[str]:

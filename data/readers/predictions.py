@@ -15,11 +15,10 @@ from ..trace import Trace
 from ..traced_sets import TracedSet
 from .cells import TRUTH, is_withheld
 from .columns import candidates, column_for, family
+from .label_columns import label_title
 from .predicted_classes import classes_of_columns, classes_of_names, numbered
 from .table_formats import open_table
-from .tables import Table
-
-REMOVE = "Fill it in, or remove the row."
+from .tables import FILL_IN, Table
 
 
 class Layout(NamedTuple):
@@ -32,19 +31,21 @@ class Layout(NamedTuple):
     features: list[str]
 
 
-def is_predictions(source: Any) -> bool:
-    """Say whether a path or a DataFrame is a table with a model's scores or predictions, by its header."""
-    table = open_table(source, name_of(source, "the table"))
-    return table is not None and has_predictions(table)
+def is_predictions(source: Any, has_model: bool = False) -> bool:
+    """Say whether a path or a DataFrame is a table with a model's scores or predictions, by its header.
+
+    Where the caller `has_model`, a table that also holds inputs counts as a set to run that model on.
+    """
+    table = open_table(source)
+    return table is not None and has_predictions(table, has_model)
 
 
-def has_predictions(table: Table) -> bool:
+def has_predictions(table: Table, has_model: bool) -> bool:
     titles = table.titles
-    return bool(family(titles, "logit") or family(titles, "prob") or candidates(titles, "prediction"))
-
-
-def name_of(source: Any, role: str) -> str:
-    return str(source) if isinstance(source, str | Path) else role
+    scores = family(titles, "logit") or family(titles, "prob")
+    if has_model:
+        return len(scores) > 1 and not (candidates(titles, "path") or candidates(titles, "text"))
+    return bool(scores or candidates(titles, "prediction"))
 
 
 def read_predictions(
@@ -59,8 +60,10 @@ def read_predictions(
 
     `name` is what messages call a DataFrame. A file goes by its path.
     """
-    if (table := open_table(source, name := name_of(source, name))) is None:
-        raise InputError(f"{name} is not a table of predictions: name an existing CSV or Parquet file.")
+    if (table := open_table(source, name)) is None:
+        raise InputError(
+            f"{source if isinstance(source, str | Path) else name} is not a table of predictions: name an existing CSV or Parquet file."
+        )
     layout = layout_of(table, labels_needed, label_column)
     rows, notes = _kept(table, table.read([*layout.scores, *layout.features]))
     labelled = layout.label is not None and (labels_needed or not is_withheld(rows[layout.label]).any())
@@ -79,7 +82,9 @@ def read_predictions(
     used = [layout.label, layout.prediction, *layout.scores, *family(table.titles, "prob"), *layout.features]
     metadata = _metadata(table, rows.drop(columns=[title for title in used if title]))
     edition = f"predictions {digest(trace.answers, trace.labels)[:12]}"
-    return TracedSet(trace, name, edition, class_names, labelled=labelled, metadata=metadata, notes=(*notes,))
+    return TracedSet(
+        trace, table.name, edition, class_names, labelled=labelled, metadata=metadata, notes=(*notes,)
+    )
 
 
 def layout_of(table: Table, labels_needed: bool, label_column: str | None) -> Layout:
@@ -91,7 +96,7 @@ def layout_of(table: Table, labels_needed: bool, label_column: str | None) -> La
             f"{name} needs a prob_CLASS or logit_CLASS column for every class, also if there are only two, "
             f"or a column 'prediction'. Its columns are {listing(titles)}."
         )
-    label = column_for(titles, "label", name, label_column if labels_needed else None)
+    label = label_title(table, titles, labels_needed, label_column)
     if labels_needed and not label:
         raise InputError(
             f"{name} has no column 'label' with the true classes. Its columns are {listing(titles)}. "
@@ -127,7 +132,7 @@ def _require_finite(table: Table, rows: Any, values: np.ndarray, titles: list[st
     if (wrong := ~np.isfinite(values)).any():
         row, place = divmod(int(wrong.argmax()), len(titles))
         fault = "missing" if np.isnan(values[row, place]) else "infinite"
-        table.refuse(rows, wrong.any(axis=1), f"{titles[place]} is {fault}", REMOVE)
+        table.refuse(rows, wrong.any(axis=1), f"{titles[place]} is {fault}", FILL_IN)
 
 
 def _logarithms(table: Table, rows: Any, titles: list[str]) -> np.ndarray:
@@ -164,10 +169,10 @@ def _features(table: Table, rows: Any, titles: list[str]) -> np.ndarray | None:
     if not (title := column_for(table.titles, "features", table.name)):
         return None
     cells = rows.pop(title)
-    table.refuse(rows, cells.isna(), "the features are missing", REMOVE)
+    table.refuse(rows, cells.isna(), "the features are missing", FILL_IN)
     lists = [cell.strip("[]").replace(",", " ").split() if isinstance(cell, str) else cell for cell in cells]
     sizes = np.array([np.size(each) for each in lists])
-    table.refuse(rows, sizes != sizes[0], f"there are not {sizes[0]} features, as in the first row", REMOVE)
+    table.refuse(rows, sizes != sizes[0], f"there are not {sizes[0]} features, as in the first row", FILL_IN)
     try:
         values = np.array(lists, np.float32).reshape(len(rows), -1)
     except (ValueError, TypeError) as error:
@@ -181,7 +186,7 @@ def _features(table: Table, rows: Any, titles: list[str]) -> np.ndarray | None:
 def _metadata(table: Table, rows: Any) -> pd.DataFrame:
     if title := column_for(table.titles, "id", table.name):
         ids = rows[title]
-        table.refuse(rows, ids.isna(), "the id is missing", REMOVE)
+        table.refuse(rows, ids.isna(), "the id is missing", FILL_IN)
         if (again := ids.duplicated()).any():
             first = ids.index[ids == (repeated := ids[again].iloc[0])][0]
             cause = f"the id {str(repeated)!r} is also that of {table.unit} {first}"

@@ -1,52 +1,53 @@
 """Whatever holds a table, to the table."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError
 from ..files import as_path
-from ..limits import MAX_CSV_BYTES, check_bytes
-from .delimited_files import DelimitedTable, open_text
-from .parquet_files import ParquetTable, parquet_files
-from .tables import FrameTable, Table
+from .delimited_files import DelimitedTable
+from .hugging_face import ArrowFileTable, dataset_table, saved_files
+from .json_files import JsonTable
+from .parquet_files import ParquetTable
+from .shards import Shards, absent_shards, shard_files
+from .tables import FrameTable, Table, reading
 
-DELIMITED, JSON_LINES = (".csv", ".tsv", ".txt"), (".jsonl", ".ndjson")
+TEXT_FORMATS = dict.fromkeys((".csv", ".tsv", ".txt"), DelimitedTable) | dict.fromkeys(
+    (".jsonl", ".ndjson", ".json"), JsonTable
+)
+FORMATS = {suffix + packed: kind for suffix, kind in TEXT_FORMATS.items() for packed in ("", ".gz")} | {
+    ".parquet": ParquetTable,
+    ".arrow": ArrowFileTable,
+}
+SUFFIXES = tuple(FORMATS)
 
 
-def open_table(source: Any, name: str) -> Table | None:
-    """Look at the header of a DataFrame, a file, or Parquet shards. None for whatever is no table."""
+def open_table(source: Any, role: str = "the table") -> Table | None:
+    """Look at the header of a file, shards, a DataFrame or a Dataset. None for whatever is no table.
+
+    `role` is what messages call a table that has no path.
+    """
     if isinstance(source, pd.DataFrame):
-        return FrameTable(source, name)
-    if not isinstance(source, str | Path) or not str(source):
-        return None
-    path = as_path(source)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    try:
-        if path.is_file() and suffix in (*DELIMITED, *JSON_LINES):
-            return DelimitedTable(path, name) if suffix in DELIMITED else _json_lines(path, name)
-        if files := parquet_files(path, name):
-            return ParquetTable(files, name)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error}") from error
-    return None
-
-
-def _json_lines(path: Path, name: str) -> Table:
-    records, size = {}, 0
-    with Table(name, ()).reading(), open_text(path) as file:
-        for line, text in enumerate(file, 1):
-            check_bytes(name, size := size + len(text), MAX_CSV_BYTES)
-            try:
-                record = json.loads(text.strip() or "{}")
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise InputError(f"{name}, line {line}: this is no JSON object. Write one on each line.")
-            if record:
-                records[line] = record
-    table = FrameTable(pd.DataFrame(list(records.values())), name, path.parent)
-    table.unit, table.frame.index = "line", pd.Index(list(records))
+        return FrameTable(source, role)
+    if not isinstance(source, str | Path):
+        return dataset_table(source, role)
+    path, name = as_path(source), str(source)
+    with reading(name):
+        if path.is_file():
+            files = [path] if path.name.lower().endswith(SUFFIXES) else []
+        else:
+            files = (saved_files(path, name) or shard_files(path, name, SUFFIXES)) if name else []
+        if not files:
+            return None
+        table = (
+            Shards([_open(file, str(file)) for file in files], name) if files[1:] else _open(files[0], name)
+        )
+    table.cautions += absent_shards(files, name)
     return table
+
+
+def _open(file: Path, name: str) -> Table:
+    return next((kind for end, kind in FORMATS.items() if file.name.lower().endswith(end)), ArrowFileTable)(
+        file, name
+    )

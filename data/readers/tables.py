@@ -1,6 +1,7 @@
 """A table of any format: its titles at once, and its rows when they are asked for."""
 
 import re
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -12,11 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import InputError
+from ..errors import ONE_LABEL, InputError
 from ..limits import check_bytes
-from .cells import as_floats, distinct_names, typed
+from .cells import as_floats, distinct_names, is_nested, typed
 
 CHUNK_CELLS = 2**21
+FILL_IN = "Fill it in, or remove the row."
 
 
 class Table:
@@ -29,6 +31,7 @@ class Table:
         self.name, self.folder = name, folder
         self.titles = [title for title in titles if not re.fullmatch(r"|Unnamed: \d+", title)]
         self.class_names: dict[str, tuple[str, ...]] = {}  # by column, where the format stores them
+        self.cautions: list[str] = []  # become warnings when the rows are read
         if twice := [title for title, count in Counter(self.titles).items() if count > 1]:
             raise InputError(f"{name}: two columns have the same name, {twice[0]!r}. Rename one.")
 
@@ -41,15 +44,22 @@ class Table:
         The columns `numbers` become float32 piece by piece, so their text is never in memory as a whole.
         """
         parts, size = [], 0
-        with self.reading():
+        with reading(self.name):
             for chunk in self.chunks(set(numbers), verbatim) if self.titles else ():
-                if numbers:
-                    chunk = pd.concat([chunk.drop(columns=numbers), self._floats(chunk[numbers])], axis=1)
-                check_bytes(self.name, size := size + 4 * chunk.size)
-                parts += [chunk] if len(chunk) else []
+                others = chunk.drop(columns=numbers)
+                size += others.memory_usage().sum() + 4 * len(chunk) * len(numbers)
+                check_bytes(self.name, size)
+                if len(chunk):
+                    parts += [pd.concat([others, self._floats(chunk[numbers])], axis=1) if numbers else chunk]
         if not parts:
             raise InputError(f"{self.name} holds no inputs: there are no rows below its header.")
+        for caution in self.cautions:
+            warnings.warn(caution, stacklevel=2)
         return pd.concat(parts)
+
+    def as_pandas(self, rows: Any) -> pd.DataFrame:
+        """The `verbatim` rows with the titles and types that pandas' own reader gives them."""
+        return rows
 
     def at(self, place: object) -> str:
         return f"{self.name}, {self.unit} {place}"
@@ -60,10 +70,9 @@ class Table:
             codes, names = distinct_names(column)
         except (TypeError, NotImplementedError) as error:
             raise InputError(
-                f"{self.name}: each input needs one {what}, and {column.name!r} holds lists. "
-                "Several labels for one input are not supported."
+                f"{self.name}: each input needs one {what}, and {column.name!r} holds lists. {ONE_LABEL}"
             ) from error
-        self.refuse(column, codes < 0, f"the {what} is missing", "Fill it in, or remove the row.")
+        self.refuse(column, codes < 0, f"the {what} is missing", FILL_IN)
         return codes, names
 
     def refuse(self, rows: Any, wrong: Any, cause: str, remedy: str) -> None:
@@ -79,15 +88,6 @@ class Table:
             title: typed(c) if self.holds_text and c.dtype.kind == "O" else c for title, c in flat.items()
         }
         return pd.DataFrame(columns, index=rows.index).reset_index(drop=True)
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeDecodeError as error:
-            raise InputError(f"{self.name} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
-        except (OSError, EOFError, zlib.error, pa.ArrowException, pd.errors.ParserError) as error:
-            raise InputError(f"Cannot read {self.name}: {error}") from error
 
     def _floats(self, cells: Any) -> pd.DataFrame:
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in cells.dtypes)
@@ -108,11 +108,25 @@ class FrameTable(Table):
     """A DataFrame. An index with a name counts as a column."""
 
     def __init__(self, frame: pd.DataFrame, name: str, folder: Path = Path()) -> None:
-        self.frame = with_plain_titles(frame)
-        super().__init__(name, list(self.frame.columns), folder)
+        self.frame = frame
+        super().__init__(name, list(with_plain_titles(frame.iloc[:0]).columns), folder)
 
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
-        yield self.frame.loc[:, self.titles]
+        frame = with_plain_titles(self.frame)
+        yield frame if verbatim else frame.loc[:, self.titles]
+
+    def as_pandas(self, rows: Any) -> pd.DataFrame:
+        return with_titles(rows, self.frame.columns)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
+    except (OSError, EOFError, zlib.error, pa.ArrowException, pd.errors.ParserError) as error:
+        raise InputError(f"Cannot read {name}: {error}") from error
 
 
 def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
@@ -120,7 +134,7 @@ def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(drop=not named).rename(columns=lambda title: str(title).strip())
 
 
-def is_nested(column: Any) -> bool:
-    if column.dtype != object or not len(filled := column.dropna()):
-        return False
-    return isinstance(filled.iloc[0], bytes) or not pd.api.types.is_scalar(filled.iloc[0])
+def with_titles(rows: Any, stored: Any) -> pd.DataFrame:
+    """Those of the `stored` columns that are among the rows', under their stored titles."""
+    titles = {plain: title for title in stored if (plain := str(title).strip()) in rows}
+    return rows[list(titles)].rename(columns=titles)

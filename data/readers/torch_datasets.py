@@ -1,4 +1,4 @@
-"""A torch Dataset or DataLoader, read one input at a time and in a fixed order."""
+"""A DataLoader, or whatever one takes as its Dataset, read one input at a time and in a fixed order."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
@@ -12,16 +12,33 @@ from PIL import Image
 from torch.utils import data
 
 from ..arrays import as_array
-from ..classes import ClassNames, number_by_name, refuse_two_orders
+from ..classes import are_values, number_by_name, refuse_two_orders
 from ..copies import fingerprint
-from ..errors import InputError
+from ..errors import ONE_LABEL, InputError
 from ..hashing import digest
 from ..input_set import InputSet, Rows
 from ..pictures import as_input
+from .columns import candidates
+from .hugging_face import feature_names
+from .input_tables import Wanted, read_inputs
+from .tables import FrameTable
 
 INPUT_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x")
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
 WORKERS_FROM = 256  # rows; for fewer, starting a loader's workers takes longer than reading
+
+
+def read_samples(source: Any, name: str, wanted: Wanted) -> InputSet:
+    """Pictures and tensors are streamed. Texts and rows are small, and are gathered in a table."""
+    is_indexed = hasattr(source, "__getitem__") and not isinstance(source, Mapping | bytes)
+    if not (is_indexed or isinstance(source, data.Dataset | data.DataLoader)):
+        raise InputError(f"{name} is a {type(source).__name__}, not a path, a set, a Dataset or a Trace.")
+    samples = DatasetInputs(source, wanted, name)
+    if samples.kind not in ("text", "row"):
+        return samples
+    table = FrameTable(samples.as_frame(), name)
+    table.class_names = feature_names(source) or ({"label": samples.own} if samples.own else {})
+    return read_inputs(table, wanted)
 
 
 class DatasetInputs(InputSet):
@@ -29,26 +46,40 @@ class DatasetInputs(InputSet):
 
     is_stored = False
 
-    def __init__(self, source: Any, known: ClassNames, name: str, labels_needed: bool) -> None:
-        if not isinstance(source, data.Dataset | data.DataLoader):
-            raise InputError(f"{name} is a {type(source).__name__}, not a path, a set, a Dataset or a Trace.")
+    def __init__(self, source: Any, wanted: Wanted, name: str) -> None:
+        known, self._wanted = wanted.known, wanted
         super().__init__([], None, "tensor", name=name)
         self._loader = source if isinstance(source, data.DataLoader) else None
         self._dataset: Any = source.dataset if isinstance(source, data.DataLoader) else source
-        self._indices = None if isinstance(self._dataset, data.IterableDataset) else self._chosen()
+        is_stream = isinstance(self._dataset, data.IterableDataset) or hasattr(self._dataset, "n_shards")
+        self._indices = None if is_stream else self._chosen()
         if isinstance(self._indices, list):  # a sampler's choice
             self.metadata = pd.DataFrame({"dataset_index": self._indices})
-        self._own, self._known, self._numbers = _class_names(self._dataset, name), known, {}
-        self._in_numbers = all(map(str.isdecimal, self._own or ["none"]))
-        if self._own and self._in_numbers and known == () and self._own != tuple(sorted(self._own, key=int)):
-            refuse_two_orders(self._own, "the training set", name)
-        self.class_names = known or self._own
+        self.own, self._known, self._numbers = (
+            _class_names(self._dataset, name, wanted.label_column),
+            known,
+            {},
+        )
+        self._in_numbers = all(map(str.isdecimal, self.own or ["none"]))
+        if self.own and self._in_numbers and known == () and self.own != tuple(sorted(self.own, key=int)):
+            refuse_two_orders(self.own, "the training set", name)
+        self.class_names = known or self.own
         with self._reading():
             if (first := next(self._pairs([0] if self.count else None), None)) is None:
                 raise InputError(f"{name} holds no inputs.")
-            if isinstance(first[0], Image.Image) or as_input(first[0]).dtype == np.uint8:
+            if isinstance(first[0], str | Mapping):
+                self.kind = "text" if isinstance(first[0], str) else "row"
+            elif isinstance(first[0], Image.Image) or as_input(first[0]).dtype.kind == "u":
                 self.kind = "image"
-        self.labelled = labels_needed or first[1] is not None
+        self.labelled = wanted.labels_needed or first[1] is not None
+
+    def as_frame(self) -> pd.DataFrame:
+        with self._reading():
+            rows = [
+                inputs if isinstance(inputs, Mapping) else {"text": inputs, "label": as_array(label).tolist()}
+                for inputs, label in self._pairs(None)
+            ]
+        return pd.DataFrame(rows)
 
     @property
     def count(self) -> int | None:
@@ -92,58 +123,96 @@ class DatasetInputs(InputSet):
         if indices is not None and rows is not None:
             indices = [indices[row] for row in rows]
         if loader is None:
-            yield from map(_split, self._dataset if indices is None else (self._dataset[i] for i in indices))
+            yield from map(
+                self._split, self._dataset if indices is None else (self._dataset[i] for i in indices)
+            )
             return
         order: dict[str, Any] = {} if indices is None else {"sampler": indices}
         workers = loader.num_workers if indices is None or len(indices) >= WORKERS_FROM else 0
         size = None if loader.batch_sampler is None else loader.batch_size or 32
         for inputs, labels in map(
-            _split,
+            self._split,
             data.DataLoader(self._dataset, size, num_workers=workers, collate_fn=loader.collate_fn, **order),
         ):
             if size is None:
                 yield inputs, labels
+            elif isinstance(inputs, Mapping):  # a batch of rows, by column
+                columns = {title: as_array(cells).tolist() for title, cells in inputs.items()}
+                yield from ((row, None) for row in pd.DataFrame(columns).to_dict("records"))
             else:
                 yield from zip(inputs, [None] * len(inputs) if labels is None else labels, strict=True)
 
     def _label(self, label: Any) -> int:
-        if label is None:
-            if self.labelled:
+        value = as_array(-1 if label is None else label).reshape(-1)
+        if value.size == 1 and value.item() == -1:
+            if self._wanted.labels_needed:
                 raise InputError(f"{self.name}: each sample needs a label, as in (input, label).")
+            self.labelled = False
             return 0
-        value = as_array(label)
+        if value.size == 1 and value.dtype.kind == "U":
+            return self._named(value.item())
+        if value.size > 1 and np.isin(value, (0, 1)).all() and value.sum() == 1:
+            value = np.flatnonzero(value)
         if value.size != 1 or value.dtype.kind not in "iubf" or value.item() < 0 or value.item() % 1:
-            raise InputError(f"{self.name}: a label must be one class index, not {repr(label)[:60]}.")
-        own, known, label = self._own, self._known, int(value.item())
+            several = f" {ONE_LABEL}" * (value.size > 1)
+            raise InputError(
+                f"{self.name}: a label must be one class index, not {repr(label)[:60]}.{several}"
+            )
+        own, known, label = self.own, self._known, int(value.item())
         if own and label >= len(own):
             raise InputError(f"{self.name}: label {label} has no name in its `classes`.")
         if own and known is not None and (known or self._in_numbers) and label not in self._numbers:
             self._numbers[label] = int(number_by_name([own[label]], known, self.name)[0][0])
+        if known and not own and label not in self._numbers and are_values([str(label)], known):
+            self._numbers[label] = self._named(str(label))
         return self._numbers.get(label, label)
 
+    def _named(self, label: str) -> int:
+        if label not in self._numbers:
+            if not self.class_names and not label.isdecimal():
+                raise InputError(f"{self.name}: the label {label!r} is a name. Name all with --classes.")
+            self._numbers[label] = int(number_by_name([label], self.class_names, self.name)[0][0])
+        return self._numbers[label]
 
-def _split(sample: Any) -> tuple[Any, Any]:
-    if isinstance(sample, Mapping):
+    def _split(self, sample: Any) -> tuple[Any, Any]:
+        """A sample's input and label. A row of a table stays whole."""
+        if isinstance(sample, tuple | list):
+            return sample[0], sample[1] if len(sample) > 1 else None
+        if not isinstance(sample, Mapping):
+            return sample, None
+        labels = (self._wanted.label_column, *LABEL_KEYS, *candidates(list(map(str, sample)), "label"))
         inputs, label = (
-            next((sample[k] for k in keys if k in sample), None) for keys in (INPUT_KEYS, LABEL_KEYS)
+            next((sample[k] for k in keys if k in sample), None) for keys in (INPUT_KEYS, labels)
         )
+        kind, has_texts = (
+            self._wanted.kind,
+            self._wanted.text_column or candidates(list(map(str, sample)), "text"),
+        )
+        if kind in ("text", "row") or (inputs is None and has_texts and kind is None):
+            return sample, None
         if inputs is None:
             raise InputError(f"A sample needs the key 'image' or 'pixel_values', and has {list(sample)}.")
         return inputs, label
-    if isinstance(sample, tuple | list):
-        return sample[0], sample[1] if len(sample) > 1 else None
-    return sample, None
 
 
-def _class_names(dataset: Any, name: str) -> tuple[str, ...] | None:
-    """As `ImageFolder` has them, whose numbers shift when a folder is absent."""
+def _class_names(dataset: Any, name: str, chosen: str | None) -> tuple[str, ...] | None:
+    """As a Hugging Face split or an `ImageFolder` has them, whose numbers shift when a folder is absent."""
     if isinstance(dataset, data.Subset):
-        return _class_names(dataset.dataset, name)
+        return _class_names(dataset.dataset, name, chosen)
     if isinstance(dataset, data.ConcatDataset):
-        named = {_class_names(part, name) for part in dataset.datasets} - {None}
+        named = {_class_names(part, name, chosen) for part in dataset.datasets} - {None}
         if len(named) > 1:
             raise InputError(f"The parts of {name} have different classes, so their labels do not match.")
         return next(iter(named), None)
+    if stored := feature_names(dataset):
+        return next(
+            (
+                stored[key]
+                for key in (chosen, *LABEL_KEYS, *candidates(list(stored), "label"))
+                if key in stored
+            ),
+            None,
+        )
     names = getattr(dataset, "classes", None)
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
         return None

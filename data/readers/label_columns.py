@@ -1,0 +1,183 @@
+"""A table's labels: from one column, or from a column of zeros and ones for each class."""
+
+import re
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..classes import (
+    ClassNames,
+    Numbering,
+    as_number,
+    listing,
+    matches,
+    number_by_name,
+    refuse_doubtful_classes,
+    renumber,
+)
+from ..errors import ONE_LABEL, InputError
+from .cells import TRUTH, distinct_names, is_nested, is_withheld
+from .columns import ROLES, candidates, column_for
+from .tables import FILL_IN, Table
+
+
+class Labels(NamedTuple):
+    numbers: np.ndarray | None  # None in a pool that withholds them
+    class_names: ClassNames
+    titles: list[str]  # of the columns that they came from
+
+
+def read_labels(
+    table: Table,
+    rows: Any,
+    known: ClassNames,
+    needed: bool,
+    chosen: str | None,
+    *,
+    are_features: bool = False,
+) -> Labels:
+    """Find the labels among `rows`. Columns that `are_features` may hold zeros and ones without being any."""
+    title = label_title(table, list(rows), needed, chosen)
+    flags = {} if chosen or are_features else _flags(rows, title, known)
+    if flags:
+        return _one_hot(table, rows, flags, known, needed)
+    if not title and needed:
+        title = _guessed(table, rows, known, are_features)
+    if not title or (not needed and _withheld(rows[title], known).any()):
+        return Labels(None, known or None, [title] if title else [])
+    spelled = None if chosen else _spelled_out(rows, known)
+    return Labels(*numbering(table, rows[spelled or title], known), [title])
+
+
+def label_title(table: Table, titles: list[str], needed: bool, chosen: str | None) -> str | None:
+    """A pool may lack the column that was chosen for the other sets."""
+    if chosen and not needed and chosen not in titles:
+        return None
+    return column_for(titles, "label", table.name, chosen)
+
+
+def numbering(table: Table, column: Any, known: ClassNames) -> Numbering:
+    codes, names = table.names(column, "label")
+    remedy = (
+        "A set that withholds its labels can only be a --pool. If this is a class, name all with --classes."
+    )
+    if (withheld := _withheld(column, known)).any():
+        cause = f"the label is missing, and {names[codes[withheld.argmax()]]!r} stands in its place"
+        table.refuse(column, withheld, cause, remedy)
+    _refuse_joined_labels(table, column, codes, names, known)
+    if column.dtype.kind == "b" and len(matches(names, known or ())) < len(names):
+        names = [str(int(name == "True")) for name in names]
+    if column.dtype.kind in "iufb" and all(name.isdecimal() for name in names):
+        stored, labels = table.class_names.get(column.name), np.array(list(map(int, names)))[codes]
+        if stored and labels.max() >= len(stored):
+            raise InputError(f"{table.name}: label {labels.max()} has no class name.")
+        return (labels, stored) if known is None else renumber(labels, stored, known, table.name)
+    if known is None:
+        firsts = column.index[np.unique(codes, return_index=True)[1]]
+        refuse_doubtful_classes(zip(firsts, names, strict=True), table.at("").rstrip())
+    numbers, class_names = number_by_name(names, known, table.name)
+    return numbers[codes], class_names
+
+
+def refuse_two_labels(table: Table, keys: Any, labels: np.ndarray | None) -> None:
+    """`keys` says which input each row is about."""
+    if labels is None or not keys.duplicated().any():
+        return
+    pairs = pd.DataFrame({"key": keys, "label": labels}).dropna().drop_duplicates()
+    if (again := pairs["key"].duplicated()).any():
+        key = pairs["key"][again].iloc[0]
+        cause = f"{str(key)!r} has another label in {table.unit} {pairs.index[pairs['key'] == key][0]}"
+        table.refuse(pairs, again, cause, ONE_LABEL)
+
+
+def _withheld(column: Any, known: ClassNames) -> np.ndarray:
+    return np.asarray(is_withheld(column) & ~column.astype(str).isin(known or ()))
+
+
+def _refuse_joined_labels(table: Table, column: Any, codes: Any, names: list[str], known: ClassNames) -> None:
+    """Cells such as cat|dog. A space joins labels only if it does so often: a baseball bat is one thing."""
+    parts = [re.findall(r"[^\s|;,\[\]'\"]+", name) for name in names]
+    single = {each[0] for each in parts if len(each) == 1} | set(known or ())
+    named = matches(names, known or ())
+    joined = [
+        name
+        for name, each in zip(names, parts, strict=True)
+        if len(each) > 1 and name not in named and as_number(name) is None and single.issuperset(each)
+    ]
+    if not known and len(joined) < max(2, len(names) / 4):
+        joined = [name for name in joined if re.search(r"[|;,\d]", name)]
+    if joined:
+        cause = f"{joined[0]!r} holds several labels"
+        table.refuse(column, np.isin(names, joined)[codes], cause, f"{ONE_LABEL} Keep one in each row.")
+
+
+def _flags(rows: Any, title: str | None, known: ClassNames) -> dict[str, np.ndarray]:
+    """The one-hot columns, if there are any. One of them may be called "y" or "class" by chance."""
+    if title and _as_flags(rows[title]) is None:
+        return {}
+    flags = {each: found for each in rows if (found := _as_flags(rows[each])) is not None}
+    if len(named := matches(flags, known or ())) > 1:
+        flags = {each: flags[each] for each in named}
+    if title and (title not in flags or len(flags) < 3 or np.any(sum(flags.values()) != 1)):
+        return {}
+    return flags if len(flags) > 1 else {}
+
+
+def _as_flags(column: Any) -> np.ndarray | None:
+    if is_nested(column):
+        return None
+    codes, names = distinct_names(column)
+    truths = [TRUTH.get(re.sub(r"[.,]0+$", "", name).lower()) for name in names[:9]]
+    return np.array([*truths, False], int)[codes] if names and None not in truths and not names[9:] else None
+
+
+def _one_hot(
+    table: Table, rows: Any, flags: dict[str, np.ndarray], known: ClassNames, needed: bool
+) -> Labels:
+    counts, titles = np.sum(list(flags.values()), axis=0), list(flags)
+    if not needed and (counts != 1).any():
+        return Labels(None, known or None, [])
+    remedy = f"{ONE_LABEL} If one column holds the labels, name it with --label-column."
+    table.refuse(rows, counts > 1, f"more than one of {listing(titles)} is 1", remedy)
+    table.refuse(rows, counts == 0, f"the label is missing, as none of {listing(titles)} is 1", FILL_IN)
+    labels = np.argmax(list(flags.values()), axis=0)
+    if all(as_number(title) is not None for title in titles):
+        numbers, class_names = number_by_name(titles, known, table.name)
+        return Labels(numbers[labels], class_names, titles)
+    own = tuple(titles)
+    return Labels(*((labels, own) if known is None else renumber(labels, own, known, table.name)), titles)
+
+
+def _guessed(table: Table, rows: Any, known: ClassNames, are_features: bool) -> str:
+    """The one column that holds the names of the classes, or the only one beside the inputs."""
+    titles = list(rows)
+    found = [title for title in titles if _holds_class_names(rows[title], known)]
+    if not found and not are_features:
+        found = [title for title in titles if not any(candidates([title], role) for role in ROLES)]
+    if len(found) != 1:
+        raise InputError(
+            f"{table.name} has no column 'label'. Its columns are {listing(table.titles, 30)}. "
+            "Name the column of labels with --label-column."
+        )
+    warnings.warn(
+        f"{table.name}: took the column {found[0]!r} for the labels. Confirm or change that with --label-column.",
+        stacklevel=2,
+    )
+    return found[0]
+
+
+def _spelled_out(rows: Any, known: ClassNames) -> str | None:
+    """Numbers say less than names, since a model may have its classes in another order than the table."""
+    titles = candidates(list(rows), "label name")
+    return titles[0] if titles and _holds_class_names(rows[titles[0]], known) else None
+
+
+def _holds_class_names(column: Any, known: ClassNames) -> bool:
+    if not known or column.dtype.kind != "O" or is_nested(column):
+        return False
+    codes, names = distinct_names(column)
+    if codes.min() < 0 or len(names) > 2 * len(known) or any(as_number(name) is not None for name in names):
+        return False
+    return len(matches(names, known)) == len(names)
