@@ -73,5 +73,5 @@ class ModelUnderTest:
 
     def _settle(self, tracer: Tracer) -> Tracer:
         if self._pictures is not None:
-            tracer.preprocessing = tracer.preprocessing.settled_by(self._pictures)
+            tracer.settle(self._pictures)
         return tracer

@@ -84,6 +84,7 @@ def assess(
     reading = {
         "label_column": label_column,
         "text_column": text_column,
+        "has_model": subject is not None,
         "kind": subject and subject.tracer.kind,
     }
     found = find_sets(train, test, pool, named, groups, reading)

@@ -68,16 +68,21 @@ def is_traced(source: Source) -> bool:
 
 
 def find(
-    source: Source, known: ClassNames, role: str, *, labels_needed: bool = True, **reading: Any
+    source: Source,
+    known: ClassNames,
+    role: str,
+    *,
+    labels_needed: bool = True,
+    has_model: bool = False,
+    **reading: Any,
 ) -> Found:
     if isinstance(source, Trace):
         traced = TracedSet.of(source, role)
     elif isinstance(source, str | Path) and is_trace_file(as_path(source)):
         traced = load_trace(as_path(source), str(source))
-    elif is_predictions(source):
-        name = str(source) if isinstance(source, str | Path) else role
+    elif is_predictions(source, has_model):
         return read_predictions(
-            source, known, name, labels_needed=labels_needed, label_column=reading.get("label_column")
+            source, known, role, labels_needed=labels_needed, label_column=reading.get("label_column")
         )
     else:
         return open_set(source, known, role=role, labels_needed=labels_needed, **reading)

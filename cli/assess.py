@@ -150,6 +150,7 @@ def _check_quickly(
     from ..models import check_model
     from ..proxies import proxy
 
+    columns = columns | {"has_model": bool(model)}
     if model:
         check_model(model, weights)
     for source in filter(None, sets):

@@ -149,7 +149,7 @@ def _match(names: Sequence[str], known: tuple[str, ...], source: str) -> tuple[d
     found = matches(names, known)
     if (from_one := _count_from_one(names, known)) and not isinstance(known, CountedFromOne):
         warnings.warn(
-            f"{source}: the labels are 1 to {len(known)}, so 1 was taken to be the first class, {known[0]!r}.",
+            f"{source}: the labels are 1 to {len(known)}, so 1 was taken for the first class, {known[0]!r}.",
             stacklevel=3,
         )
     if from_one or (len(found) < len(names) and _are_indices(names, known)):
@@ -157,7 +157,7 @@ def _match(names: Sequence[str], known: tuple[str, ...], source: str) -> tuple[d
     if unknown := [name for name in names if name not in found]:
         raise InputError(
             f"{source}: cannot tell which class is meant by {listing(unknown)}. The {len(known)} classes are "
-            f"{listing(known)}. Correct the labels, or name the model's classes in their order with --classes."
+            f"{listing(known)}. Correct the labels, or name the model's classes in order with --classes."
         )
     return found, CountedFromOne(known) if from_one else known
 
@@ -176,7 +176,8 @@ def are_values(names: Sequence[str], known: Sequence[str]) -> bool:
     """Whether numbers are the classes themselves, as when a model's classes are 1, 2, 3 or -1, 1."""
     if not known or not all(re.fullmatch(r"-?\d+(\.0)?", name.strip()) for name in known):
         return False
-    return set(map(float, known)) != set(range(len(known))) and len(matches(names, known)) == len(names)
+    values = list(map(float, known))  # in text order, they are an ImageFolder's, whose labels are places
+    return values == sorted(values) != list(range(len(known))) and len(matches(names, known)) == len(names)
 
 
 def _unambiguous(names: Sequence[str]) -> dict[str, int]:

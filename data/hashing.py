@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,3 +19,12 @@ def digest(*parts: Any) -> str:
         else:
             hashed.update(json.dumps([part], sort_keys=True).encode())
     return hashed.hexdigest()[:32]
+
+
+def file_hash(files: Iterable[Path]) -> str:
+    """The SHA-256 of the files' contents, one after the other."""
+    hashed = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: hashed)
+    return hashed.hexdigest()

@@ -153,7 +153,9 @@ def _check_network(subject: Subject) -> int | None:
             output = instances.anatomy(subject, model.cpu()).output
         except Exception as error:  # the user's code can raise anything
             raise InputError(f"The network failed on the training inputs: {describe(error)}") from error
-    width = main_output(output, min(2, len(subject.train)))[0].numel()
+    highest = max(subject.train.targets.max(), subject.test.targets.max())
+    classes = None if subject.train.is_regression else int(highest) + 1
+    width = main_output(output, min(2, len(subject.train)), classes)[0].numel()
     if subject.train.is_regression:
         if width != 1:
             raise InputError(
@@ -161,7 +163,6 @@ def _check_network(subject: Subject) -> int | None:
                 "For classes, pass integer targets."
             )
         return None
-    highest = max(subject.train.targets.max(), subject.test.targets.max())
     if highest >= max(width, 2):
         raise InputError(
             f"The network has no output for label {highest}. For regression, pass float targets."

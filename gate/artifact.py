@@ -1,11 +1,11 @@
 """Load what is served, and identify it by its hash."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..data import InputError, InputSet
+from ..data.hashing import file_hash
 from ..models import Preprocessing, load_model
 from ..models.loading import load_callable
 from ..models.onnx_network import OnnxNetwork
@@ -56,7 +56,7 @@ def identify(artifact: Artifact, steps: PreprocessingTable, network: Any) -> dic
     return {
         "kind": "ONNX" if artifact.onnx else "PyTorch",
         "files": [str(file) for file in files],
-        "sha256": sha256(files),
+        "sha256": file_hash(files),
         "code": {role: code_identity(spec) for role, spec in specs.items() if spec},
         "preprocessing": steps.model_dump(exclude={"function"}),
     }
@@ -64,12 +64,4 @@ def identify(artifact: Artifact, steps: PreprocessingTable, network: Any) -> dic
 
 def code_identity(spec: str) -> str:
     location, _, name = spec.rpartition(":")
-    return f"{sha256([Path(location)])}:{name}" if location.endswith(".py") else spec
-
-
-def sha256(files: list[Path]) -> str:
-    hashed = hashlib.sha256()
-    for file in files:
-        with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: hashed)
-    return hashed.hexdigest()
+    return f"{file_hash([Path(location)])}:{name}" if location.endswith(".py") else spec

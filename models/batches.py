@@ -5,14 +5,14 @@ from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Rows, select
+from .devices import fitting_batch_size
 from .preprocessing import Preprocessing
 from .recorder import FIRST_BATCH
 
-PIXELS_PER_BATCH = 2**18
-FEWEST_PER_BATCH = 8
 PER_BATCH = {"text": 64, "row": 4096}
 
 Watch = Callable[[Any, np.ndarray], None]  # takes each picture or tensor, as stored and as preprocessed
@@ -21,6 +21,7 @@ Watch = Callable[[Any, np.ndarray], None]  # takes each picture or tensor, as st
 def batches(
     inputs: InputSet,
     preprocessing: Preprocessing,
+    device: torch.device,
     size: int | None = None,
     rows: Rows | None = None,
     watch: Watch | None = None,
@@ -28,7 +29,7 @@ def batches(
     """Yield inputs after the steps for one input, with their labels. The first batch is short."""
     if _needs_no_step(inputs, preprocessing, watch):
         chosen = np.arange(len(inputs)) if rows is None else np.asarray(rows)
-        size = size or PER_BATCH.get(inputs.kind) or _fitting(inputs.inputs[0])
+        size = size or PER_BATCH.get(inputs.kind) or _fitting(inputs.inputs[0], device)
         for part in np.split(chosen, range(FIRST_BATCH, len(chosen), size)):
             yield select(inputs.inputs, part), inputs.labels[part]
         return
@@ -47,7 +48,7 @@ def batches(
         for _, alike in groupby(batch, lambda item: item[0].shape):
             arrays, labels = zip(*alike, strict=True)
             yield np.stack(arrays), np.array(labels)
-        step = size or _fitting(batch[0][0])
+        step = size or _fitting(batch[0][0], device)
 
 
 def _needs_no_step(inputs: InputSet, preprocessing: Preprocessing, watch: Watch | None) -> bool:
@@ -58,6 +59,5 @@ def _needs_no_step(inputs: InputSet, preprocessing: Preprocessing, watch: Watch 
     return inputs.kind in PER_BATCH or isinstance(inputs.inputs, np.ndarray)
 
 
-def _fitting(one: np.ndarray) -> int:
-    pixels = one.size // (one.shape[2] if one.dtype == np.uint8 else 3) or 1
-    return max(PIXELS_PER_BATCH // pixels, FEWEST_PER_BATCH)
+def _fitting(one: np.ndarray, device: torch.device) -> int:
+    return fitting_batch_size(one.size // (one.shape[-1] if one.dtype == np.uint8 else 3), device)

@@ -22,7 +22,6 @@ class Card:
     identity: str = ""
     notes: list[str] = field(default_factory=list)  # running the model may add to them
     hidden: str | None = None  # why its layers cannot be watched
-    doubtful: bool = False  # the model was built in code, so it may have been trained with other steps
 
     def attached_to(self, model: nn.Module) -> nn.Module:
         setattr(model, CARD, self)
@@ -31,8 +30,8 @@ class Card:
     def steps_with(self, given: Preprocessing) -> Preprocessing:
         """The model's own steps, completed or replaced by the `given` ones."""
         chosen = chosen_steps(given)
-        if self.doubtful or given.transform or given.function:
-            steps = given
+        if given.transform or given.function:
+            steps = replace(given, channels=given.channels or self.steps.channels)
         elif not (self.steps.transform or self.steps.function):
             steps = replace(given, **(chosen_steps(self.steps) | chosen))
         elif clashing := [name for name in chosen if name != "channels"]:

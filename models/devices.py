@@ -1,12 +1,15 @@
 """Choose a device, put inputs on it, and know its precision, its room and its faults."""
 
+import copy
 import errno
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 
 import numpy as np
 import torch
+from torch import nn
 
 from ..data.errors import InputError, describe
 
@@ -34,6 +37,15 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise NoDeviceError(f"Device {name} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+def on_device(model: nn.Module, device: torch.device) -> nn.Module:
+    """The model if it is there already, and otherwise a copy."""
+    if all(tensor.device == device for tensor in chain(model.parameters(), model.buffers())):
+        return model
+    # Pruning and weight_norm keep computed weights, which torch refuses to copy.
+    computed = [t for part in model.modules() for t in vars(part).values() if isinstance(t, torch.Tensor)]
+    return copy.deepcopy(model, {id(t): t.detach().to(device) for t in computed if not t.is_leaf}).to(device)
 
 
 def to_device(inputs: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -14,7 +14,7 @@ from ..data.classes import listing
 from ..data.errors import InputError
 from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
 from .card import Card
-from .preprocessing import Preprocessing
+from .preprocessing import UNCHANGED
 
 MOST_FEATURES = 512
 SLOTS = 4  # of the narrow features that each wide one is added to
@@ -41,7 +41,7 @@ class Estimator(nn.Module):
         Card(
             "text" if _reads_text(estimator) else "row" if self._width else None,
             None if names == tuple(map(str, range(len(names or ())))) else names,
-            Preprocessing(function=_unchanged),
+            UNCHANGED,
             _identity(estimator),
             self._notes,
             hidden="a model with predict_proba has no layers to watch",
@@ -115,7 +115,3 @@ def _identity(estimator: Any) -> str:
         return str(joblib.hash(estimator))
     except Exception:  # it holds a lambda or a connection, so no later run will count as the same
         return uuid.uuid4().hex
-
-
-def _unchanged(batch: Any) -> Any:
-    return batch

@@ -13,13 +13,16 @@ from .recorder import Recorder
 ADVICE = "Wrap the model so that it returns logits of shape (inputs, classes)."
 
 
-def forward(model: nn.Module, batch: Any, count: int, recorder: Recorder | None = None) -> torch.Tensor:
+def forward(
+    model: nn.Module, batch: Any, count: int, recorder: Recorder | None = None, classes: int | None = None
+) -> torch.Tensor:
     """Return one row of scores for each of `count` inputs. A batch that is a mapping goes in by keyword.
 
-    With a `recorder`, which sees every call, a final softmax or sigmoid is undone.
+    With a `recorder`, which sees every call, a final softmax or sigmoid is undone. The number of `classes`
+    tells the logits from other outputs.
     """
     if recorder:
-        recorder.start_batch(count)
+        recorder.start_batch(count, batch.get("attention_mask") if isinstance(batch, Mapping) else None)
     try:
         with recorder or nullcontext():
             output = model(**batch) if isinstance(batch, Mapping) else model(batch)
@@ -30,8 +33,13 @@ def forward(model: nn.Module, batch: Any, count: int, recorder: Recorder | None 
         raise InputError(f"The model failed on input {shape}: {describe(error)}") from error
     if count == 1 and isinstance(output, torch.Tensor) and output.ndim < 2:  # `squeeze()` took the batch axis
         output = output.reshape(1, -1)
-    scores = main_output(output, count)
-    return (recorder.before_squash(scores) if recorder else scores).reshape(count, -1)
+    scores = main_output(output, count, classes, recorder)
+    if recorder:
+        scores = recorder.before_squash(scores)
+        recorder.end_batch(
+            scores.numel() // count, output.get("features") if isinstance(output, dict) else None
+        )
+    return scores.reshape(count, -1)
 
 
 def per_class(logits: torch.Tensor) -> torch.Tensor:
@@ -52,7 +60,9 @@ def evaluating(model: nn.Module) -> Iterator[None]:
             module.training = training
 
 
-def main_output(output: Any, count: int) -> torch.Tensor:
+def main_output(
+    output: Any, count: int, classes: int | None = None, recorder: Recorder | None = None
+) -> torch.Tensor:
     """The one tensor of `output` that can be the class scores of `count` inputs."""
     named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
     if isinstance(named, torch.Tensor):
@@ -68,6 +78,11 @@ def main_output(output: Any, count: int) -> torch.Tensor:
         for tensor in tensors
         if tensor.is_floating_point() and tensor.shape[:1] == (count,) and set(tensor.shape[2:]) <= {1}
     ]
+    if len(fitting) > 1 and recorder:
+        fitting = [tensor for tensor in fitting if not recorder.fed_a_dense_layer(tensor)] or fitting
+    if len(fitting) > 1 and classes:
+        widths = [max(tensor[0].numel(), 2) for tensor in fitting]
+        fitting = [tensor for tensor, width in zip(fitting, widths, strict=True) if width == classes]
     if len(fitting) != 1:
         shapes = ", ".join(str(tuple(tensor.shape)) for tensor in tensors) or type(output).__name__
         raise InputError(

@@ -3,26 +3,23 @@
 import importlib
 import importlib.util
 import inspect
-import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
 from torch import nn
 
 from ..data.errors import InputError, describe
 from ..data.hashing import digest
 from .card import CARD, Card
+from .checkpoints import load_weights
 from .estimators import Estimator
+from .hub import load_from_hub
+from .onnx_classifier import load_onnx
 from .specs import check_model, split_code
-
-WRAPPER_PREFIXES = ("module.", "_orig_mod.")
-NESTING_KEYS = ("state_dict", "model_state_dict", "model")
 
 
 def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module:
@@ -30,37 +27,40 @@ def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module
 
     For `file.py:name` or `module:name`, call that function or class, and load `weights` strictly.
     """
-    if check_model(spec, weights) != "code":
-        raise InputError(f"{spec} cannot be loaded yet.")
-    model = build_model(load_callable(str(spec)), str(spec))
-    if weights is not None:
-        _load_strictly(model, _read_checkpoint(Path(weights)), Path(weights))
+    if (stored_as := check_model(spec, weights)) != "code":
+        return load_onnx(Path(spec).expanduser()) if stored_as == "onnx" else load_from_hub(spec)
+    model = _as_torch(_called(load_callable(str(spec)), str(spec)), f"{spec} returned a")
+    if weights is not None and (notes := load_weights(model, weights)):
+        replace(getattr(model, CARD, Card()), notes=notes).attached_to(model)
     return model
 
 
 def as_module(model: Any) -> tuple[nn.Module, Card]:
     """Take a module, a path or name, or anything with `predict_proba`."""
-    if isinstance(model, str | Path):
-        model = load_model(model)
-    elif not isinstance(model, nn.Module):
-        if not hasattr(model, "predict_proba"):
-            raise InputError(
-                "The model must be a torch.nn.Module, a saved model's path or name, or have predict_proba. "
-                f"This is a {type(model).__name__}."
-            )
-        model = Estimator(model)
-    model = getattr(model, "_orig_mod", model)  # torch.compile hides calls from the recorder
-    return model, getattr(model, CARD, None) or Card()
+    model = load_model(model) if isinstance(model, str | Path) else _as_torch(model, "The model is a")
+    card = getattr(model, CARD, None) or Card()
+    return getattr(model, "_orig_mod", model), card  # torch.compile hides calls from the recorder
 
 
 def build_model(factory: Callable[[], Any], name: str) -> nn.Module:
-    try:
-        model = factory()
-    except Exception as error:  # the user's code can raise anything
-        raise InputError(f"Calling {name} with no arguments raised {describe(error)}") from error
-    if not isinstance(model, nn.Module):
+    if not isinstance(model := _called(factory, name), nn.Module):
         raise InputError(f"{name} returned a {type(model).__name__}, not a torch.nn.Module.")
     return model
+
+
+def _called(factory: Callable[[], Any], name: str) -> Any:
+    try:
+        return factory()
+    except Exception as error:  # the user's code can raise anything
+        raise InputError(f"Calling {name} with no arguments raised {describe(error)}") from error
+
+
+def _as_torch(model: Any, called: str) -> nn.Module:
+    if not isinstance(model, nn.Module) and not hasattr(model, "predict_proba"):
+        raise InputError(
+            f"{called} {type(model).__name__}, and must be a torch.nn.Module or have predict_proba."
+        )
+    return model if isinstance(model, nn.Module) else Estimator(model)
 
 
 def load_transform(spec: str) -> Callable[[Any], Any]:
@@ -106,43 +106,3 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def _read_checkpoint(path: Path) -> Mapping[str, Any]:
-    if not path.is_file():
-        raise InputError(f"There is no weights file {path}.")
-    try:
-        if path.suffix.lower() == ".safetensors":
-            return safetensors.torch.load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(
-            f"{path} is not a file of plain tensors, and loading pickled objects could run code. Where you "
-            "trust it, export it again: safetensors.torch.save_model(model, 'weights.safetensors')."
-        ) from error
-    except (SafetensorError, RuntimeError, EOFError, KeyError, IndexError, ValueError, OSError) as error:
-        raise InputError(f"{path} cannot be read as weights: {describe(error).splitlines()[0]}") from error
-    if not isinstance(state, Mapping):
-        raise InputError(f"{path} holds a {type(state).__name__}, not a state dict.")
-    return next((state[key] for key in NESTING_KEYS if isinstance(state.get(key), Mapping)), state)
-
-
-def _load_strictly(model: nn.Module, state: Mapping[str, Any], path: Path) -> None:
-    own = model.state_dict(keep_vars=True)
-    own_names = {_unwrapped(name): name for name in own}
-    state = {name if name in own else own_names.get(_unwrapped(name), name): state[name] for name in state}
-    # safetensors keeps one name of a tied weight.
-    given = {id(own[name]): value for name, value in state.items() if name in own}
-    tied = {name: given[id(tensor)] for name, tensor in own.items() if id(tensor) in given}
-    try:
-        model.load_state_dict(tied | state)
-    except RuntimeError as error:
-        causes = " ".join(str(error).split("\n", 1)[-1].split())
-        raise InputError(f"{path} does not fit the model. {causes[:600]}") from error
-
-
-def _unwrapped(name: Any) -> str:
-    name = str(name).replace("._orig_mod.", ".")
-    while name.startswith(WRAPPER_PREFIXES):
-        name = name.split(".", 1)[1]
-    return name

@@ -1,103 +1,111 @@
 """An ONNX file, run by onnxruntime on the CPU, in the form of a module."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
 from ..data import InputError
+from ..data.arrays import as_array
+from ..data.classes import listing
 from ..data.errors import describe
 from ..data.extras import library
+from .onnx_graph import external_files, parts, take_in_external_data
 
-INPUT_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
+INPUT_TYPES = {"float": "float32", "double": "float64", "string": "object"}  # NumPy names the rest alike
 RANDOM_OPERATORS = ("Random", "Multinomial", "Bernoulli", "Dropout")
-FLOAT_DENSE = ("Gemm", "MatMul")
 
 
 class OnnxNetwork(nn.Module):
-    """With `expose`, it returns that inner tensor in place of the model's outputs."""
+    """Takes a tensor, a DataFrame, or its inputs by name. With `expose`, it returns those inner tensors."""
 
-    def __init__(self, path: Path, output: str | None = None, expose: str | None = None) -> None:
+    def __init__(self, path: Path, output: str | None = None, expose: Sequence[str] = ()) -> None:
         super().__init__()
         onnx, self._runtime = library("onnx"), library("onnxruntime")
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
-        self.path, self._source = path, str(path)
+        self.path, self.output, self._source = path, output, str(path)
         try:
             model = onnx.load(path, format="protobuf", load_external_data=False)
-            parts = list(_parts(model, onnx.TensorProto))
-            entries = [entry for part in parts for entry in getattr(part, "external_data", ())]
-            locations = sorted({entry.value for entry in entries if entry.key == "location"})
-            random = [part for part in parts if getattr(part, "op_type", "").startswith(RANDOM_OPERATORS)]
+            self.files = [path, *external_files(model, path.parent)]
+            random = [p for p in parts(model) if getattr(p, "op_type", "").startswith(RANDOM_OPERATORS)]
             # An operator's own seed would replay the same draws in every run, though not in service.
             seeds = [(node, each) for node in random for each in node.attribute if each.name == "seed"]
             for node, seed in seeds:
                 node.attribute.remove(seed)
-            if expose is not None:
-                model.graph.output.add(name=expose)
-            if seeds or expose is not None:
-                onnx.load_external_data_for_model(model, str(path.parent))
+            for name in (inner := set(expose) - {each.name for each in model.graph.output}):
+                model.graph.output.add(name=name)
+            if seeds or inner or any(file.is_symlink() for file in self.files[1:]):
+                take_in_external_data(model, path.parent)
                 self._source = model.SerializeToString()
             self._session = self._open()
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
-        self.files = [path, *(path.parent / location for location in locations)]
-        self._random = bool(random)
-        self._layers = [(node.op_type, list(node.input)) for node in model.graph.node]
-
-        inputs, outputs = self._session.get_inputs(), [each.name for each in self._session.get_outputs()]
-        if len(inputs) != 1 or inputs[0].type[7:-1] not in INPUT_TYPES:
-            found = ", ".join(f"{each.name} ({each.type})" for each in inputs)
-            raise InputError(f"{path} must have one input, of floats or uint8, and has: {found}.")
+        self._random, self.inputs = bool(random), self._session.get_inputs()
+        outputs = [each.name for each in self._session.get_outputs()]
         if output is not None and output not in outputs:
             raise InputError(f"{path} has no output {output!r}. Choose from {', '.join(outputs)}.")
-        chosen = expose or output
-        self._input, self._outputs = inputs[0], [chosen] if chosen else outputs
+        if not self.inputs or not all(each.type.startswith("tensor") for each in self.inputs):
+            found = ", ".join(f"{each.name} ({each.type})" for each in self.inputs)
+            raise InputError(f"The inputs of {path} must be tensors, and it has: {found or 'none'}.")
+        self._outputs = list(dict.fromkeys(expose)) or ([output] if output else outputs)
 
     def reseed(self, seed: int) -> None:
         if self._random:  # random operators take their seed when a session opens
             self._runtime.set_seed(seed)
             self._session = self._open()
 
-    def head_input(self) -> str:
-        """The tensor that the first dense layer after the last convolution reads."""
-        start = max((place for place, (kind, _) in enumerate(self._layers) if "Conv" in kind), default=0)
-        dense = [layer for layer in self._layers[start:] if any(word in layer[0] for word in FLOAT_DENSE)]
-        if not dense or dense[0][0] not in FLOAT_DENSE:
-            raise InputError("the graph's head starts with no dense layer on floats")
-        return dense[0][1][0]
+    def forward(self, batch: Any = None, /, **named: Any) -> dict[str, torch.Tensor]:
+        feed = self._feed(named if batch is None else batch)
+        count, shape = len(next(iter(feed.values()))), self.inputs[0].shape
+        step = shape[0] if shape and isinstance(shape[0], int) else count
+        batches = np.minimum(np.arange(count + -count % step), count - 1).reshape(-1, step)
+        results = [
+            self._session.run(self._outputs, {k: v if step == count else v[rows] for k, v in feed.items()})
+            for rows in batches
+        ]
+        tables = {name: list(map(_as_table, got)) for name, *got in zip(self._outputs, *results, strict=True)}
+        return {
+            name: torch.from_numpy(np.concatenate(got)[:count])
+            for name, got in tables.items()
+            if got[0].shape[:1] == (step,) and got[0].dtype.kind in "fiub"
+        }
 
-    def forward(self, batch: torch.Tensor) -> dict[str, torch.Tensor]:
-        values, shape = self._typed(batch.numpy()), self._input.shape
+    def _feed(self, batch: Any) -> dict[str, np.ndarray]:
+        names = [each.name for each in self.inputs]
+        if len(names) == 1 and not (isinstance(batch, Mapping | pd.DataFrame) and names[0] in batch):
+            batch = {names[0]: batch}
+        if not isinstance(batch, Mapping | pd.DataFrame):
+            raise InputError(f"{self.path} must have one input for such data, and has {listing(names)}.")
+        if absent := [name for name in names if name not in batch]:
+            raise InputError(f"{self.path} reads {listing(absent)}, and is given {listing(batch)}.")
+        return {each.name: self._fitted(as_array(batch[each.name]), each) for each in self.inputs}
+
+    def _fitted(self, values: np.ndarray, wanted: Any) -> np.ndarray:
+        shape, kind = wanted.shape, wanted.type[7:-1]
+        values = values[:, None] if values.ndim == 1 and len(shape) == 2 else values
         sizes = zip(shape[1:], values.shape[1:], strict=False)
         if shape and (len(shape) != values.ndim or any(isinstance(a, int) and a != b for a, b in sizes)):
             raise InputError(
                 f"{self.path} takes the shape {shape}, and the preprocessing gives {list(values.shape)}. "
-                "See crop, layout and function under [preprocessing]."
+                "Check a table's columns, or the pictures' size, crop and layout."
             )
-        step = shape[0] if shape and isinstance(shape[0], int) else len(values)
-        filled = np.concatenate([values, values[-1:].repeat(-len(values) % step, axis=0)])
-        results = [
-            self._session.run(self._outputs, {self._input.name: part})
-            for part in np.split(filled, len(filled) // step)
-        ]
-        return {
-            name: torch.from_numpy(np.concatenate(parts)[: len(values)])
-            for name, parts in zip(self._outputs, zip(*results, strict=True), strict=True)
-            if np.shape(parts[0])[:1] == (step,)
-        }
-
-    def _typed(self, values: np.ndarray) -> np.ndarray:
-        dtype = INPUT_TYPES[self._input.type[7:-1]]
-        if dtype is not np.uint8:
-            return values.astype(dtype, copy=False)
-        whole = np.rint(values).clip(0, 255)
-        if not np.allclose(values, whole, atol=1e-3):
-            raise InputError(f"{self.path} takes uint8 pixels. Set divide_by = 1, and no mean or std.")
-        return whole.astype(dtype)
+        dtype = np.dtype(INPUT_TYPES.get(kind, kind))
+        if dtype.kind == "O":
+            return values.astype(str).astype(object)
+        if dtype.kind in "iu" and values.dtype.kind == "f":
+            whole = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+            if not np.allclose(values, whole, atol=1e-3):
+                advice = " For uint8 pixels, set divide_by = 1, and no mean or std." * (kind == "uint8")
+                raise InputError(
+                    f"{self.path} takes {kind} values as {wanted.name!r}, not fractions.{advice}"
+                )
+            values = whole
+        return values.astype(dtype, copy=False)
 
     def _open(self) -> Any:
         options = self._runtime.SessionOptions()
@@ -106,11 +114,6 @@ class OnnxNetwork(nn.Module):
         return self._runtime.InferenceSession(self._source, options, providers=["CPUExecutionProvider"])
 
 
-def _parts(message: Any, tensor_type: type) -> Iterator[Any]:
-    """Every part of a model, down to its tensors: those of subgraphs, functions and attributes too."""
-    yield message
-    if not isinstance(message, tensor_type):
-        for field, value in message.ListFields():
-            if field.message_type:
-                for part in [value] if hasattr(value, "ListFields") else value:
-                    yield from _parts(part, tensor_type)
+def _as_table(output: Any) -> np.ndarray:
+    """scikit-learn's converter gives each input a mapping from class to probability."""
+    return pd.DataFrame(output).to_numpy(np.float32) if isinstance(output, list) else np.asarray(output)

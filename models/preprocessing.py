@@ -1,5 +1,6 @@
 """The one description of what happens to an input on its way to a model."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -142,3 +143,4 @@ def _placed(values: Any, device: torch.device) -> Any:
 
 
 PLAIN = Preprocessing()
+UNCHANGED = Preprocessing(function=copy.copy, identity="unchanged")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
@@ -15,6 +16,10 @@ SQUASHES = {
     getattr(owner, name)
     for owner in (functional, torch, torch.Tensor)
     for name in ("softmax", "log_softmax", "sigmoid")
+}
+PRODUCTS = {
+    *(torch.matmul, torch.mm, torch.Tensor.matmul, torch.Tensor.mm, torch.Tensor.__matmul__),
+    functional.cosine_similarity,
 }
 # The first batch has this size. It shows which axis of each tensor is the batch, which a later one may not:
 # 16 images of 16 tokens look the same either way round.
@@ -31,8 +36,11 @@ class Recorder(TorchFunctionMode):
         self._batch_axes: dict[str, int | None] = {}
         self.start_batch(0)
 
-    def start_batch(self, count: int) -> None:
-        self.count, self.squashed = count, False
+    def start_batch(self, count: int, mask: torch.Tensor | None = None) -> None:
+        """`mask` is 0 for the tokens that only pad a text."""
+        self.count, self.squashed, self._mask = count, False, mask
+        self._dense: list[tuple[torch.Tensor, torch.Tensor]] = []  # the head's layers: what goes in and out
+        self._other_head: tuple[torch.Tensor, int] | None = None  # what goes in, and the width that comes out
         self.neurons: dict[str, torch.Tensor] = {}
         self.latent: torch.Tensor | None = None
         self.features: torch.Tensor | None = None
@@ -49,10 +57,13 @@ class Recorder(TorchFunctionMode):
             self._follow_head(func, args, result)
         if func is functional.linear:
             self._latest[result.ndim] = (True, result.shape)
-            if self._wants_penultimate and args:
-                self.keep_latent(args[0])
+            if args and not isinstance(args[0], nn.Parameter):
+                self._follow_dense(args[0], result)
         elif func in CONVOLUTIONS:
             self._latest[result.ndim] = (False, result.shape)
+            self._other_head = (args[0], result.shape[1]) if args else None
+        elif func in PRODUCTS and args and result.ndim == 2 and not isinstance(args[0], nn.Parameter):
+            self._other_head = (args[0], result.shape[1])
         elif self._wants_activations and func in ACTIVATIONS:
             kind = ACTIVATIONS[func]
             self._calls[kind] += 1
@@ -60,6 +71,23 @@ class Recorder(TorchFunctionMode):
         if func in SQUASHES and args:
             self._squash = (result, args[0])
         return result
+
+    def end_batch(self, width: int, features: Any) -> None:
+        """Settle what the head read. `features` are those that the model itself returned, if any."""
+        if self._other_head and self._other_head[1] == width and len(self._other_head[0]) == self.count:
+            read = self._other_head[0]
+            read = read.flatten(2).mean(2) if read.ndim > 3 else read.flatten(1)
+        elif not self._dense and isinstance(features, torch.Tensor):
+            read = features
+        else:
+            return
+        if self._wants_penultimate:
+            self.latent = read.flatten(1).float()
+        if self._wants_head and self.features is None:
+            self.keep_features(read)
+
+    def fed_a_dense_layer(self, tensor: torch.Tensor) -> bool:
+        return any(read.data_ptr() == tensor.data_ptr() for read, _ in self._dense)
 
     def before_squash(self, output: torch.Tensor) -> torch.Tensor:
         """The logits of a model that ends in a softmax or a sigmoid."""
@@ -81,6 +109,15 @@ class Recorder(TorchFunctionMode):
     def keep_features(self, output: torch.Tensor) -> None:
         if len(output) == self.count:
             self.features = output.reshape(self.count, -1).clone()
+
+    def _follow_dense(self, read: torch.Tensor, result: torch.Tensor) -> None:
+        self._other_head = None
+        # An adapter is two layers with nothing between them, beside a third that reads the same input.
+        start = next((source for source, made in self._dense if made is read and not _changed(read)), None)
+        adapts = any(source is start and made.shape == result.shape for source, made in self._dense)
+        if self._wants_penultimate:
+            self.keep_latent(start if adapts and start is not None else read)
+        self._dense = [*self._dense[-3:], (read, result)] if result.ndim == 2 else []
 
     def _follow_head(self, func: Callable[..., Any], args: tuple, result: Any) -> None:
         """The head is the run of dense layers after the last tensor that still has positions."""
@@ -104,7 +141,10 @@ class Recorder(TorchFunctionMode):
         values = output.movedim(batch_axis, 0).to(torch.promote_types(output.dtype, torch.float32))
         if values.ndim == 1:
             values = values[:, None]
-        if values.ndim > 2:
+        if self._mask is not None and values.ndim == 3 and values.shape[:2] == self._mask.shape:
+            weights = self._mask.to(values.dtype)
+            values = (weights[:, None] @ values)[:, 0] / weights.sum(1, keepdim=True).clamp(min=1)
+        elif values.ndim > 2:
             unit_axis = self._unit_axis(values.shape)
             values = values.mean([axis for axis in range(1, values.ndim) if axis != unit_axis])
         # Windowed and per-token layers fold their positions into the batch.
@@ -125,3 +165,8 @@ def _batch_axis(shape: torch.Size, count: int) -> int | None:
     if len(shape) == 3 and shape[0] != count and shape[1] == count:
         return 1
     return 0 if shape and shape[0] % count == 0 else None
+
+
+def _changed(tensor: torch.Tensor) -> bool:
+    """Whether a call has worked on it in place. Under `inference_mode`, torch keeps no count."""
+    return not tensor.is_inference() and tensor._version > 0

@@ -1,6 +1,5 @@
 """Run a model once over a set and keep its `Trace`."""
 
-import copy
 import difflib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,9 +16,10 @@ from ..data.input_set import InputSet, Rows, select
 from ..data.trace import Trace, refuse_probabilities
 from .batches import Watch, batches
 from .columns import Columns
-from .devices import pick_device
+from .devices import full_precision, on_device, pick_device
 from .forward import ADVICE, evaluating, forward, per_class
 from .loading import as_module
+from .onnx_classifier import OnnxClassifier
 from .preprocessing import PLAIN, Normalisation, Preprocessing
 from .recorder import FIRST_BATCH, Recorder
 
@@ -51,18 +51,18 @@ class Tracer:
     ) -> None:
         if batch_size is not None and batch_size < 1:
             raise InputError("The batch size must be at least 1.")
-        self.device = pick_device(device)
         model, self._card = as_module(model)
-        tensors = list(chain(model.parameters(), model.buffers()))
-        elsewhere = any(tensor.device != self.device for tensor in tensors)
-        self.model = copy.deepcopy(model).to(self.device) if elsewhere else model
+        if features and isinstance(model, OnnxClassifier):
+            (model, self._card), features = as_module(model.reading(features)), None
+        self.device = pick_device("cpu" if self._card.hidden else device)
+        self.model = on_device(model, self.device)
+        tensors = chain(model.parameters(), model.buffers())
         self._dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
         given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
         self.preprocessing = self._card.steps_with(replace(preprocessing, **given))
-        # What a saved model says of itself. For a bare module they are None, None and "".
+        # What a saved model says of itself. For a bare module both are None.
         self.kind, self.class_names = self._card.kind, self._card.class_names
-        self.identity = self._card.identity
-        self._notes: list[str] = []
+        self._classes = len(self.class_names or ()) or None
         self._latent, self._features, self._batch_size = latent, features, batch_size
         self._layers = None if layers is None else list(dict.fromkeys(layers))
         self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())
@@ -90,7 +90,7 @@ class Tracer:
     @property
     def notes(self) -> list[str]:
         """Sentences on the choices that were made for the user, such as which weights were taken."""
-        return list(dict.fromkeys([*self._card.notes, *self._notes]))
+        return list(self._card.notes)
 
     def settle(self, inputs: InputSet) -> None:
         """Take from these inputs, normally the training set, what is still open about the preprocessing."""
@@ -109,8 +109,12 @@ class Tracer:
             head=self._features is None,
         )
         columns, labels = Columns((images.count or 0) if rows is None else len(rows)), []
-        with evaluating(self.model), self._hooked(recorder), torch.no_grad():
-            for batch, some_labels in batches(images, self.preprocessing, self._batch_size, rows, watch):
+        self._classes = (
+            self._classes or len(images.class_names or ()) or int(images.labels.max(initial=1)) + 1
+        )
+        stream = batches(images, self.preprocessing, self.device, self._batch_size, rows, watch)
+        with evaluating(self.model), self._hooked(recorder), torch.no_grad(), full_precision(self.device):
+            for batch, some_labels in stream:
                 columns.add(len(batch), self._run(batch, recorder))
                 labels.append(some_labels)
         return self._assemble(columns, np.concatenate(labels))
@@ -119,9 +123,9 @@ class Tracer:
         if len(batch) == 1:  # a lone input does not show which axis is the batch
             batch = select(batch, np.zeros(FIRST_BATCH, int))
         ready = self.preprocessing.of_batch(batch, self.device)
-        if isinstance(ready, torch.Tensor) and ready.is_floating_point():
+        if isinstance(ready, torch.Tensor) and ready.is_floating_point() and not self._card.hidden:
             ready = ready.to(self._dtype)
-        logits = forward(self.model, ready, len(batch), recorder)
+        logits = forward(self.model, ready, len(batch), recorder, self._classes)
         parts = {"logits": logits, "latent": recorder.latent, "features": recorder.features}
         parts |= {f"/{name}": values for name, values in recorder.neurons.items()}
         return {name: values for name, values in parts.items() if values is not None}
@@ -165,12 +169,16 @@ class Tracer:
                 if self._features
                 else "the model ends in no dense layer"
             )
-            missing["features"] = self._why_missing(f"{cause}; name the layer that gives the features")
+            cause = self._why_missing(f"{cause}; name the layer that gives the features")
+            missing["features"] = (
+                "no table of numbers leads to the model's last step" if self._card.hidden else cause
+            )
         neurons = None if "neurons" in missing else neurons
         return Trace(per_class(logits), labels, latent, neurons, features, missing=missing)
 
     def _why_missing(self, cause: str) -> str:
-        return HIDDEN_INSIDE if self._scripted or isinstance(self.model, torch.fx.GraphModule) else cause
+        is_opaque = self._scripted or isinstance(self.model, torch.fx.GraphModule)
+        return HIDDEN_INSIDE if is_opaque else self._card.hidden or cause
 
 
 def _hook(keep: Callable[[torch.Tensor], None]) -> Callable[..., None]:

@@ -29,7 +29,7 @@ def train(
 ) -> None:
     """Train in place. `seed` orders the batches; dropout draws from torch's global generator."""
     inputs, targets = to_device(examples.inputs, device), to_device(examples.targets, device)
-    outputs = _outputs(model.to(device), inputs, examples.is_regression, preprocessing)
+    outputs = _outputs(model.to(device), inputs, examples, preprocessing)
     loss = losses(examples.is_regression)[recipe.loss_name(examples.is_regression)]
     optimiser = OPTIMISERS[recipe.optimiser](
         [parameter for parameter in model.parameters() if parameter.requires_grad],
@@ -58,7 +58,7 @@ def predict(
 ) -> np.ndarray:
     """A class or a value per input; `NO_CLASS` or NaN where the model's output is not finite."""
     inputs = to_device(examples.inputs, device)
-    outputs = _outputs(model.to(device), inputs, examples.is_regression, preprocessing)
+    outputs = _outputs(model.to(device), inputs, examples, preprocessing)
     batch_count = len(inputs) // fitting_batch_size(inputs[0].numel(), device) + 1
     with evaluating(model), torch.no_grad(), full_precision(device):
         scores = torch.cat([outputs(batch) for batch in inputs.tensor_split(batch_count)]).cpu()
@@ -69,28 +69,30 @@ def predict(
 
 
 def _outputs(
-    model: nn.Module, inputs: torch.Tensor, regression: bool, preprocessing: Preprocessing
+    model: nn.Module, inputs: torch.Tensor, examples: Examples, preprocessing: Preprocessing
 ) -> Callable[[torch.Tensor], torch.Tensor]:
     """From a batch of `inputs` to logits, or to one value each."""
-    recorder = Recorder(activations=False, penultimate=False)
+    recorder, regression = Recorder(activations=False, penultimate=False), examples.is_regression
+    classes = None if regression else int(examples.targets.max()) + 1
 
     def run(batch: torch.Tensor, memory: torch.memory_format, recorder: Recorder | None) -> torch.Tensor:
-        return forward(model, preprocessing.of_batch(batch, inputs.device, memory), len(batch), recorder)
+        ready = preprocessing.of_batch(batch, inputs.device, memory)
+        return forward(model, ready, len(batch), recorder, classes)
 
-    def probe(memory: torch.memory_format) -> torch.memory_format:
+    def probe(memory: torch.memory_format) -> tuple[torch.memory_format, int]:
         if inputs.dtype == torch.uint8:
             model.to(memory_format=memory)  # pyright: ignore[reportCallIssue]
         with evaluating(model), torch.no_grad():
-            run(inputs[:2], memory, recorder)
-        return memory
+            return memory, max(run(inputs[:2], memory, recorder).shape[1], 2)
 
     try:
-        memory = probe(torch.channels_last)
+        memory, width = probe(torch.channels_last)
     except InputError as error:  # the quicker layout forbids `view` on a feature map
         if machine_fault(error):
             raise
-        memory = probe(torch.contiguous_format)
+        memory, width = probe(torch.contiguous_format)
     watcher = recorder if recorder.squashed and not regression else None  # watching costs time
+    classes = classes and width
 
     def outputs(batch: torch.Tensor) -> torch.Tensor:
         scores = run(batch, memory, watcher)

@@ -57,7 +57,7 @@ def _names_in(folder: Path) -> dict[str, list[str]]:
 def _nearby(table: Table, paths: list[str]) -> list[Path | None]:
     hints = Path(table.name).name
     if all(map(ELSEWHERE.match, paths)):  # written on another machine, so only their ends can match
-        start = os.path.commonprefix(paths).rpartition("/")[0]
+        start = os.path.commonprefix(paths).rpartition("/")[0]  # noqa: RUF071 (they are no local paths)
         hints, paths = f"{hints} {start}", [path[len(start) :] for path in paths]
     index = _index(table.folder, paths)
     found = [index.get(_key(path), []) for path in paths]

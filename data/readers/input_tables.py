@@ -55,8 +55,8 @@ def _kind(table: Table, rows: Any, wanted: Wanted) -> Kind:
 def _pictures(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
     if not (title := image_title(table, rows) or id_title(table) or _beside_label(table, wanted)):
         raise InputError(
-            f"{table.name} needs a header with the columns 'path' and 'label', or a column 'image' of encoded "
-            f"images. Its columns are {listing(table.titles, 30)}."
+            f"{table.name} needs a header with the columns 'path' and 'label', or a column 'image' of "
+            f"encoded images. Its columns are {listing(table.titles, 30)}."
         )
     labels = _labels(table, rows.drop(columns=title), wanted)
     metadata = _metadata(table, rows.drop(columns=labels.titles))
@@ -100,8 +100,8 @@ def _features(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any
     # An encoder that ignores unknown categories would hide the difference. Class names show how it was read.
     if table.holds_text and spaced and wanted.known and not wanted.known[0].startswith(" "):
         warnings.warn(
-            f"{table.name}: the cells of {listing(spaced, 3)} start with a space, and the model gets them so, as "
-            "from pandas.read_csv. If it was trained without those spaces, pass the DataFrame that you read.",
+            f"{table.name}: the cells of {listing(spaced, 3)} start with a space, and the model gets them "
+            "so, as from pandas.read_csv. If it was trained without them, pass the DataFrame that you read.",
             stacklevel=2,
         )
     return frame, labels, _metadata(table, rows)

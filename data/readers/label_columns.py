@@ -162,7 +162,7 @@ def _guessed(table: Table, rows: Any, known: ClassNames, are_features: bool) -> 
             "Name the column of labels with --label-column."
         )
     warnings.warn(
-        f"{table.name}: took the column {found[0]!r} for the labels. Confirm or change that with --label-column.",
+        f"{table.name}: took the column {found[0]!r} for the labels. If it is another, pass --label-column.",
         stacklevel=2,
     )
     return found[0]

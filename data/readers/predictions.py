@@ -61,9 +61,8 @@ def read_predictions(
     `name` is what messages call a DataFrame. A file goes by its path.
     """
     if (table := open_table(source, name)) is None:
-        raise InputError(
-            f"{source if isinstance(source, str | Path) else name} is not a table of predictions: name an existing CSV or Parquet file."
-        )
+        name = str(source) if isinstance(source, str | Path) else name
+        raise InputError(f"{name} is not a table of predictions: name an existing CSV or Parquet file.")
     layout = layout_of(table, labels_needed, label_column)
     rows, notes = _kept(table, table.read([*layout.scores, *layout.features]))
     labelled = layout.label is not None and (labels_needed or not is_withheld(rows[layout.label]).any())

@@ -46,7 +46,7 @@ class Table:
         parts, size = [], 0
         with reading(self.name):
             for chunk in self.chunks(set(numbers), verbatim) if self.titles else ():
-                others = chunk.drop(columns=numbers)
+                others = chunk.drop(columns=list(numbers))
                 size += others.memory_usage().sum() + 4 * len(chunk) * len(numbers)
                 check_bytes(self.name, size)
                 if len(chunk):

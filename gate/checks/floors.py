@@ -1,12 +1,11 @@
 """Floors on the adequacy of the test set."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from ...data import InputError, InputSet, Trace
 from ...data.checks import near_chance
 from ...models import Tracer
-from ...models.forward import per_class
+from ...models.onnx_classifier import OnnxClassifier
 from ...models.onnx_network import OnnxNetwork
 from ...mutation.instances import seeded
 from ...proxies import fit_proxies
@@ -39,23 +38,9 @@ def check_floors(
 
 def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace]:
     network = pipeline.network
-    if not isinstance(network, OnnxNetwork):
-        options = {"features": layer, "batch_size": pipeline.batch_size}
-        tracer = Tracer(network, device="cpu", preprocessing=pipeline.preprocessing, **options)
-        with seeded(pipeline.seed):
-            return [tracer(inputs) for inputs in sets]
-    if pipeline.returns != "logits":
-        raise CannotRunError("proxies read logits, and this graph returns probabilities.")
-    missing = {"neurons": "an ONNX graph does not show its neurons"}
-    try:
-        # A session of its own, since a further output keeps onnxruntime from fusing what is served.
-        head = OnnxNetwork(network.path, expose=layer or network.head_input())
-        tables = [replace(pipeline, network=head).scores(inputs).float() for inputs in sets]
-    except (CannotRunError, InputError) as error:
-        tables = [None] * len(sets)
-        missing["features"] = f"name a float tensor of shape (inputs, width) in artifact.features ({error})"
-    found = []
-    for inputs, features in zip(sets, tables, strict=True):
-        logits = pipeline.scores(inputs).float()
-        found.append(Trace(per_class(logits), inputs.labels, logits, features=features, missing=missing))
-    return found
+    if isinstance(network, OnnxNetwork):
+        network = OnnxClassifier(network.path, network.output)
+    options = {"features": layer, "batch_size": pipeline.batch_size}
+    tracer = Tracer(network, device="cpu", preprocessing=pipeline.preprocessing, **options)
+    with seeded(pipeline.seed):
+        return [tracer(inputs) for inputs in sets]

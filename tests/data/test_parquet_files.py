@@ -51,8 +51,8 @@ def test_an_image_may_lie_beside_the_file(read, make_folder):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"label": [0, -1]}, "row 1: the image has no label"),
-        ({"label": [0, None]}, "row 1: the image has no label"),
+        ({"label": [0, -1]}, "row 1: the label is missing"),
+        ({"label": [0, None]}, "row 1: the label is missing"),
         ({"label": [0, 2]}, "label 2 has no class name"),
         ({"label": [[0], [0, 1]]}, "one label"),
         ({"site": pa.array([b"x", b"\xff"]).view(pa.string())}, "as a Parquet file"),

@@ -1,9 +1,14 @@
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file, save_model
 
 from adequacy.data import InputError
-from adequacy.models import load_model
+from adequacy.models import Tracer, load_model
 
 SOURCE = """
 from torch import nn
@@ -86,3 +91,49 @@ def test_other_files_are_named(net, tmp_path, name, content):
 def test_a_wrong_model_name_is_explained(net, spec, message):
     with pytest.raises(InputError, match=message):
         load_model(spec.format(net))
+
+
+OTHER = {name: -value for name, value in STATE.items()}
+SETTINGS = {"args": argparse.Namespace(out=Path("runs")), "best": np.float64(0.9), "curve": np.arange(3)}
+
+
+def under(prefix, state=STATE):
+    return {prefix + name: value for name, value in state.items()}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"state_dict": under("model.") | {"loss.weight": torch.ones(2)}, "optimizer_states": [{}]},
+        {"net": STATE, "optimiser": {"state": {0: {"exp_avg": torch.ones(2)}}}, **SETTINGS},
+        under("module.") | {"n_averaged": torch.tensor(3)},
+        {"model_ema": under("module.", OTHER), "model": STATE},
+    ],
+)
+def test_checkpoints_as_trainers_write_them(net, tmp_path, content):
+    torch.save(content, tmp_path / "w.ckpt")
+    assert load_model(f"{net}:build", tmp_path / "w.ckpt")(torch.ones(3)).tolist() == [4, 13]
+
+
+def test_a_choice_of_weights_is_told_and_can_be_changed(net, tmp_path):
+    torch.save({"state_dict": STATE, "state_dict_ema": OTHER}, path := tmp_path / "w.pt")
+    assert f"--weights {path}:state_dict_ema" in Tracer(load_model(f"{net}:build", path)).notes[0]
+    assert load_model(f"{net}:build", f"{path}:state_dict_ema")(torch.ones(3)).tolist() == [-4, -13]
+    torch.save(under("student.") | under("teacher.", OTHER), path)
+    with pytest.raises(InputError, match="under 'student', 'teacher'"):
+        load_model(f"{net}:build", path)
+
+
+def test_a_layer_that_the_model_lacks_is_named(net, tmp_path):
+    torch.save(under("model.", STATE | {"1.weight": torch.ones(2)}), tmp_path / "w.pt")
+    with pytest.raises(InputError, match=r"Unexpected key.*1\.weight"):
+        load_model(f"{net}:build", tmp_path / "w.pt")
+
+
+def test_shards_load_from_their_index_or_folder(net, tmp_path):
+    for name, value in STATE.items():
+        save_file({name: value}, tmp_path / f"{name}.safetensors")
+    index = tmp_path / "model.safetensors.index.json"
+    index.write_text(json.dumps({"weight_map": {name: f"{name}.safetensors" for name in STATE}}))
+    for weights in (index, tmp_path):
+        assert load_model(f"{net}:build", weights)(torch.ones(3)).tolist() == [4, 13]

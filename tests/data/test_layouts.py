@@ -1,0 +1,141 @@
+"""Sets as the Hub, Kaggle and labelling tools lay them out."""
+
+import json
+
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from adequacy.data import InputError, load_set, open_set
+
+TEXTS, NAMES = ['a "card", lost', "NA", "where is\nmy refund?"], ["lost", "other", "refund"]
+TABLE = pd.DataFrame({"text": TEXTS, "label": NAMES})
+WRITERS = {
+    "set.csv": lambda path: TABLE.to_csv(path),
+    "set.tsv": lambda path: TABLE.set_axis(["Sentence", "Category"], axis=1).to_csv(
+        path, sep="\t", index=False
+    ),
+    "set.csv.gz": lambda path: TABLE.to_csv(path, sep=";", index=False, encoding="utf-8-sig"),
+    "set.jsonl": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "set.json": lambda path: TABLE.to_json(path, orient="records"),
+    "set.parquet": lambda path: TABLE.to_parquet(path),
+    "saved": lambda path: datasets.Dataset.from_pandas(TABLE).class_encode_column("label").save_to_disk(path),
+}
+
+
+def named(inputs):
+    return [inputs.class_name(label) for label in inputs.labels]
+
+
+def shades(images):
+    return dict(zip(images.images[:, 0, 0, 0].tolist(), named(images), strict=True))
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    (tmp_path / "train_images").mkdir()
+    for shade in (1, 2, 3):
+        Image.new("L", (4, 4), shade).save(tmp_path / f"train_images/00{shade}.png")
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_text_set_in_any_format(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    found = open_set(tmp_path / name)
+    assert (found.kind, found.inputs, named(found)) == ("text", TEXTS, NAMES)
+
+
+def test_a_dataset_keeps_its_own_class_names_and_is_renumbered_by_them():
+    features = datasets.Features(
+        text=datasets.Value("string"), label=datasets.ClassLabel(names=["yes", "no"])
+    )
+    dataset = datasets.Dataset.from_dict({"text": ["a", "b", "c"], "label": [0, 1, 1]}, features)
+    assert named(open_set(dataset.select([2, 0]))) == ["no", "yes"]
+    assert open_set(dataset, ("no", "yes")).labels.tolist() == [1, 0, 0]
+    with pytest.raises(InputError, match="holds the splits 'test'"):
+        open_set(datasets.DatasetDict(test=dataset))
+
+
+def test_a_dataset_of_pictures():
+    images = [Image.new("L", (4, 4), shade) for shade in (7, 9)]
+    dataset = datasets.Dataset.from_dict({"img": images, "label": ["cat", "dog"]})
+    assert shades(load_set(open_set(dataset))) == {7: "cat", 9: "dog"}
+
+
+def test_features_come_as_pandas_reads_them(tmp_path):
+    (tmp_path / "set.csv").write_text("age,job,income\n39, clerk, >50K.\n50,, <=50K.\n")
+    found = open_set(tmp_path / "set.csv", (" <=50K", " >50K"), label_column="income")
+    pd.testing.assert_frame_equal(found.inputs, pd.read_csv(tmp_path / "set.csv").drop(columns="income"))
+    assert (found.kind, found.labels.tolist()) == ("row", [1, 0])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,label\n1,cat\n2,dog\n3,cat\n",
+        "image_id,cat,dog\n001,1,0\n002,0,1\n003,1,0\n",
+        "001.png cat\n002.png dog\n003.png cat\n",
+        "image,choice\n/data/up/001.png,cat\n/data/up/002.png,dog\n/data/up/003.png,cat\n",
+    ],
+)
+def test_lists_of_pictures_nearby(pictures, table):
+    (pictures / "train.csv").write_text(table)
+    assert shades(load_set(pictures / "train.csv")) == {1: "cat", 2: "dog", 3: "cat"}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image_id,cat,dog\n001,1,1\n002,0,1\n",
+        "path,label\n001.png,cat\n002.png,dog\n003.png,cat|dog\n",
+        "path,label\n001.png,cat\n001.png,dog\n",
+    ],
+)
+def test_several_labels_for_one_input_are_refused(pictures, table):
+    (pictures / "train.csv").write_text(table)
+    with pytest.raises(InputError, match="Several labels for one input"):
+        load_set(pictures / "train.csv")
+
+
+def test_a_metadata_file_beside_the_pictures(pictures):
+    rows = [{"file_name": f"00{shade}.png", "label": name} for shade, name in ((2, "dog"), (1, "cat"))]
+    (pictures / "train_images/metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with pytest.warns(UserWarning, match="left out 1 images"):
+        assert shades(load_set(pictures / "train_images")) == {1: "cat", 2: "dog"}
+
+
+def test_a_metadata_file_that_contradicts_the_folders_is_named(make_folder):
+    folder = make_folder("set", "ab")
+    (folder / "metadata.csv").write_text("file_name,label\na/0.png,b\nb/0.png,a\n")
+    with pytest.warns(UserWarning, match="Its labels were used"):
+        assert shades(load_set(folder)) == {10: "b", 20: "a"}
+
+
+def test_shards(tmp_path):
+    for shard, rows in enumerate((TABLE[:2], TABLE[2:])):
+        rows.to_parquet(tmp_path / f"test-0000{shard}-of-00002.parquet")
+    assert open_set(tmp_path).inputs == open_set(tmp_path / "test-*.parquet").inputs == TEXTS
+    with pytest.warns(UserWarning, match="read 1 of 2 shards"):
+        open_set(tmp_path / "test-00000-of-00002.parquet")
+
+
+def test_labels_from_one_and_withheld_labels():
+    with pytest.warns(UserWarning, match="1 was taken for the first class"):
+        assert open_set(TABLE.assign(label=[3, 1, 2]), tuple(NAMES)).labels.tolist() == [2, 0, 1]
+    assert not open_set(TABLE.assign(label=-1), labels_needed=False).labelled
+    with pytest.raises(InputError, match="can only be a --pool"):
+        open_set(TABLE.assign(label=-1))
+
+
+def test_any_object_with_a_length_and_items():
+    class Plain:
+        def __len__(self):
+            return 3
+
+        def __getitem__(self, row):
+            return np.full((4, 4), row, np.uint8), row % 2
+
+    assert [(each.max(), label) for each, label in open_set(Plain()).read()] == [(0, 0), (1, 1), (2, 0)]
