@@ -1,6 +1,6 @@
 """Operators, prediction tables, kill rules, aggregators and budgeted selection."""
 
-from .kill_rules import DisagreementRule, InputRule, KillRule, StatisticalRule, ThresholdRule
+from .kill_rules import DetectionRule, DisagreementRule, InputRule, KillRule, StatisticalRule, ThresholdRule
 from .operators import mutants
 from .scores import SCORES, MutationScore, mutation_scores, over_mutants, over_operators
 from .selection import select
@@ -10,6 +10,7 @@ from .table import PredictionTable
 
 __all__ = [
     "SCORES",
+    "DetectionRule",
     "DisagreementRule",
     "InputRule",
     "KillRule",

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.errors import UndefinedError
 from .quality import Sets, metric
-from .statistics import compare
+from .statistics import beyond_prediction_bound, compare
 
 
 class KillRule(ABC):
@@ -30,7 +30,7 @@ class ThresholdRule(KillRule):
 
     def __call__(self, originals: np.ndarray, mutant: np.ndarray, sets: Sets) -> np.ndarray:
         quality = metric(self.metric, sets)
-        loss = quality.measure(originals, sets).mean(1) - quality.measure(mutant, sets).mean(1)
+        loss = sets.reference(quality, originals).mean(1) - quality.measure(mutant, sets).mean(1)
         loss = loss if quality.higher_is_better else -loss
         return (loss > self.amount) & ~np.isclose(loss, self.amount, rtol=1e-9, atol=1e-15)
 
@@ -46,8 +46,34 @@ class StatisticalRule(KillRule):
         if min(len(originals), len(mutant)) < 2:
             raise UndefinedError("a statistical test needs at least two instances on each side")
         quality = metric(self.metric, sets)
-        reference = quality.measure(originals[: len(mutant)] if self.test == "wilcoxon" else originals, sets)
+        reference = sets.reference(quality, originals)[:, : len(mutant) if self.test == "wilcoxon" else None]
         return compare(reference, quality.measure(mutant, sets), self.test, quality.higher_is_better)[0]
+
+
+@dataclass(frozen=True)
+class DetectionRule(KillRule):
+    """An instance is killed when it is worse than the one-sided 95% prediction bound of the originals."""
+
+    metric: str | None = None
+
+    def __call__(self, originals: np.ndarray, mutant: np.ndarray, sets: Sets) -> np.ndarray:
+        if len(originals) < 2:
+            raise UndefinedError("a prediction bound needs at least two originals")
+        quality = metric(self.metric, sets)
+        reference, found = sets.reference(quality, originals), quality.measure(mutant, sets)
+        return beyond_prediction_bound(reference, found, quality.higher_is_better).mean(1)
+
+    def control(self, originals: np.ndarray, sets: Sets) -> np.ndarray:
+        """Each original against the others."""
+        if len(originals) < 3:
+            raise UndefinedError("the control needs at least three originals")
+        quality = metric(self.metric, sets)
+        every = sets.reference(quality, originals)
+        alarms = [
+            beyond_prediction_bound(np.delete(every, one, axis=1), every[:, [one]], quality.higher_is_better)
+            for one in range(len(originals))
+        ]
+        return np.hstack(alarms).mean(1)
 
 
 @dataclass(frozen=True)

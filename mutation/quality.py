@@ -18,16 +18,24 @@ class Sets:
         self.targets, self.classes = targets, classes
         self.members = membership(sets, len(targets))
         self.sizes = np.diff(self.members.indptr)
+        self._reference: tuple[Metric, np.ndarray, np.ndarray] | None = None
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """(sets, instances); NaN for an empty set."""
-        return (self.members @ values.T.astype(np.float64)) / np.where(self.sizes, self.sizes, np.nan)[
-            :, None
-        ]
+        sums = self.members @ values.T.astype(np.float64, order="C")
+        return sums / np.where(self.sizes, self.sizes, np.nan)[:, None]
+
+    def reference(self, quality: "Metric", originals: np.ndarray) -> np.ndarray:
+        """(sets, originals): their quality, which is kept, since every mutant is set against it."""
+        if not (self._reference and self._reference[0] is quality and self._reference[1] is originals):
+            self._reference = quality, originals, quality.measure(originals, self)
+        return self._reference[2]
 
     def sum_by_class(self, values: np.ndarray) -> np.ndarray:
         """(sets, true classes, instances)"""
-        return (self._by_class @ values.T.astype(np.float32)).reshape(len(self.sizes), -1, len(values))
+        return (self._by_class @ values.T.astype(np.float32, order="C")).reshape(
+            len(self.sizes), -1, len(values)
+        )
 
     @cached_property
     def _by_class(self) -> csr_array:

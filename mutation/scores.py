@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.errors import InputError, UndefinedError
-from .kill_rules import DisagreementRule, InputRule, KillRule, StatisticalRule
+from .kill_rules import DetectionRule, DisagreementRule, InputRule, KillRule, StatisticalRule
 from .quality import Sets
 from .table import MutantRecord, PredictionTable
 
@@ -69,6 +69,7 @@ SCORES = {
     "classes": MutationScore(InputRule(per_class=True)),
     "statistical": MutationScore(StatisticalRule()),
     "deepcrime": MutationScore(StatisticalRule(), over_operators),
+    "detection": MutationScore(DetectionRule()),
 }
 
 

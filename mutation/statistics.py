@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from ..data.arrays import as_array
 from ..data.errors import InputError
@@ -54,6 +54,15 @@ def compare(
     plainly_worse = sign * (reference[..., 0] - mutant[..., 0]) > 0
     killed = np.where(constant, plainly_worse, (p < ALPHA) & (d >= MIN_EFFECT))
     return killed, np.where(constant, np.nan, p), np.where(constant, np.nan, d)
+
+
+def beyond_prediction_bound(reference: np.ndarray, found: np.ndarray, higher_is_better: bool) -> np.ndarray:
+    """Which qualities are worse than the one-sided 95% bound for one more of `reference`, by the last axis."""
+    reference, losses = (-side if higher_is_better else side for side in (reference, found))
+    count = reference.shape[-1]
+    width = special.stdtrit(count - 1, 1 - ALPHA) * np.sqrt(1 + 1 / count)
+    bound = reference.mean(axis=-1, keepdims=True) + width * reference.std(axis=-1, ddof=1, keepdims=True)
+    return losses > bound + 1e-12 * np.abs(bound)  # the mean of equal numbers may be rounded below them
 
 
 def _cohens_d(reference: np.ndarray, mutant: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 from ..data import Trace
 from .base import Proxy
 from .fitted import Fitted
-from .parts import features_of
+from .samples import first_copies
 from .tables import Mean, RowBatch, Table
 from .training import Training
 
@@ -48,21 +49,40 @@ class ClassesForecast(_Forecast):
     grows_with_size = True
 
     def tabulate(self, learnt: Heads, pool: Trace) -> Table:
-        return _Kills(learnt, pool)
+        return _Kills(learnt.flips(pool), learnt.classes, pool, learnt.notes)
+
+
+class Confidence(Proxy):
+    """The formula of `forecast_classes` with no heads: q is 1 − the model's confidence."""
+
+    reads = ("logits",)
+    is_baseline = True
+    grows_with_size = True
+
+    def learn(self, training: Training) -> np.ndarray:
+        train = training.trace
+        return np.unique(train.labels) if len(train) else np.arange(train.class_count)
+
+    def tabulate(self, learnt: np.ndarray, pool: Trace) -> Table:
+        return _Kills(1 - pool.confidences[:, None].astype(np.float64), learnt, pool)
 
 
 class _Kills(Table):
-    def __init__(self, heads: Heads, pool: Trace, labelled: bool = True) -> None:
-        self._trained, self.notes = heads.classes, heads.notes
+    def __init__(
+        self,
+        flips: np.ndarray,
+        trained: np.ndarray,
+        pool: Trace,
+        notes: Sequence[str] = (),
+        labelled: bool = True,
+    ) -> None:
+        self._trained, self.notes = trained, notes
         self.labels = pool.labels if labelled else pool.predictions
         right = pool.predictions == pool.labels if labelled else pool.confidences
-        chances = heads.flips(pool) * (right * np.isin(self.labels, self._trained))[:, None]
+        chances = flips * (right * np.isin(self.labels, self._trained))[:, None]
         self.log_spared = np.log1p(-chances.clip(max=1 - 1e-12))  # (inputs, heads)
         self._class_count = pool.class_count
-        # A second copy of an input exposes nothing that the first did not.
-        contents = np.column_stack([heads.projection(features_of(pool)), self.labels, pool.predictions])
-        _, firsts, kinds = np.unique(contents, axis=0, return_index=True, return_inverse=True)
-        self.first_copies = firsts[kinds]
+        self.first_copies = first_copies(pool)  # a second copy exposes nothing that the first did not
 
     def values(self, sets: RowBatch) -> np.ndarray:
         return (1 - self._spared(sets)[:, self._trained]).mean(axis=(1, 2))
@@ -84,10 +104,9 @@ class _Kills(Table):
         return self._spared(RowBatch(np.arange(count), np.array([count])))[0]
 
     def _spared(self, sets: RowBatch) -> np.ndarray:
-        pairs = np.unique(sets.owners * len(self.labels) + self.first_copies[sets.rows])
-        owners, rows = np.divmod(pairs, len(self.labels))
-        members = csr_array(
-            (np.ones(len(rows)), (owners * self._class_count + self.labels[rows], rows)),
+        rows = self.first_copies[sets.rows]
+        members = csr_array(  # of truth values, so that a row counts once however often it is listed
+            (np.ones(len(rows), bool), (sets.owners * self._class_count + self.labels[rows], rows)),
             shape=(len(sets) * self._class_count, len(self.labels)),
         )
         return np.exp(members @ self.log_spared).reshape(len(sets), self._class_count, -1)
@@ -101,7 +120,8 @@ def best_additions(
     An input without a label counts for the class that the model predicts, as far as the model is sure of it.
     """
     heads: Heads = forecast._learnt
-    spared, offered = _Kills(heads, test).spared(), _Kills(heads, pool, labelled)
+    spared = _Kills(heads.flips(test), heads.classes, test).spared()
+    offered = _Kills(heads.flips(pool), heads.classes, pool, labelled=labelled)
     chances = np.zeros_like(offered.log_spared)
     chances[allowed] = -np.expm1(offered.log_spared[allowed])
     gains = (chances * spared[offered.labels]).mean(axis=1)

@@ -5,12 +5,13 @@ from dataclasses import fields
 from typing import Any
 
 from ..data import InputError, Trace
-from . import baselines, dispersion, diversity, forecast, neurons, surprise
+from . import baselines, detection, dispersion, diversity, forecast, neurons, surprise
 from .base import Proxy
 from .fitted import Fitted
 from .training import Training
 
 _PROXIES: dict[str, type[Proxy]] = {
+    "forecast_detection": detection.DetectionForecast,
     "forecast_disagreement": forecast.DisagreementForecast,
     "forecast_classes": forecast.ClassesForecast,
     "lscd": dispersion.ClassDispersion,
@@ -31,6 +32,7 @@ _PROXIES: dict[str, type[Proxy]] = {
     "classes_present": baselines.ClassesPresent,
     "error_rate": baselines.ErrorRate,
     "gini": baselines.Gini,
+    "confidence": forecast.Confidence,
 }
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data import Trace
 from .parts import chunks
 
 _FEWEST_PER_CLASS = 3  # one to hold out, and two for a density
@@ -33,6 +34,24 @@ def projection(latent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each vector's projection along one random direction."""
     direction = rng.standard_normal(latent.shape[1])
     return np.concatenate([(latent[part] * direction).sum(axis=1) for part in chunks(*latent.shape)])
+
+
+def first_copies(pool: Trace) -> np.ndarray:
+    """For each row, the first one with the same features (or else logits), label and prediction.
+
+    A forest's few scores recur on unrelated inputs. That shows as equal logits with different labels, and
+    then every row is its own.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):  # rows that are not finite stay apart
+        contents = pool.logits if pool.features is None else pool.features
+        projected = projection(contents, np.random.default_rng(0))
+    kinds = pool.labels * pool.class_count + pool.predictions
+    _, firsts, groups = np.unique(
+        projected + 1j * kinds, return_index=True, return_inverse=True, equal_nan=False
+    )
+    if pool.features is None and len(np.unique(projected)) < len(firsts):
+        return np.arange(len(pool))
+    return firsts[groups]
 
 
 def hashes(projected: np.ndarray, phase: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from ..data import InputError
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
 from ..data.json_values import jsonable
-from ..studies.selection_protocol import BASE_SCORES, STUDIED_SCORES
+from ..studies.set_scores import LESS_CONTROL_SCORES
 from ..studies.study import Study
 from . import study_tables as tables
 from .page import figure_bytes, figure_uri, render
@@ -18,7 +18,7 @@ from .terminal import say, show_table
 from .text import duration
 
 PAGE_TITLE = b"<title>Which proxy tracks the mutation score on "
-FIXED_SIZE_TITLE = "Spearman correlation with each mutation score, over test sets of one size [95% interval]"
+SPEARMAN_TITLE = "Spearman correlation with each mutation score, over test sets of {} [95% interval]"
 
 
 def show(study: Study, page: Path) -> None:
@@ -28,7 +28,9 @@ def show(study: Study, page: Path) -> None:
     for line in tables.summary(study):
         say(line)
     show_table("Mutation scores of the clean test set", tables.scores(study.results["scores"]))
-    show_table(FIXED_SIZE_TITLE, tables.correlations(study, "fixed_size"))
+    for scope, name in tables.scopes(study).items():
+        if scope != "all_sizes":
+            show_table(SPEARMAN_TITLE.format(name), tables.correlations(study, scope))
     if (paper := tables.paper(study)) is not None:
         show_table("The paper's protocol: Pearson correlation with disagreement, on each mutant", paper)
     show_recommendations(study)
@@ -38,7 +40,7 @@ def show(study: Study, page: Path) -> None:
 def show_recommendations(study: Study) -> None:
     say("\nWhich proxy to use", "bold")
     for each in tables.recommendations(study):
-        say(f"{each['score']}: {each['text']}")
+        say(f"{each['score']} ({each['basis']}): {each['text']}")
     for warning in tables.inverse_warnings(study):
         say(warning, "yellow")
 
@@ -76,8 +78,8 @@ def write(study: Study, out: Path, **more: Any) -> Path:
         "study.html",
         study=study,
         tables=tables,
-        base_scores=BASE_SCORES,
-        less_control=STUDIED_SCORES[len(BASE_SCORES) :],
+        base_scores=tables.base_scores(study),
+        less_control=list(LESS_CONTROL_SCORES),
         figures={name: figure_uri(figure) for name, figure in drawn.items()},
         **{"assessment": None, "contact_sheet": None} | more,
     )

@@ -9,15 +9,15 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..studies.drawing import KINDS
+from ..studies.drawing import ALL_KINDS
 from ..studies.paper_protocol import SETS, kept_points
-from ..studies.selection_protocol import BASE_SCORES, LESS_CONTROL, STUDIED_SCORES
+from ..studies.set_scores import LESS_CONTROL_SCORES, main_scope
 from ..studies.study import Study
+from .study_tables import SCOPE_NAMES, base_scores, reliabilities, scopes, score_name
 from .text import number
 
-SCOPE_TITLES = {"fixed_size": "Test sets of one size", "all_sizes": "Test sets of all sizes"}
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444")
-GROUP_COLOURS = dict(zip(KINDS, PALETTE, strict=False)) | dict(zip(SETS, PALETTE, strict=True))
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444", "#d02020", "#66ccee")
+GROUP_COLOURS = dict(zip(ALL_KINDS, PALETTE, strict=True)) | dict(zip(SETS, PALETTE, strict=False))
 PROXY_COLOUR, BASELINE_COLOUR = "#205493", "#c2620a"
 
 
@@ -33,44 +33,43 @@ def spearman(study: Study, scope: str) -> pd.DataFrame:
     """Proxies × scores."""
     rows = study.correlations[study.correlations["scope"] == scope]
     grid = rows.pivot(index="proxy", columns="score", values="spearman").astype(float)
-    return grid.reindex(index=rows["proxy"].unique(), columns=[*STUDIED_SCORES])
+    return grid.reindex(index=rows["proxy"].unique(), columns=[*base_scores(study), *LESS_CONTROL_SCORES])
 
 
 def heat_map(study: Study) -> Figure:
-    figure = Figure(figsize=(11, 6.4))
-    axes = figure.subplots(
-        1,
-        2,
-        sharey=True,
-        gridspec_kw={"wspace": 0.04, "left": 0.15, "right": 0.99, "bottom": 0.08, "top": 0.94},
-    )
-    for axis, (scope, title) in zip(axes, SCOPE_TITLES.items(), strict=True):
-        grid = spearman(study, scope).rename(
-            columns=lambda name: name.replace(LESS_CONTROL, "\nless control")
-        )
-        sns.heatmap(
-            grid, vmin=-1, vmax=1, cmap="RdBu", annot=True, fmt=".2f", cbar=False, linewidths=0.5, ax=axis
-        )
-        axis.set(title=f"{title}: Spearman", xlabel="", ylabel="", facecolor="#ececec")
-        axis.tick_params(length=0, labelrotation=0)
-        axis.tick_params(axis="x", labelsize=8)
-        axis.axhline(len(grid) - len(study.info["baselines"]), color="black", linewidth=1.2)
+    figure, titles = Figure(figsize=(11, 7)), scopes(study)
+    spacing = {"wspace": 0.04, "left": 0.14, "right": 0.99, "bottom": 0.17, "top": 0.95}
+    for axis, (scope, title) in zip(
+        figure.subplots(1, len(titles), sharey=True, gridspec_kw=spacing), titles.items(), strict=True
+    ):
+        grid = spearman(study, scope)
+        lines = [len(grid) - len(study.info["baselines"]), len(grid)]
+        found = reliabilities(study, scope)
+        grid.loc["(ceiling)"] = np.array([found.get(score, {}).get("ceiling") for score in grid], float)
+        style = {"annot": True, "fmt": ".2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
+        sns.heatmap(grid.rename(columns=score_name), vmin=-1, vmax=1, cmap="RdBu", ax=axis, **style)
+        axis.set(title=f"Test sets of {title}", xlabel="", ylabel="", facecolor="#ececec")
+        axis.tick_params(length=0)
+        axis.set_xticks(axis.get_xticks(), map(score_name, grid), rotation=40, ha="right", size=8)
+        axis.hlines(lines, 0, grid.shape[1], color="black", linewidth=1.2)
     return figure
 
 
 def scatter(study: Study) -> Figure:
-    """LSCD, DSC, the best other proxy and the best baseline, against each score, at the fixed size."""
-    points, grid = study.results["points"].query("scope == 'fixed_size'"), spearman(study, "fixed_size")
-    figure = Figure(figsize=(11, 7.6))
-    spacing = {"wspace": 0.1, "hspace": 0.48, "left": 0.07, "right": 0.99, "bottom": 0.07, "top": 0.9}
-    for row, score in zip(figure.subplots(3, 4, sharey="row", gridspec_kw=spacing), BASE_SCORES, strict=True):
-        ranked = list(grid[score].sort_values(ascending=False).index)
+    """LSCD, DSC, the best other proxy and the best baseline, against each score in its main scope."""
+    every, scores = study.results["points"], base_scores(study)
+    figure = Figure(figsize=(11, 2.5 * len(scores)))
+    spacing = {"wspace": 0.1, "hspace": 0.52, "left": 0.07, "right": 0.99, "bottom": 0.06, "top": 0.92}
+    rows = figure.subplots(len(scores), 4, sharey="row", gridspec_kw=spacing)
+    for row, score in zip(rows, scores, strict=True):
+        points, values = every[every["scope"] == main_scope(score)], spearman(study, main_scope(score))[score]
+        ranked = list(values.sort_values(ascending=False).index)
         best_baseline = next(name for name in ranked if name in study.info["baselines"])
         best_other = next(name for name in ranked if name not in ("lscd", "dsc", *study.info["baselines"]))
         for axis, name in zip(row, ("lscd", "dsc", best_other, best_baseline), strict=True):
             _dots(axis, points, name, score, "kind", size=11)
-            axis.set_title(f"Spearman {number(grid[score][name], '.2f')}")
-    _legend(figure, points["kind"])
+            axis.set_title(f"Spearman {number(values[name], '.2f')}")
+    _legend(figure, every["kind"])
     return figure
 
 
@@ -89,25 +88,31 @@ def paper_scatter(study: Study) -> Figure:
 
 
 def cost(study: Study) -> Figure:
-    figure = Figure(figsize=(11, 4.6))
+    figure = Figure(figsize=(11, 8.4))
     seconds = study.results["costs"].set_index("proxy")["seconds"].clip(lower=1e-4)
-    grid, ceilings = spearman(study, "fixed_size"), study.results["ceilings"].query("scope == 'fixed_size'")
-    spacing = {"wspace": 0.06, "left": 0.07, "right": 0.99, "bottom": 0.12, "top": 0.92}
-    for axis, score in zip(figure.subplots(1, 3, sharey=True, gridspec_kw=spacing), BASE_SCORES, strict=True):
-        values = grid[score].dropna()
+    by_score = {score: spearman(study, main_scope(score))[score].dropna() for score in base_scores(study)}
+    lowest = min(-0.2, *(values.to_numpy().min(initial=0) for values in by_score.values()))
+    grid = figure.add_gridspec(2, 2, wspace=0.16, hspace=0.24, left=0.07, right=0.99, bottom=0.06, top=0.96)
+    for place, (score, values) in enumerate(by_score.items()):
+        axis, scope = figure.add_subplot(grid[place]), main_scope(score)
         colours = [
             BASELINE_COLOUR if name in study.info["baselines"] else PROXY_COLOUR for name in values.index
         ]
         axis.scatter(seconds[values.index], values, c=colours, s=22)
         axis.axhline(0, color="#bbb", linewidth=0.8, zorder=0)
-        for ceiling in ceilings[ceilings["score"] == score]["ceiling"].dropna():
+        if (ceiling := reliabilities(study, scope).get(score, {}).get("ceiling")) is not None:
             axis.axhline(ceiling, color="#666", linestyle=":", linewidth=1)
         limits = (seconds.min() / 2, seconds.max() * 30)
-        axis.set(xscale="log", xlim=limits, title=score, xlabel="seconds of one core")
-        axis.set_ylim(min(-0.3, np.nan_to_num(grid[[*BASE_SCORES]].min().min()) - 0.1), 1.05)
+        axis.set(
+            xscale="log",
+            xlim=limits,
+            ylim=(lowest - 0.1, 1.05),
+            xlabel="seconds of one core",
+            ylabel="Spearman",
+        )
+        axis.set_title(f"{score}, test sets of {SCOPE_NAMES[scope]}")
         _label(axis, list(values.index), seconds[values.index].to_numpy(), values.to_numpy(), colours)
         sns.despine(ax=axis)
-    figure.axes[0].set_ylabel("Spearman, test sets of one size")
     return figure
 
 

@@ -6,16 +6,32 @@ from typing import Any
 import pandas as pd
 
 from ..data.json_values import jsonable
-from ..studies.selection_protocol import BASE_SCORES, LESS_CONTROL
+from ..studies.reliability import LEAST_RELIABILITY
+from ..studies.set_scores import BASE_SCORES, LESS_CONTROL, main_scope
 from ..studies.study import Study
 from .text import duration, number, with_interval
 
 SPLITS = (("train", "Training"), ("test", "Test"))
+SCOPE_NAMES = {"all_kinds": "all kinds and sizes", "fixed_size": "one size", "all_sizes": "all sizes"}
 MEANINGS = {
+    "detection": "the share of mutant instances that do worse on the set than harmless retraining explains",
     "disagreement": "how often mutants predict differently from the original",
     "classes": "the share of (mutant instance, class) pairs in which some input exposes the mutant",
     "statistical": "the share of mutants that are significantly less accurate",
 }
+
+
+def scopes(study: Study) -> dict[str, str]:
+    """Those that the study has, with their names. The first leads the report."""
+    return {scope: name for scope, name in SCOPE_NAMES.items() if scope in set(study.correlations["scope"])}
+
+
+def base_scores(study: Study) -> list[str]:
+    return [score for score in BASE_SCORES if score in set(study.correlations["score"])]
+
+
+def reliabilities(study: Study, scope: str) -> dict[str, dict[str, Any]]:
+    return {row["score"]: row for row in jsonable(study.results["reliabilities"]) if row["scope"] == scope}
 
 
 def summary(study: Study) -> list[str]:
@@ -26,7 +42,13 @@ def summary(study: Study) -> list[str]:
     }
     equivalent = sum(mutant.equivalent for mutant in table.mutants)
     corner_cases = sum(size for part, size in parts.items() if part not in ("clean", "corrupted"))
-    fixed, varied = (sizes for _, sizes in study.results["points"].groupby("scope", sort=False)["size"])
+    sizes = dict(list(study.results["points"].groupby("scope")["size"]))
+    fixed, varied = sizes["fixed_size"], sizes["all_sizes"]
+    more = (
+        f"Another {len(sizes['all_kinds']):,} are of all kinds: easy, hard and repetitive ones too."
+        if "all_kinds" in sizes
+        else "An earlier release analysed this study. Run it again to add the detection score."
+    )
     return [
         *(
             f"{name} set: {info[key]['size']:,} images. Edition: {info[key]['edition']}."
@@ -40,21 +62,44 @@ def summary(study: Study) -> list[str]:
         f"Pool: the test images, {parts.get('corrupted', 0):,} valid corruptions (of "
         f"{info['pool']['corrupted_candidates']:,} tried) and {corner_cases:,} corner cases.",
         f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
-        f"{varied.min():,.0f} to {varied.max():,.0f}.",
+        f"{varied.min():,.0f} to {varied.max():,.0f}. {more}",
     ]
 
 
 def recommendations(study: Study, scores: Sequence[str] = BASE_SCORES) -> list[dict[str, str]]:
+    texts = study.results["recommendations"].set_index("score")["text"].to_dict()
     return [
-        {"score": score_name(row["score"]), "meaning": MEANINGS.get(row["score"], ""), "text": row["text"]}
-        for row in jsonable(study.results["recommendations"])
-        if row["score"] in scores
+        {
+            "score": score_name(score),
+            "meaning": MEANINGS.get(score, ""),
+            "basis": _basis(study, score),
+            "text": texts[score],
+        }
+        for score in scores
+        if score in texts
     ]
+
+
+def _basis(study: Study, score: str) -> str:
+    scope = main_scope(score)
+    found = reliabilities(study, scope).get(score, {})
+    measured = "reliability not measured"
+    if found.get("reliability") is not None:
+        measured = "reliability {reliability:.2f}, ceiling {ceiling:.2f}".format(**found)
+    return f"test sets of {SCOPE_NAMES[scope]}; {measured}"
+
+
+def _judged(study: Study, table: str) -> pd.DataFrame:
+    """A table's rows for each score in its main scope, but for the scores that are too noisy."""
+    rows, measured = study.results[table], study.results["reliabilities"]
+    noisy = measured[measured["reliability"].astype(float) < LEAST_RELIABILITY]
+    noisy = noisy[noisy["scope"] == noisy["score"].map(main_scope)]
+    return rows.loc[(rows["scope"] == rows["score"].map(main_scope)) & ~rows["score"].isin(noisy["score"])]
 
 
 def inverse_warnings(study: Study) -> list[str]:
     """Proxies that point the wrong way beyond doubt."""
-    rows = jsonable(study.correlations.query("scope == 'fixed_size'"))
+    rows = jsonable(_judged(study, "correlations"))
     inverse = {
         score: [r["proxy"] for r in rows if r["score"] == score and r["interval"] and r["interval"][1] < 0]
         for score in BASE_SCORES
@@ -69,19 +114,17 @@ def inverse_warnings(study: Study) -> list[str]:
 def correlations(
     study: Study, scope: str, scores: Sequence[str] = BASE_SCORES, measure: str = "spearman"
 ) -> pd.DataFrame:
-    rows = study.correlations[
-        (study.correlations["scope"] == scope) & study.correlations["score"].isin(scores)
-    ]
-    cells = _grid(rows, "score", measure).rename(columns=score_name)
-    ceilings = {r["score"]: r["ceiling"] for r in jsonable(study.results["ceilings"]) if r["scope"] == scope}
-    if measure == "spearman":
-        cells.loc[len(cells)] = ["(noise ceiling)", *(number(ceilings.get(score), ".2f") for score in scores)]
+    cells = _grid(study.correlations.query("scope == @scope"), "score", measure)
+    scores = [score for score in scores if score in cells]
+    cells, found = cells[["proxy", *scores]].rename(columns=score_name), reliabilities(study, scope)
+    for key in ("reliability", "ceiling") if measure == "spearman" else ():
+        cells.loc[len(cells)] = [f"({key})", *(number(found.get(s, {}).get(key), ".2f") for s in scores)]
     return cells
 
 
 def by_kind(study: Study, score: str) -> pd.DataFrame:
     rows = study.results["by_kind"]
-    return _grid(rows[(rows["scope"] == "fixed_size") & (rows["score"] == score)], "kind", "spearman")
+    return _grid(rows[(rows["scope"] == main_scope(score)) & (rows["score"] == score)], "kind", "spearman")
 
 
 def paper(study: Study) -> pd.DataFrame | None:
@@ -95,12 +138,11 @@ def paper(study: Study) -> pd.DataFrame | None:
 
 
 def comparisons(study: Study) -> pd.DataFrame:
-    """For each score, the best proxy at the fixed size, and those that cannot be told from it."""
+    """For each score, the best proxy in its main scope, and those that cannot be told from it."""
     rows = []
-    fixed, pairs = (
-        study.results[name].query("scope == 'fixed_size'") for name in ("correlations", "comparisons")
-    )
-    for score, group in fixed.dropna(subset="spearman").groupby("score", sort=False):
+    judged, pairs = (_judged(study, name) for name in ("correlations", "comparisons"))
+    judged = judged.dropna(subset="spearman").sort_values("scope", kind="stable")  # all_kinds first
+    for score, group in judged.groupby("score", sort=False):
         best = group.sort_values("spearman")["proxy"].iloc[-1]
         others = {
             pair["second"] if pair["first"] == best else pair["first"]: pair["p_adjusted"] < 0.05

@@ -1,14 +1,24 @@
 """Draw the selection protocol's test sets from a pool, without looking at any proxy."""
 
+from itertools import cycle, islice
+
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 KINDS = ("clean", "corrupted", "skewed", "both")
-SCOPES = ("fixed_size", "all_sizes")
+ALL_KINDS = (*KINDS, "easy", "hard", "repetitive")
+SCOPES = ("fixed_size", "all_sizes", "all_kinds")
 FIXED_SIZE, SMALLEST, LARGEST = 500, 100, 3000
 FULL_POOL = 10_000  # with fewer clean inputs than this, the sizes shrink in proportion
 CONCENTRATIONS = (0.5, 2, 10)
 MOST_CORRUPTED = 0.8
+STEEPNESS = (2, 12)  # of the weights of easy and hard sets, over the ranks of confidence
+DISTINCT_SHARE = (0.1, 0.6)  # of a repetitive set's size: how many inputs it is drawn from
+
+
+def kinds_of(scope: str) -> tuple[str, ...]:
+    return ALL_KINDS if scope == "all_kinds" else KINDS
 
 
 def shrunk(size: float, clean_count: int) -> int:
@@ -16,10 +26,16 @@ def shrunk(size: float, clean_count: int) -> int:
 
 
 class Drawer:
-    """`manifest` is the pool's. Its clean rows come first, so a source image's number is its row."""
+    """`manifest` is the pool's. Its clean rows come first, so a source image's number is its row.
 
-    def __init__(self, manifest: pd.DataFrame, labels: np.ndarray) -> None:
+    `confidences` are those of an original that no proxy is computed on, for the clean rows. Without them,
+    there are no easy and hard sets, and so no scope `all_kinds`.
+    """
+
+    def __init__(self, manifest: pd.DataFrame, labels: np.ndarray, confidences: np.ndarray | None = None):
         self.clean_count = int((manifest["part"] == "clean").sum())
+        self.scopes = SCOPES[:2] if confidences is None else SCOPES
+        self._confidences = np.zeros(self.clean_count) if confidences is None else confidences
         self._classes = np.unique(labels[: self.clean_count], return_inverse=True)[1]
         self._cells = []  # for each corruption and severity: the row of each source's variant, or -1
         for _, cell in manifest[manifest["part"] == "corrupted"].groupby(["corruption", "severity"]):
@@ -28,19 +44,25 @@ class Drawer:
             self._cells.append(rows)
 
     def draw(self, sources: np.ndarray, scope: str, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-        """Set i is of kind `KINDS[i % 4]`, and uses only these source images, which may repeat."""
+        """The scope's kinds take turns. The sets use only these source images, which may repeat."""
         classes = self._classes[sources]
         class_sizes = np.bincount(classes)
+        ranks = (rankdata(self._confidences[sources]) - 1) / max(1, len(sources) - 1)
         cells = [(cell[sources], np.flatnonzero(cell[sources] >= 0)) for cell in self._cells]
         sets = []
-        for index in range(count):
-            kind = KINDS[index % len(KINDS)]
+        for kind in islice(cycle(kinds_of(scope)), count):
             spread = np.exp(rng.uniform(np.log(SMALLEST), np.log(LARGEST)))
             size = shrunk(FIXED_SIZE if scope == "fixed_size" else spread, self.clean_count)
             weights = np.ones(len(sources))
             if kind in ("skewed", "both"):
                 shares = rng.dirichlet(np.full(len(class_sizes), rng.choice(CONCENTRATIONS)))
                 weights = (shares[classes] + 1e-12) / class_sizes[classes]
+            elif kind in ("easy", "hard"):
+                weights = np.exp((1 if kind == "easy" else -1) * rng.uniform(*STEEPNESS) * ranks)
+            elif kind == "repetitive":
+                few = _without_replacement(weights, max(1, round(rng.uniform(*DISTINCT_SHARE) * size)), rng)
+                sets.append(sources[rng.choice(few, size)])
+                continue
             corrupted = np.empty(0, int)
             if kind in ("corrupted", "both") and cells:
                 rows, available = cells[rng.integers(len(cells))]

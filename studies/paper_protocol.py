@@ -19,7 +19,7 @@ from ..execution.store import Cache
 from ..execution.workers import Failure
 from ..models import Tracer
 from ..mutation import PredictionTable, Subject, instances
-from ..proxies import fit_proxies, proxy
+from ..proxies import fit_proxies, proxy, proxy_names
 from . import correlation
 from .pool import GUIDES
 from .settings import ANALYSIS_VERSION
@@ -29,6 +29,11 @@ log = logging.getLogger(__name__)
 MEASUREMENTS = TensorFormat("adequacy measurements", 1)
 SCOPES = ("pooled", "within")
 SETS = ("clean", *GUIDES, "union")
+
+
+def paper_proxies() -> list[str]:
+    """A forecast, or its baseline, is about the original's mutants, and means nothing on one of them."""
+    return [name for name in proxy_names() if not name.startswith("forecast_") and name != "confidence"]
 
 
 def paper_points(

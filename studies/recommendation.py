@@ -1,13 +1,16 @@
 """Which proxy to use for each score: chosen on one half of the source images, confirmed on the other."""
 
 from collections.abc import Collection, Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from . import correlation
-from .selection_protocol import STUDIED_SCORES, Points, SelectionProtocol
+from .reliability import LEAST_RELIABILITY
+from .selection_protocol import Points, SelectionProtocol
+from .set_scores import STUDIED_SCORES, main_scope
 
 AS_GOOD = 0.05
 TOO_WEAK = 0.3
@@ -16,18 +19,39 @@ TOO_WEAK = 0.3
 def recommend(
     protocol: SelectionProtocol, seconds: Mapping[str, float], baselines: Collection[str]
 ) -> pd.DataFrame:
-    """One row per score. It is about sets of one size: across sizes, counting the inputs goes far."""
+    """One row per score, about the test sets of its `main_scope`."""
+    names, rows = list(protocol.scorers), []
+    on_halves, reliabilities = cache(partial(_on_halves, protocol)), cache(protocol.reliability)
+    for j, score in enumerate(STUDIED_SCORES):
+        if (scope := main_scope(score)) not in protocol.drawer.scopes:
+            continue
+        if (reliability := reliabilities(scope)[j]) < LEAST_RELIABILITY:
+            verdict = _verdict("too noisy", None, _too_noisy(reliability))
+        else:
+            by_proxy = (dict(zip(names, values[:, j], strict=True)) for values in on_halves(scope))
+            choosing, confirming, resampled = by_proxy
+            verdict = decide(choosing, confirming, resampled, seconds, baselines)
+        basis = {"scope": scope, "reliability": reliability, "ceiling": np.sqrt(reliability)}
+        rows.append({"score": score} | verdict | basis)
+    return pd.DataFrame(rows)
+
+
+def _on_halves(protocol: SelectionProtocol, scope: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(proxies, scores): Spearman on each half of the source images, and on resamples of the second."""
     rng = protocol.rng(2)
     halves = np.array_split(rng.permutation(protocol.sources), 2)
-    first, second = (protocol.points(protocol.draw("fixed_size", half, rng)).spearman() for half in halves)
-    resampled = protocol.bootstrap("fixed_size", halves[1], Points.spearman, "Confirming the choice")
-    names = list(protocol.scorers)
-    rows = []
-    for j, score in enumerate(STUDIED_SCORES):
-        choosing, confirming = (dict(zip(names, half[:, j], strict=True)) for half in (first, second))
-        draws = dict(zip(names, resampled[:, j], strict=True))
-        rows.append({"score": score} | decide(choosing, confirming, draws, seconds, baselines))
-    return pd.DataFrame(rows)
+    first, second = (
+        protocol.points(protocol.draw(scope, half, rng), scope=scope).spearman() for half in halves
+    )
+    return first, second, protocol.bootstrap(scope, halves[1], Points.spearman, f"Confirming ({scope})")
+
+
+def _too_noisy(reliability: float) -> str:
+    shown = np.floor(100 * reliability) / 100  # never rounded up to the limit
+    return (
+        f"This score is too noisy to judge a proxy: its reliability is {shown:.2f}, "
+        f"and {LEAST_RELIABILITY} is needed. More originals and instances would raise it."
+    )
 
 
 def decide(

@@ -20,9 +20,8 @@ from ..execution.store import exclusive
 from ..models import Recipe, Tracer
 from ..mutation import PredictionTable
 from ..proxies import proxy_names
-from ..proxies.forecast import FORECASTS
-from .analysis import analyse, describe_proxies
-from .paper_protocol import paper_correlations, paper_points
+from .analysis import analyse, describe_proxies, drawing_confidences
+from .paper_protocol import paper_correlations, paper_points, paper_proxies
 from .planning import Prepared, prepare
 from .pool import build_pool, candidate_count, pixel_digests
 from .presets import preset, preset_of
@@ -91,13 +90,18 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
     # Equal ground truth and settings give equal results.
     info["key"] = digest(ANALYSIS_VERSION, info, proxy_names(), [mutant.status for mutant in table.mutants])
     if earlier is None or earlier.info["key"] != info["key"] or _lacks_measurements(earlier):
-        results = analyse(table, pool, tracer, train_trace, settings.sets, settings.resamples, settings.seed)
+        last = runner.model(runner.plan.originals[-1])
+        confidences = drawing_confidences(Tracer(last, layers=[], device=tracer.device), test)
+        results = analyse(
+            table, pool, tracer, train_trace, settings.sets, settings.resamples, settings.seed, confidences
+        )
         if settings.corner_cases:
-            points = paper_points(runner, table, pool, [n for n in proxy_names() if n not in FORECASTS])
+            points = paper_points(runner, table, pool, paper_proxies())
             paper = paper_correlations(points, 10 * settings.resamples, settings.seed)
             results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
             results["paper_points"] = points
-        save_study(Study(info, table, pool.metadata, original.state_dict(), results), runner.out / FILE_NAME)
+        study = Study(info, table, pool.metadata, original.state_dict(), results, confidences=confidences)
+        save_study(study, runner.out / FILE_NAME)
 
 
 def _lacks_measurements(study: Study) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -23,6 +24,8 @@ class Study:
     """`table` has every instance's predictions on the pool, whose rows `manifest` describes.
 
     `results` are DataFrames by name. `folder` holds the mutants' weights; a recorded study has none.
+    `confidences` are the last original's on the clean test set, by which easy and hard sets are drawn. A file
+    of format version 1 has none.
     """
 
     info: dict[str, Any]
@@ -31,6 +34,7 @@ class Study:
     original_weights: dict[str, torch.Tensor]
     results: dict[str, pd.DataFrame]
     folder: Path | None = None
+    confidences: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"Study({self.name!r}, {len(self.table.mutants)} mutants, pool of {len(self.manifest):,})"
@@ -94,6 +98,7 @@ class Study:
             sets=settings["sets"],
             resamples=resamples or settings["resamples"],
             seed=settings["seed"],
+            confidences=self.confidences,
         )
         return protocol.run()["correlations"]
 

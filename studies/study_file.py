@@ -18,9 +18,10 @@ from ..execution.store import WEIGHTS
 from ..mutation.table import MutantRecord, PredictionTable
 from .presets import PRESETS
 from .recordings import RECORDINGS, results_of
+from .reliability import reliability_table
 from .study import Study
 
-FORMAT, VERSION = "adequacy study", 1
+FORMAT, VERSION = "adequacy study", 2
 FILE_NAME = "study.zip"
 
 
@@ -63,6 +64,8 @@ def save_study(study: Study, path: Path) -> None:
         "predictions.npy": _npy(predictions.T),  # one input's predictions side by side compress best
         "original.safetensors": WEIGHTS.encode(study.original_weights, {}),
     }
+    if study.confidences is not None:
+        members["confidences.npy"] = _npy(study.confidences)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, member in members.items():
@@ -77,9 +80,12 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
             header = json.loads(archive.read("study.json"))
             check_format(path, header, FORMAT, VERSION)
             manifest = pd.DataFrame(json.loads(archive.read("manifest.json")))
-            targets, predictions = (
-                np.load(io.BytesIO(archive.read(f"{n}.npy"))) for n in ("targets", "predictions")
-            )
+            arrays = {
+                name: np.load(io.BytesIO(archive.read(name)))
+                for name in ("targets.npy", "predictions.npy", "confidences.npy")
+                if name in archive.namelist()
+            }
+            targets, predictions = arrays["targets.npy"], arrays["predictions.npy"]
             weights = safetensors.torch.load(archive.read("original.safetensors"))
     except (zipfile.BadZipFile, lzma.LZMAError, KeyError, EOFError, json.JSONDecodeError) as error:
         raise DamagedFileError(f"{path} is damaged, or is not a study.") from error
@@ -89,7 +95,11 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
     table = PredictionTable(
         targets, header["classes"], originals, dict(zip(names[1:], mutants, strict=True)), records
     )
-    return Study(header["info"], table, manifest, weights, results_of(header), folder)
+    results = results_of(header)
+    if header["version"] == 1:  # whose `ceilings` are reliabilities
+        measured = results["ceilings"].rename(columns={"ceiling": "reliability"})
+        results["reliabilities"] = reliability_table(measured)
+    return Study(header["info"], table, manifest, weights, results, folder, arrays.get("confidences.npy"))
 
 
 def _npy(values: np.ndarray) -> bytes:
