@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..data import InputError
 from ..data.class_lists import class_list
-from ..proxies import fit_proxies, proxy, proxy_names
+from ..proxies import fit_proxies
+from ..proxies.registry import ProxyLike, chosen_proxies
 from .reseeds import reseed_answers
 from .results import Assessment
 from .scoring import HEADLINE, SetScorer, summary
@@ -26,7 +27,7 @@ def assess(
     *,
     reseeds: Sequence[Any] = (),
     groups: str | None = None,
-    proxies: Iterable[str] | None = None,
+    proxies: Iterable[ProxyLike] | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     size: int | tuple[int, int] | None = None,
@@ -57,10 +58,7 @@ def assess(
     most. With `study`, each set also gets its real mutation scores on that study's mutants; a study of your
     own needs its `network` factory too. docs/assess.md has the rest.
     """
-    wanted = [proxies] if isinstance(proxies, str) else proxies or proxy_names()
-    names = list(
-        dict.fromkeys(proxy(name.lower()).name for name in [*wanted, *[HEADLINE] * (pool is not None)])
-    )
+    chosen = chosen_proxies([*chosen_proxies(proxies), *[HEADLINE] * (pool is not None)])
     if add < 1:
         raise InputError("There must be at least one input to add.")
     if train is None and (pool is not None or study is not None):
@@ -98,7 +96,7 @@ def assess(
         real_scores = real_scores_of(study, train, test, named, network, device)
     fragility, notes = subject.fragility(training, tests) if subject and corruptions else ([], [])
     learnt_from = training.trace if training else tests[0].trace.take(slice(0))
-    fitted = fit_proxies(names, learnt_from, _device(device, train), subsample=subsample)
+    fitted = fit_proxies(chosen, learnt_from, _device(device, train), subsample=subsample)
     scorer = SetScorer(training, tests, fitted, fragility, groups, embedding, candidates, add)
     scored = [
         scorer(
@@ -122,7 +120,7 @@ def assess(
         scorer.class_names,
         {"subsample": subsample, "groups": groups, "embedding": embedding}
         | (subject.settings if subject else {}),
-        {name: track_record(name) for name in names},
+        {name: track_record(name) for name in fitted},
         list(dict.fromkeys(notes)),
         scorer.training_details(),
         [each for _, each in scored],

@@ -86,7 +86,9 @@ class SetScorer:
             *(checks.order_warnings(train.trace, class_name) if train else []),
             *checks.preparation_warnings(test.trace, train and train.trace),
             *(
-                copy_warnings(*comparable_fingerprints([test, train]), test.input_name, train.input_name)
+                copy_warnings(
+                    *comparable_fingerprints([test, train]), test.input_name, train.input_name, noun
+                )
                 if train
                 else []
             ),

@@ -50,7 +50,7 @@ def assess(
     features: Annotated[
         str | None, Option(metavar="LAYER", help="What the forecast reads. Default: the head's input.")
     ] = None,
-    proxies: Annotated[str | None, Option(metavar="A,B", help="Default: all of them.")] = None,
+    proxies: options.Proxies = None,
     subsample: Annotated[
         int | None, Option(min=1, metavar="N", help="dsa, dsc, lsa and lsc use only N training inputs.")
     ] = None,
@@ -97,9 +97,10 @@ def assess(
     if add and not pool:
         raise BadParameter("--add needs --pool, the inputs to choose from.")
     steps = {"mean": options.numbers(mean), "std": options.numbers(std), "size": options.size(size)}
-    floors = dict(_limit("--fail-under", text, "forecast_classes") for text in fail_under or [])
-    ceilings = dict(_limit("--fail-over", text, "smallest_drop") for text in fail_over or [])
     names = options.names(proxies)
+    own = [name.rpartition(":")[2] for name in names or [] if ":" in name]
+    floors = dict(_limit("--fail-under", text, "forecast_classes", own) for text in fail_under or [])
+    ceilings = dict(_limit("--fail-over", text, "smallest_drop", own) for text in fail_over or [])
     columns = {"label_column": label_column, "text_column": text_column}
     _check_quickly(model, weights, [train, *test], pool, names, columns)
 
@@ -113,7 +114,7 @@ def assess(
     result = assessment.assess(
         test=test,
         groups=groups,
-        proxies=names and [*names, *(name for name in floors | ceilings if name not in IN_POINTS)],
+        proxies=names and [*names, *(name for name in floors | ceilings if name not in (*IN_POINTS, *own))],
         channels=channels,
         classes=classes,
         latent=latent,
@@ -147,8 +148,9 @@ def _check_quickly(
 ) -> None:
     """Refuse what can be refused before torch is imported, which takes seconds."""
     from ..data.sources import check_source
+    from ..data.user_names import split_code
     from ..models import check_model
-    from ..proxies import proxy
+    from ..proxies.registry import as_proxy
 
     columns = columns | {"has_model": bool(model)}
     if model:
@@ -158,7 +160,7 @@ def _check_quickly(
     if pool:
         check_source(pool, labels_needed=False, **columns)
     for name in proxies or []:
-        proxy(name.lower())
+        split_code(name) if ":" in name else as_proxy(name)
 
 
 def _loaded(
@@ -189,12 +191,12 @@ def _loaded(
     return given | {"model": load_model(model or "", weights)}
 
 
-def _limit(flag: str, text: str, default: str) -> tuple[str, float]:
+def _limit(flag: str, text: str, default: str, own: list[str]) -> tuple[str, float]:
     from ..assessment.results import IN_POINTS
     from ..proxies import proxy
 
-    name, _, number = (part.strip() for part in text.lower().rpartition("="))
-    name = name or default
+    name, _, number = (part.strip() for part in text.rpartition("="))
+    name = name if name in own else name.lower() or default
     try:
         limit = float(number)
     except ValueError:
@@ -205,4 +207,4 @@ def _limit(flag: str, text: str, default: str) -> tuple[str, float]:
         )
     if not math.isfinite(limit):
         raise BadParameter(f"{flag} takes a number such as 0.6, or one such as lscd=8, not {text!r}.")
-    return name if name in IN_POINTS else proxy(name).name, limit
+    return name if name in (*IN_POINTS, *own) else proxy(name).name, limit

@@ -18,6 +18,9 @@ Latent = Annotated[str, Option(metavar="LAYER", help="The latent space: logits, 
 Layers = Annotated[
     str | None, Option(metavar="A,B", help="The layers that hold the neurons. Default: every activation.")
 ]
+Proxies = Annotated[
+    str | None, Option(metavar="A,B", help="Names, or FILE.py:NAME for your own. Default: all built-in ones.")
+]
 Device = Annotated[str | None, Option(help="Default: CUDA where there is one, else the CPU.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Out = Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="The folder to write into.")]

@@ -12,10 +12,16 @@ from .outcome import Outcome
 if TYPE_CHECKING:
     from ..studies import Study
 
+RECORDED = "mnist, gtsrb, cifar10, flowers, banking77, adult, paper-mnist, paper-gtsrb, paper-cifar10"
+
 
 def run(
     study: Annotated[
-        str, Argument(metavar="PRESET|FILE.toml", help="digits, mnist, gtsrb, cifar10, svhn, or your own.")
+        str,
+        Argument(
+            metavar="PRESET|FILE.toml",
+            help=f"Your own file, or one of {RECORDED}, digits, svhn and paper-svhn.",
+        ),
     ],
     out: options.Out = None,
     mutants: Annotated[
@@ -27,6 +33,7 @@ def run(
             help="Operators, with or without a setting, or all.",
         ),
     ] = None,
+    proxies: options.Proxies = None,
     instances: Annotated[int | None, Option(min=1, help="Seeded trainings of each mutant.")] = None,
     originals: Annotated[int | None, Option(min=2, help="Seeded trainings of the original.")] = None,
     seed: Annotated[int | None, Option(min=0)] = None,
@@ -49,6 +56,7 @@ def run(
     settings = read_settings(study) if is_file else preset(study.lower(), full)
     given = {
         "mutants": None if mutants is None else tuple(options.names(mutants) or ()),
+        "proxies": None if proxies is None else tuple(options.names(proxies) or ()),
         "instances": instances,
         "originals": originals or (instances and max(instances, settings.originals)),
         "seed": seed,
@@ -65,9 +73,7 @@ def run(
 
 
 def report(
-    study: Annotated[
-        str, Argument(metavar="PRESET|DIR", help="A recorded study (mnist, gtsrb, cifar10) or a folder.")
-    ],
+    study: Annotated[str, Argument(metavar="PRESET|DIR", help=f"A study's folder, or one of {RECORDED}.")],
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:

@@ -21,7 +21,9 @@ from .errors import InputError
 from .files import datasets_dir
 from .hashing import digest
 from .image_set import ImageSet
+from .input_set import InputSet
 from .limits import check_bytes
+from .local_sets import adult, banking77, flowers
 from .pictures import PictureFiles, describe_changes
 from .readers.columns import column_for
 from .readers.delimited_files import DelimitedTable
@@ -251,7 +253,7 @@ def _count_note(count: int, published: int) -> list[str]:
     return [] if count == published else [f"{count:,} images where the published split has {published:,}"]
 
 
-BUILT_IN: dict[str, Callable[[str], ImageSet]] = {
+BUILT_IN: dict[str, Callable[[str], InputSet]] = {
     "digits": digits,
     "mnist": MNIST,
     "fashion-mnist": FASHION_MNIST,
@@ -259,4 +261,7 @@ BUILT_IN: dict[str, Callable[[str], ImageSet]] = {
     "cifar10-jpeg": cifar10_jpeg,
     "gtsrb": gtsrb,
     "svhn": svhn,
+    "flowers": flowers,
+    "banking77": banking77,
+    "adult": adult,
 }

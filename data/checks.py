@@ -63,23 +63,26 @@ def _only_favours_a_class(train: Trace) -> bool:
 
 
 def warnings_about(test: InputSet, train: InputSet) -> list[Finding]:
-    """What the images alone show."""
-    copies = copy_warnings(fingerprints(test.inputs), fingerprints(train.inputs), _image_name, _image_name)
+    """What the inputs alone show."""
+    name, prints = f"{test.kind} {{}}".format, [fingerprints(each.inputs) for each in (test, train)]
+    copies = copy_warnings(prints[0], prints[1], name, name, test.kind)
     return copies + untested_warnings(test.labels, train.labels, train.class_name, test.kind)
 
 
-def copy_warnings(test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer) -> list[Finding]:
+def copy_warnings(
+    test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer, noun: str
+) -> list[Finding]:
     """From the inputs' fingerprints."""
     found = []
     for code, among, what, name in (
-        ("leak", train, "training images", train_name),
-        ("duplicates", None, "other test images", test_name),
+        ("leak", train, f"training {noun}s", train_name),
+        ("duplicates", None, f"other test {noun}s", test_name),
     ):
         copies = first_matches(test, among)
         if len(rows := np.flatnonzero(copies >= 0)):
             examples = ", ".join(f"{test_name(row)} is {name(copies[row])}" for row in rows[:3])
             found.append(
-                Finding(code, f"{share_of(rows, len(test))} are exact copies of {what}: {examples}.")
+                Finding(code, f"{share_of(rows, len(test), noun)} are exact copies of {what}: {examples}.")
             )
     return found
 
@@ -94,12 +97,8 @@ def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer, no
     )
 
 
-def _image_name(row: int) -> str:
-    return f"image {row}"
-
-
-def share_of(rows: np.ndarray, count: int) -> str:
-    return f"{len(rows):,} of {count:,} images ({len(rows) / count:.2%})"
+def share_of(rows: np.ndarray, count: int, noun: str = "input") -> str:
+    return f"{len(rows):,} of {count:,} {noun}s ({len(rows) / count:.2%})"
 
 
 def some_of(parts: list[str], most: int) -> str:

@@ -15,5 +15,9 @@ class UndefinedError(Exception):
     """A proxy or a score has no value. The message becomes the reason that stands in its place."""
 
 
+class NotApplicableError(Exception):
+    """A fault would change nothing in this subject, or cannot reach what it changes."""
+
+
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"

@@ -151,6 +151,13 @@ def shrink(pixels: np.ndarray, longest: int) -> np.ndarray:
     return fit_picture(pixels, (*(max(1, round(side * scale)) for side in pixels.shape[:2]), pixels.shape[2]))
 
 
+def centre_square(pixels: np.ndarray, side: int, channels: int) -> np.ndarray:
+    """The largest square in the middle of a picture, at that size."""
+    height, width = pixels.shape[:2]
+    top, left = max(height - width, 0) // 2, max(width - height, 0) // 2
+    return fit_picture(pixels[top : top + width, left : left + height], (side, side, channels))
+
+
 def reshape(images: np.ndarray, shape: Shape, source: str) -> Decoded:
     """Bring decoded images to `shape`, with the same result as `decode` gives for their files."""
     if images.shape[1:] == shape:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -13,14 +14,16 @@ from ..data.errors import InputError, describe
 from ..data.examples import Examples
 from ..data.hashing import digest
 from ..data.tensor_files import checksum
+from ..models.card import chosen_steps
 from ..models.devices import pick_device
 from ..models.forward import main_output
 from ..models.loading import build_model
+from ..models.preprocessing import PLAIN
+from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
-from ..models.training import predict
 from ..models.user_code import code_digest
-from ..mutation import instances
-from ..mutation.operators import Mutant, NotApplicableError
+from ..mutation import estimators, instances
+from ..mutation.operators import OPERATORS, Mutant, NotApplicableError
 from ..mutation.subject import Subject
 from .store import WEIGHTS
 
@@ -45,6 +48,13 @@ class Job:
 
     def __str__(self) -> str:
         return f"instance {self.instance} of {self.name}"
+
+
+class Jobs(tuple[Job, ...]):
+    """Instances of one mutant that train together."""
+
+    def __str__(self) -> str:
+        return str(self[0])
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,7 @@ def plan_jobs(
         # the control does, for no better reason.
         name = mutant and mutant.name
         own_seed = int(digest(seed, name, instance)[:7], 16)
-        key = digest(TRAINING_VERSION, subject_key, name, own_seed, parent and parent.key)
+        key = digest(TRAINING_VERSION, subject_key, name, own_seed, parent and parent.key, *_own_code(mutant))
         return Job(mutant, instance, own_seed, key, work, parent)
 
     plan = Plan([job(None, instance, 1) for instance in range(originals)], {}, {}, classes)
@@ -89,39 +99,73 @@ def plan_jobs(
         except NotApplicableError as reason:
             plan.not_applicable[mutant] = str(reason)
             continue
-        parents = plan.originals if mutant.stage == "weights" else [None] * originals
+        except Exception:  # someone's own operator raises again in its jobs, which report it
+            if OPERATORS[mutant.operator].is_built_in:
+                raise
+            work = 1
+        parents = plan.originals if mutant.acts_after_training else [None] * originals
         plan.mutants[mutant] = [job(mutant, i, work, parents[i]) for i in range(instance_count)]
     return plan
 
 
-def run_job(subject: Subject, job: Job, parent_weights: bytes | None, device: str | None) -> bytes:
-    """Return the content of the job's weights file."""
-    torch.optim.SGD(
-        [torch.zeros(1)]
-    )  # a process's first optimiser imports for seconds, which is no job's cost
-    target = pick_device(device)
+def run_jobs(
+    subject: Subject, jobs: Sequence[Job], parent_weights: bytes | None, device: str | None
+) -> list[bytes]:
+    """Return the contents of the weights files of some instances of one mutant."""
+    torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports for seconds, which is no job's cost
+    target, mutant = pick_device(device), jobs[0].mutant
     clock = time.thread_time if target.type == "cpu" else time.perf_counter  # a busy machine adds nothing
     start = clock()
-    if job.mutant and parent_weights:
-        model = instances.mutate_weights(
-            subject, job.mutant, job.seed, safetensors.torch.load(parent_weights)
-        )
+    if subject.is_estimator:  # its answers are stored in the place of weights
+        fitted, sets = estimators.fit_instance(subject, mutant, jobs[0].seed), (subject.train, subject.test)
+        states = [{each.digest: torch.from_numpy(estimators.predict_instance(fitted, each)) for each in sets}]
     else:
-        model = instances.train_instance(subject, job.mutant, job.seed, target)
-    info = {"mutant": job.name, "instance": job.instance, "seed": job.seed}
-    return WEIGHTS.encode(model.state_dict(), info | {"seconds": clock() - start})
+        if mutant and parent_weights:
+            models = [
+                instances.mutate_weights(
+                    subject, mutant, jobs[0].seed, safetensors.torch.load(parent_weights)
+                )
+            ]
+        else:
+            models = instances.train_instances(subject, mutant, [job.seed for job in jobs], target)
+        states = [instances.weights_to_keep(model, subject.network) for model in models]
+    seconds = (clock() - start) / len(jobs)
+    return [
+        WEIGHTS.encode(
+            state, {"mutant": job.name, "instance": job.instance, "seed": job.seed, "seconds": seconds}
+        )
+        for job, state in zip(jobs, states, strict=True)
+    ]
+
+
+def restore_job(subject: Subject, job: Job, weights: bytes) -> Any:
+    if subject.is_estimator:
+        return estimators.fit_instance(subject, job.mutant, job.seed)
+    return instances.restore(subject, job.mutant, safetensors.torch.load(weights))
 
 
 def predict_job(
     subject: Subject, job: Job, weights: bytes, pool: Examples | None, device: str | None
 ) -> np.ndarray:
     """Without a pool, predict the training set, which the worker has already."""
-    model = instances.restore(subject, job.mutant, safetensors.torch.load(weights))
+    inputs = pool or subject.train
+    if subject.is_estimator and inputs.digest in (answers := safetensors.torch.load(weights)):
+        return answers[inputs.digest].numpy()
+    model = restore_job(subject, job, weights)
+    if subject.is_estimator:
+        return estimators.predict_instance(model, inputs)
     with instances.seeded(job.seed):
-        return predict(model, pool or subject.train, pick_device(device))
+        return instances.predict_instance(subject, job.mutant, model, inputs, pick_device(device))
+
+
+def _own_code(mutant: Mutant | None) -> list[str]:
+    operator = mutant and OPERATORS[mutant.operator]
+    return [code_digest(operator.apply)] if operator and not operator.is_built_in else []
 
 
 def _subject_key(subject: Subject) -> str:
+    if subject.is_estimator:
+        return digest(subject.train.digest, code_digest(subject.network))
     model = instances.build(subject, None, 0)
     with instances.seeded(1):
         other = instances.build(subject, None, 1).state_dict()
@@ -131,6 +175,11 @@ def _subject_key(subject: Subject) -> str:
     recipe = vars(subject.recipe) if isinstance(subject.recipe, Recipe) else code_digest(subject.recipe)
     if isinstance(recipe, dict):
         recipe = {name: float(value) if isinstance(value, int) else value for name, value in recipe.items()}
+        recipe = {name: value for name, value in recipe.items() if name != "constant" or value}  # as released
+    steps = chosen_steps(subject.preprocessing) | {"function": subject.preprocessing.identity}
+    preprocessing = [] if subject.preprocessing == PLAIN else [steps]
+    if isinstance(subject.network, FineTuning):
+        return digest(subject.train.digest, subject.network.layers, checksum(loaded), recipe, preprocessing)
     # What custom modules keep as plain attributes, such as values from a settings file, is not printed.
     custom = [module for module in model.modules() if not type(module).__module__.startswith("torch.")]
     attributes = [
@@ -140,11 +189,15 @@ def _subject_key(subject: Subject) -> str:
         if name not in vars(nn.Module())
     ]
     network = code_digest(subject.network), repr(model), checksum(loaded)
-    return digest(subject.train.digest, *network, recipe, *attributes)
+    return digest(subject.train.digest, *network, recipe, *attributes, *preprocessing)
 
 
 def _check_network(subject: Subject) -> int | None:
     """Return the number of classes, or None for regression."""
+    if subject.is_estimator:
+        if subject.train.is_regression or not hasattr(subject.network(), "predict_proba"):
+            raise InputError("An estimator must be a classifier with predict_proba.")
+        return int(max(subject.train.targets.max(), subject.test.targets.max(), 1)) + 1
     with instances.seeded(0):
         model = build_model(subject.network, "the network factory")
         if model is subject.network():

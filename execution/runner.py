@@ -2,26 +2,29 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from ..data.checks import near_chance
 from ..data.errors import InputError
 from ..data.examples import Examples
 from ..data.hashing import digest
-from ..data.image_set import ImageSet
+from ..data.input_set import InputSet
 from ..data.progress import progress_bar
 from ..data.tensor_files import checksum
 from ..models.devices import pick_device
-from ..mutation import accounting, instances
+from ..mutation import accounting
 from ..mutation.operators import Mutant
 from ..mutation.operators import mutants as expand
 from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
-from .jobs import Job, Plan, plan_jobs, predict_job, run_job
+from .jobs import Job, Jobs, Plan, plan_jobs, predict_job, restore_job, run_jobs
+from .shortcuts import Shortcuts, find_shortcuts
 from .store import PREDICTIONS, WEIGHTS, Cache, exclusive
 from .workers import Failure, Workers
 
@@ -29,6 +32,7 @@ log = logging.getLogger(__name__)
 
 DIVERGES = "The unmutated subject diverges: its output is not finite. Check its recipe."
 WORKERS_PER_GPU = 4
+HEADS_AT_ONCE = 10
 LEAST_WORK = 0.02  # an after-training job's share of the progress bar
 
 
@@ -39,7 +43,7 @@ def run_mutants(
     mutants: str | Iterable[str | Mutant] = "all",
     instances: int = 5,
     originals: int = 10,
-    pool: Examples | ImageSet | None = None,
+    pool: InputSet | None = None,
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -50,7 +54,7 @@ def run_mutants(
     The pool is by default the subject's test set. `workers` local processes do the work (0: this process),
     or the Dask cluster at `scheduler`.
     """
-    inputs = subject.test if pool is None else Examples.of(pool)
+    inputs = subject.test if pool is None else subject.examples_of(pool)
     subject.check_fits(inputs)
     plan = plan_jobs(subject, expand(mutants), instances, originals, seed)
     with start_workers(workers, scheduler, device) as started, exclusive(Path(out)):
@@ -96,37 +100,60 @@ class Runner:
         self.reused = sum(self._note_if_finished(job) for job in plan.jobs)
 
     def announce(self) -> None:
+        for note in self.shortcuts.notes:
+            log.info("%s", note)
         if self.reused:
             log.info(
                 "Resuming: %d of %d trainings are in %s already.", self.reused, len(self.plan.jobs), self.out
             )
+
+    @cached_property
+    def shortcuts(self) -> Shortcuts:
+        return find_shortcuts(self.subject, self.plan)
 
     def train(self, jobs: Sequence[Job], description: str = "Training") -> None:
         pending = [job for job in jobs if job not in self.checksums]
         with progress_bar(description, sum(max(job.work, LEAST_WORK) for job in pending)) as progress:
             for stage in ([j for j in pending if not j.parent], [j for j in pending if j.parent]):
                 tasks = (
-                    (job, (self.shared_subject, job, job.parent and self.read(job.parent), self.device))
-                    for job in self._alive(stage)
+                    (
+                        some,
+                        (
+                            self.shared_subject,
+                            some,
+                            some[0].parent and self.read(some[0].parent),
+                            self.device,
+                        ),
+                    )
+                    for some in self._together(stage)
+                    if some[0].mutant not in self._failures
                 )
-                for job, result in self.workers.map(run_job, tasks):
-                    if not self._failed(job, result):
-                        self.weights.put(job.key, result)
+                for some, results in self.workers.map(run_jobs, tasks):
+                    for job, content in (
+                        () if self._failed(some[0], results) else zip(some, results, strict=True)
+                    ):
+                        self.weights.put(job.key, content)
                         self._note_if_finished(job)
-                    progress.update(max(job.work, LEAST_WORK))
+                    progress.update(sum(max(job.work, LEAST_WORK) for job in some))
+
+    def _together(self, jobs: list[Job]) -> Iterator[Jobs]:
+        for _, group in groupby(jobs, lambda job: job.mutant):
+            alike = list(group)
+            size = HEADS_AT_ONCE if not alike[0].parent and self.shortcuts.only_a_head_trains else 1
+            yield from (Jobs(alike[start : start + size]) for start in range(0, len(alike), size))
 
     def read(self, job: Job) -> bytes:
         return self.weights.path(job.key).read_bytes()
 
-    def model(self, job: Job) -> nn.Module:
-        return instances.restore(self.subject, job.mutant, WEIGHTS.read(self.weights.path(job.key))[0])
+    def model(self, job: Job) -> Any:
+        return restore_job(self.subject, job, self.read(job))
 
     def table(self, pool: Examples) -> PredictionTable:
         if self.plan.classes and pool.targets.max() >= self.plan.classes:
             raise InputError(f"The subject's data has no class {pool.targets.max()}.")
         test, train = self.subject.test, self.subject.train
         on_pool = self.predict(pool, "Predicting the pool")
-        if np.array_equal(pool.inputs[: len(test)], test.inputs):
+        if pool.take(slice(len(test))).digest == test.digest:
             on_test = {job: predictions[: len(test)] for job, predictions in on_pool.items()}
         else:
             on_test = self.predict(test, "Predicting the test set")

@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from .loading import load_model
     from .networks import convnet, lenet5, tiny_convnet
     from .preprocessing import Preprocessing
+    from .pretrained import FineTuning
     from .recipe import Recipe
     from .tracing import Tracer
 
 __all__ = [
+    "FineTuning",
     "Preprocessing",
     "Recipe",
     "Tracer",
@@ -24,6 +26,7 @@ __all__ = [
 ]
 __getattr__ = on_first_use(
     __name__,
+    FineTuning=".pretrained",
     Preprocessing=".preprocessing",
     Recipe=".recipe",
     Tracer=".tracing",

@@ -88,7 +88,8 @@ class Estimator(nn.Module):
                     f"{MOST_FEATURES}, which roughly keeps their distances."
                 )
             values = values @ self._projection
-        features = np.array(values.toarray() if sparse.issparse(values) else values, np.float32)
+        # Trees take columns unscaled, and one of large numbers would drown the others.
+        features = np.arcsinh(values.toarray() if sparse.issparse(values) else values, dtype=np.float32)
         return features if np.isfinite(features).all() else None
 
 

@@ -1,25 +1,21 @@
 """Load a model from wherever it is: the user's code and weights, a saved folder, a file or an object."""
 
-import importlib
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from torch import nn
 
 from ..data.errors import InputError, describe
-from ..data.hashing import digest
+from ..data.user_names import load_name
 from .card import CARD, Card
 from .checkpoints import load_weights
 from .estimators import Estimator
 from .hub import load_from_hub
 from .onnx_classifier import load_onnx
-from .specs import check_model, split_code
+from .specs import check_model
 
 
 def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module:
@@ -29,7 +25,7 @@ def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module
     """
     if (stored_as := check_model(spec, weights)) != "code":
         return load_onnx(Path(spec).expanduser()) if stored_as == "onnx" else load_from_hub(spec)
-    model = _as_torch(_called(load_callable(str(spec)), str(spec)), f"{spec} returned a")
+    model = _as_torch(call_factory(load_callable(str(spec)), str(spec)), f"{spec} returned a")
     if weights is not None and (notes := load_weights(model, weights)):
         replace(getattr(model, CARD, Card()), notes=notes).attached_to(model)
     return model
@@ -43,12 +39,12 @@ def as_module(model: Any) -> tuple[nn.Module, Card]:
 
 
 def build_model(factory: Callable[[], Any], name: str) -> nn.Module:
-    if not isinstance(model := _called(factory, name), nn.Module):
+    if not isinstance(model := call_factory(factory, name), nn.Module):
         raise InputError(f"{name} returned a {type(model).__name__}, not a torch.nn.Module.")
     return model
 
 
-def _called(factory: Callable[[], Any], name: str) -> Any:
+def call_factory(factory: Callable[[], Any], name: str) -> Any:
     try:
         return factory()
     except Exception as error:  # the user's code can raise anything
@@ -65,7 +61,7 @@ def _as_torch(model: Any, called: str) -> nn.Module:
 
 def load_transform(spec: str) -> Callable[[Any], Any]:
     """`spec` names a transform, or a function without arguments that returns one."""
-    found = _load_name(spec)
+    found = load_name(spec)
     try:
         builds = inspect.isfunction(found) and not inspect.signature(found).parameters
         transform = found() if builds else found
@@ -77,32 +73,7 @@ def load_transform(spec: str) -> Callable[[Any], Any]:
 
 
 def load_callable(spec: str) -> Callable[..., Any]:
-    found = _load_name(spec)
+    found = load_name(spec)
     if not callable(found) or isinstance(found, nn.Module):
         raise InputError("{} has no function or class named {}.".format(*spec.rsplit(":", 1)))
     return found
-
-
-def _load_name(spec: str) -> Any:
-    location, name = split_code(spec)
-    try:
-        module = _import_file(Path(location)) if location.endswith(".py") else _import_module(location)
-    except Exception as error:  # the user's code can raise anything
-        raise InputError(f"Importing {location} raised {describe(error)}") from error
-    return getattr(module, name, None)
-
-
-def _import_module(name: str) -> ModuleType:
-    if "" not in sys.path:
-        sys.path.append("")  # a console script does not look in the current folder by itself
-    return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> ModuleType:
-    path = path.resolve()
-    sys.path.insert(0, str(path.parent))  # its neighbours, which it may import as late as its forward pass
-    spec = importlib.util.spec_from_file_location(f"user_code_{digest(str(path))[:8]}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -1,8 +1,11 @@
 """The built-in networks. Each takes pixel / 255."""
 
 from collections import OrderedDict
+from itertools import chain
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 def lenet5(classes: int = 10) -> nn.Module:
@@ -70,3 +73,51 @@ class Standardise(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         centred = images - images.mean((1, 2, 3), keepdim=True)
         return centred / (centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 0.02)
+
+
+def paper_lenet5() -> nn.Module:
+    """The LSCD paper's LeNet-5, with average pooling and a dropout that only its mutants switch on."""
+    layers = OrderedDict(lenet5().named_children()) | {"pool1": nn.AvgPool2d(2), "pool2": nn.AvgPool2d(2)}
+    last = layers.pop("fc3")
+    return nn.Sequential(OrderedDict(**layers, dropout=nn.Dropout(0), fc3=last))
+
+
+def paper_convnet(classes: int = 43) -> nn.Module:
+    """The LSCD paper's network for GTSRB: a spatial transformer, three convolutions and two dense layers."""
+    stages = [
+        (
+            nn.Conv2d(before, after, kernel),
+            nn.LeakyReLU(),
+            nn.MaxPool2d(2),
+            nn.BatchNorm2d(after),
+            nn.Dropout2d(),
+        )
+        for before, after, kernel in ((3, 100, 5), (100, 150, 3), (150, 250, 3))
+    ]
+    head = nn.Flatten(), nn.Linear(1000, 350), nn.ReLU(), nn.Dropout(), nn.Linear(350, classes)
+    return nn.Sequential(Standardise(), SpatialTransformer(), *chain(*stages), *head)
+
+
+class SpatialTransformer(nn.Module):
+    """Learns an affine map that straightens each 32×32 image. Jaderberg and others, NeurIPS 2015."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.locate = nn.Sequential(
+            *(
+                nn.Conv2d(3, 8, 7),
+                nn.MaxPool2d(2),
+                nn.ReLU(),
+                nn.Conv2d(8, 10, 5),
+                nn.MaxPool2d(2),
+                nn.ReLU(),
+            ),
+            *(nn.Flatten(), nn.Linear(160, 32), nn.ReLU(), last := nn.Linear(32, 6)),
+        )
+        last.load_state_dict({"weight": torch.zeros(6, 32), "bias": torch.eye(2, 3).flatten()})
+
+    def forward(self, images: Tensor) -> Tensor:
+        grid = functional.affine_grid(
+            self.locate(images).view(-1, 2, 3), [*images.shape], align_corners=False
+        )
+        return functional.grid_sample(images, grid, align_corners=False)

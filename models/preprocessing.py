@@ -25,12 +25,14 @@ class Preprocessing:
 
     `size`, `channels` and `transform` act on one input at a time. `function` takes a batch (NHWC pixels, a
     list of texts or a DataFrame), returns what the model takes, and replaces the steps after it.
-    `identity` stands for the code of the two in the trace cache.
+    `fault` is a planted mistake, which changes each batch before them. `identity` stands for the user's
+    code in the trace cache.
     """
 
     size: tuple[int, int] | None = None  # height, width
     channels: int | None = None
     transform: Callable[[Any], Any] | None = None  # takes a PIL image of any size, or a text
+    fault: Callable[[Any], Any] | None = None
     function: Callable[[Any], Any] | None = None
     crop: int | None = None
     bgr: bool = False
@@ -87,6 +89,8 @@ class Preprocessing:
         self, batch: Any, device: torch.device, memory: torch.memory_format = torch.contiguous_format
     ) -> Any:
         """Apply the steps for a batch, and return the model's input on the device."""
+        if self.fault is not None:
+            batch = self.fault(_own_copy(batch))
         if self.function is not None:
             try:
                 return _placed(self.function(_own_copy(batch)), device)

@@ -39,7 +39,7 @@ REGRESSION_LOSSES: dict[str, Loss] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The learning rate rises for the first fifth of the steps and then falls to zero, both linearly.
+    """The learning rate rises for a fifth of the steps and then falls to zero, unless it is `constant`.
 
     `epochs` may be a fraction. `loss` defaults to cross-entropy, and to MSE for regression.
     """
@@ -51,6 +51,7 @@ class Recipe:
     loss: str | None = None
     weight_decay: float = 0
     zero_gradients: bool = True
+    constant: bool = False
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "learning_rate"):

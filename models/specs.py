@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ..data.errors import InputError, describe
 from ..data.extras import library
+from ..data.user_names import split_code
 
 Format = Literal["code", "onnx", "hub"]
 EXPECTED = "Expected file.py:name, module:name, an ONNX file, or a Hugging Face or timm folder or OWNER/NAME"
@@ -25,16 +26,6 @@ def check_model(spec: str | Path, weights: str | Path | None = None) -> Format:
     if found == "hub":
         hub_config(spec)
     return found
-
-
-def split_code(spec: str) -> tuple[str, str]:
-    """The file or module, and the name in it."""
-    location, _, name = spec.rpartition(":")
-    if not location or not name.isidentifier():
-        raise InputError(f"Expected file.py:name or module:name, and got {spec!r}.")
-    if location.endswith(".py") and not Path(location).is_file():
-        raise InputError(f"There is no file {location}.")
-    return location, name
 
 
 def split_weights(weights: str | Path) -> tuple[Path, str | None]:

@@ -5,7 +5,6 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import PIL
 
 from ..data.copies import fingerprint, fingerprints
 from ..data.errors import InputError
-from ..data.files import cache_dir
+from ..data.files import cache_dir, drop_oldest
 from ..data.hashing import digest
 from ..data.input_set import InputSet
 from ..data.pictures import describe_changes
@@ -69,7 +68,7 @@ def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     with suppress(OSError):  # a full or read-only cache only costs time
         if sum(table.nbytes for table in _tables(traced.trace).values()) < CACHE_BYTES:
             save_trace(traced, entry)
-            _drop_oldest(entry.parent)
+            drop_oldest(entry.parent.glob("*.npz"), CACHE_BYTES)
     return traced
 
 
@@ -132,10 +131,3 @@ def _alike(cached: Trace, fresh: Trace) -> bool:
         old[name].shape == table.shape and np.abs(old[name] - table).max() <= 1e-4 * np.abs(table).max()
         for name, table in new.items()
     )
-
-
-def _drop_oldest(folder: Path) -> None:
-    used = 0
-    for entry in sorted(folder.glob("*.npz"), key=lambda entry: -entry.stat().st_mtime):
-        if (used := used + entry.stat().st_size) > CACHE_BYTES:
-            entry.unlink()

@@ -1,7 +1,7 @@
 """Operators, prediction tables, kill rules, aggregators and budgeted selection."""
 
 from .kill_rules import DetectionRule, DisagreementRule, InputRule, KillRule, StatisticalRule, ThresholdRule
-from .operators import mutants
+from .operators import NotApplicableError, mutants, operator
 from .scores import SCORES, MutationScore, mutation_scores, over_mutants, over_operators
 from .selection import select
 from .statistics import statistical_kill
@@ -15,12 +15,14 @@ __all__ = [
     "InputRule",
     "KillRule",
     "MutationScore",
+    "NotApplicableError",
     "PredictionTable",
     "StatisticalRule",
     "Subject",
     "ThresholdRule",
     "mutants",
     "mutation_scores",
+    "operator",
     "over_mutants",
     "over_operators",
     "select",

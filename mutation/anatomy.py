@@ -1,7 +1,7 @@
 """The parts of a network that really run, found by running it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ Part = TypeVar("Part", bound=nn.Module)
 
 
 class Anatomy:
-    def __init__(self, model: nn.Module, sample: torch.Tensor) -> None:
+    def __init__(self, model: nn.Module, sample: Any) -> None:
         self.model = model
         self._ran: dict[nn.Module, None] = {}
         counter = _ActivationCounter()
@@ -25,7 +25,7 @@ class Anatomy:
             for module in model.modules():
                 if not isinstance(module, torch.jit.ScriptModule):
                     hooks.enter_context(module.register_forward_hook(self._note))
-            self.output = model(sample)
+            self.output = model(**sample) if isinstance(sample, Mapping) else model(sample)
         self.activations = counter.counts
         self.layers: list[WeightLayer] = [module for module in self._ran if isinstance(module, WeightLayer)]
 

@@ -1,8 +1,9 @@
 """Make one instance of the original (`mutant` None) or of a mutant, and rebuild it from its weights."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +11,12 @@ from torch import nn
 
 from ..data.examples import Examples
 from ..data.tensor_files import checksum
-from ..models.devices import model_input, to_device
+from ..models.devices import to_device
+from ..models.prefix_cache import from_the_cut
+from ..models.preprocessing import Preprocessing
+from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
-from ..models.training import step_count, train
+from ..models.training import predict, step_count, train, train_heads
 from .anatomy import Anatomy
 from .operators import Mutant, NotApplicableError
 from .subject import Subject
@@ -22,44 +26,105 @@ CPU = torch.device("cpu")
 
 
 def train_instance(subject: Subject, mutant: Mutant | None, seed: int, device: torch.device) -> nn.Module:
-    examples = _examples(subject, mutant, seed)
-    model = build(subject, mutant, seed)
-    with seeded(seed + 1):  # anew, in case the factory set a seed of its own
-        if isinstance(subject.recipe, Recipe):
-            train(model, examples, _recipe(subject, subject.recipe, mutant), seed, device)
-        else:  # copies, which the user's function is free to change
-            inputs = model_input(to_device(examples.inputs.copy(), device))
-            targets = to_device(examples.targets.copy(), device)
-            returned = subject.recipe(model.to(device).train(), inputs, targets, seed)
+    return train_instances(subject, mutant, [seed], device)[0]
+
+
+def train_instances(
+    subject: Subject, mutant: Mutant | None, seeds: Sequence[int], device: torch.device
+) -> list[nn.Module]:
+    """One for each seed. Where only a dense head trains, they train as one batch."""
+    models, steps = [build(subject, mutant, seed) for seed in seeds], steps_of(subject, mutant, "training")
+    data = [examples_of(subject, mutant, seed) for seed in seeds]
+    if not isinstance(subject.recipe, Recipe):
+        for model, examples, seed in zip(models, data, seeds, strict=True):
+            inputs = steps.of_batch(examples.inputs.copy(), device)  # which the user's function may change
+            with seeded(seed + 1):
+                returned = subject.recipe(
+                    model.to(device).train(), inputs, to_device(examples.targets.copy(), device), seed
+                )
             if isinstance(returned, nn.Module) and returned is not model:
                 model.load_state_dict(getattr(returned, "_orig_mod", returned).state_dict())
-    return model
+        return models
+    recipe = _recipe(subject, subject.recipe, mutant)
+    tails, inputs, left = zip(
+        *(from_the_cut(*pair, steps, device) for pair in zip(models, data, strict=True)), strict=True
+    )
+    if seeds[1:] and all(map(is_head, tails, inputs)) and len(set(map(len, inputs))) == 1:
+        train_heads(tails, inputs, recipe, seeds, device)
+        return models
+    for model, tail, examples, own_steps, seed in zip(models, tails, inputs, left, seeds, strict=True):
+        with seeded(seed + 1):  # anew, in case the factory set a seed of its own
+            model.train()
+            train(tail, examples, recipe, seed, device, own_steps)
+    return [model.eval() for model in models]
+
+
+def is_head(tail: nn.Module, examples: Examples) -> bool:
+    plain = type(tail) is nn.Linear and tail.bias is not None and not examples.is_regression
+    return plain and isinstance(examples.inputs, np.ndarray) and examples.inputs.ndim == 2
+
+
+def predict_instance(
+    subject: Subject, mutant: Mutant | None, model: nn.Module, inputs: Examples, device: torch.device
+) -> np.ndarray:
+    steps = steps_of(subject, mutant, "serving")
+    if not (mutant and mutant.stage == "weights"):  # whose prefix is used only once
+        model, inputs, steps = from_the_cut(model, inputs, steps, device)
+    return predict(model, inputs, device, steps)
+
+
+def steps_of(subject: Subject, mutant: Mutant | None, phase: str) -> Preprocessing:
+    if mutant and (mutant.stage, mutant.setting) == ("preprocessing", phase):
+        return mutant.apply(subject.preprocessing, subject.train)
+    return subject.preprocessing
+
+
+def weights_to_keep(model: nn.Module, network: Any) -> dict[str, torch.Tensor]:
+    """All of them, but for those that are still as they were pretrained."""
+    pretrained = _pretrained(network)
+    return {
+        name: values
+        for name, values in model.state_dict().items()
+        if name not in pretrained or not torch.equal(values.cpu(), pretrained[name])
+    }
+
+
+def load_kept(model: nn.Module, network: Any, weights: Weights) -> nn.Module:
+    own = model.state_dict()
+    model.load_state_dict(
+        {name: w for name, w in _pretrained(network).items() if name in own} | dict(weights)
+    )
+    return model.eval()
+
+
+def _pretrained(network: Any) -> dict[str, torch.Tensor]:
+    return network.backbone.network.state_dict(prefix="backbone.") if isinstance(network, FineTuning) else {}
 
 
 def mutate_weights(subject: Subject, mutant: Mutant, seed: int, original: Weights) -> nn.Module:
     model = restore(subject, None, original)
     with seeded(seed), torch.no_grad():
-        mutant.apply(anatomy(subject, model))
+        if mutant.stage == "weights":
+            mutant.apply(anatomy(subject, model))
     return model
 
 
 def restore(subject: Subject, mutant: Mutant | None, weights: Weights) -> nn.Module:
-    model = build(subject, mutant, 0)
-    model.load_state_dict(weights)
-    return model.eval()
+    return load_kept(build(subject, mutant, 0), subject.network, weights)
 
 
 def build(subject: Subject, mutant: Mutant | None, seed: int) -> nn.Module:
     with seeded(seed):
         model = subject.network().cpu()
-        network = anatomy(subject, model)  # also gives lazy modules their shapes
         if mutant and mutant.stage == "network":
-            mutant.apply(network)
+            mutant.apply(anatomy(subject, model))
+        elif not isinstance(subject.network, FineTuning):
+            anatomy(subject, model)  # gives lazy modules their shapes
     return model
 
 
 def anatomy(subject: Subject, model: nn.Module) -> Anatomy:
-    return Anatomy(model, model_input(to_device(subject.train.inputs[:2].copy(), CPU)))
+    return Anatomy(model, subject.preprocessing.of_batch(subject.train.inputs[:2].copy(), CPU))
 
 
 def rehearse(subject: Subject, mutant: Mutant) -> float:
@@ -67,6 +132,14 @@ def rehearse(subject: Subject, mutant: Mutant) -> float:
 
     Raises `NotApplicableError` if the fault changes nothing.
     """
+    if mutant.stage != "data" and (mutant.stage == "estimator") != subject.is_estimator:
+        raise NotApplicableError(f"it is for {'networks' if subject.is_estimator else 'estimators'}")
+    if mutant.stage == "estimator":
+        mutant.apply(subject.network())
+        return 1
+    if mutant.stage == "preprocessing":
+        mutant.apply(subject.preprocessing, subject.train)
+        return 0 if mutant.acts_after_training else 1
     if mutant.stage == "weights":
         untrained = build(subject, None, 0).state_dict()
         with seeded(0):  # random values, since untrained ones may be all equal
@@ -78,7 +151,7 @@ def rehearse(subject: Subject, mutant: Mutant) -> float:
         build(subject, mutant, 0)
         return 1
     if mutant.stage == "data":
-        examples = _examples(subject, mutant, 0)
+        examples = examples_of(subject, mutant, 0)
         if examples.digest == subject.train.digest:
             raise NotApplicableError("it would change no training example")
         return len(examples) / len(subject.train)
@@ -105,7 +178,7 @@ def seeded(seed: int) -> Iterator[None]:
             np.random.set_state(numpy_state)
 
 
-def _examples(subject: Subject, mutant: Mutant | None, seed: int) -> Examples:
+def examples_of(subject: Subject, mutant: Mutant | None, seed: int) -> Examples:
     if mutant and mutant.stage == "data":
         return mutant.apply(subject.train, np.random.default_rng(seed))
     return subject.train

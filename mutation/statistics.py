@@ -57,7 +57,7 @@ def compare(
 
 
 def beyond_prediction_bound(reference: np.ndarray, found: np.ndarray, higher_is_better: bool) -> np.ndarray:
-    """Which qualities are worse than the one-sided 95% bound for one more of `reference`, by the last axis."""
+    """Say which are worse than the one-sided 95% bound for one more of `reference`, by the last axis."""
     reference, losses = (-side if higher_is_better else side for side in (reference, found))
     count = reference.shape[-1]
     width = special.stdtrit(count - 1, 1 - ALPHA) * np.sqrt(1 + 1 / count)

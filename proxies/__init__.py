@@ -1,6 +1,7 @@
 """Adequacy proxies: a trace in, a number out."""
 
+from .base import Proxy
 from .fitted import Fitted, Score, Scorer
 from .registry import fit_proxies, proxy, proxy_names
 
-__all__ = ["Fitted", "Score", "Scorer", "fit_proxies", "proxy", "proxy_names"]
+__all__ = ["Fitted", "Proxy", "Score", "Scorer", "fit_proxies", "proxy", "proxy_names"]

@@ -28,6 +28,13 @@ class Proxy(ABC):
     has_per_input: ClassVar[bool] = False
     is_baseline: ClassVar[bool] = False
     grows_with_size: ClassVar[bool] = False
+    is_surprise: ClassVar[bool] = False  # its value for an input says how unusual that input is
+    forecasts: ClassVar[str | None] = None  # the score of the model's mutants that it estimates
+    cost: ClassVar[str] = "one pass over the traces"
+
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith(f"{__package__}.") and not hasattr(self, "function")
 
     @property
     def settings(self) -> dict[str, Any]:

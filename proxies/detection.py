@@ -35,7 +35,7 @@ class DetectionForecast(Proxy):
     It needs only the test set's logits. A training set adds the classes' sizes and the scale of the logits.
     """
 
-    reads = ("logits",)
+    reads, forecasts = ("logits",), "detection"
 
     def learn(self, training: Training) -> Prior:
         train = training.trace
@@ -92,7 +92,7 @@ class _Power(Table):
         return ndtr((errors[:, 1:] - bound) / spread).mean(axis=1)
 
     def _exposure_to_classes(self, sets: RowBatch) -> np.ndarray:
-        """A model that favours a class mends its inputs and breaks their rivals'. Balanced sets net little."""
+        """Favouring a class mends its inputs and breaks its rivals'. In a balanced set the two cancel."""
         slopes, cells = self._variances[sets.rows, 0], len(sets) * self._class_count
         mended, broken = (
             np.bincount(sets.owners * self._class_count + classes[sets.rows], slopes, cells)

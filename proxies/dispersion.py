@@ -1,8 +1,10 @@
 """Latent space class dispersion."""
 
 import numpy as np
+import pandas as pd
 
 from ..data import Trace
+from ..data.errors import UndefinedError
 from .base import Proxy
 from .parts import name_classes, rows_by_class
 from .tables import Mean, Table
@@ -30,14 +32,38 @@ class ClassDispersion(Proxy):
         }
 
     def tabulate(self, learnt: dict[int, np.ndarray], pool: Trace) -> Table:
-        distances = np.full(len(pool), np.nan)
-        tested = rows_by_class(pool.labels)
-        for c in tested.keys() & learnt.keys():
-            offsets = pool.latent[tested[c]] - learnt[c]
-            distances[tested[c]] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-        notes = []
-        if untested := set(range(pool.class_count)) - tested.keys():
-            notes.append(f"Left out {name_classes(untested)}: no test inputs.")
-        if unlearnt := tested.keys() - learnt.keys():
-            notes.append(f"Left out {name_classes(unlearnt)}: no training input that the model gets right.")
-        return Mean(distances, pool, notes, balanced=True)
+        return _dispersion(learnt, 1, pool)
+
+
+class RelativeDispersion(Proxy):
+    """`lscd` of the test set over that of the training set, so that the size of the logits cancels."""
+
+    learns_from, reads, has_per_input = ("logits", "latent"), ("latent",), True
+
+    def learn(self, training: Training) -> tuple[dict[int, np.ndarray], float]:
+        centroids = ClassDispersion("lscd").learn(training)
+        distances = pd.Series(_distances(centroids, training.trace))
+        if not (usual := float(distances.groupby(training.trace.labels).mean().mean())) > 0:
+            raise UndefinedError("The training inputs all lie on their centroids.")
+        return centroids, usual
+
+    def tabulate(self, learnt: tuple[dict[int, np.ndarray], float], pool: Trace) -> Table:
+        return _dispersion(*learnt, pool)
+
+
+def _distances(centroids: dict[int, np.ndarray], pool: Trace) -> np.ndarray:
+    distances = np.full(len(pool), np.nan)
+    for c, rows in rows_by_class(pool.labels).items():
+        if c in centroids:
+            offsets = pool.latent[rows] - centroids[c]
+            distances[rows] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    return distances
+
+
+def _dispersion(centroids: dict[int, np.ndarray], unit: float, pool: Trace) -> Table:
+    tested, notes = set(np.unique(pool.labels).tolist()), []
+    if untested := set(range(pool.class_count)) - tested:
+        notes.append(f"Left out {name_classes(untested)}: no test inputs.")
+    if unlearnt := tested - centroids.keys():
+        notes.append(f"Left out {name_classes(unlearnt)}: no training input that the model gets right.")
+    return Mean(_distances(centroids, pool) / unit, pool, notes, balanced=True)

@@ -1,13 +1,15 @@
 """A fitted proxy: checks the traces, and turns the proxy's table into scores."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..data import InputError, Trace
-from ..data.errors import UndefinedError
+from ..data.errors import UndefinedError, describe
 from .parts import finite_rows, not_finite_reason, require_same_widths, widths
 from .tables import RowBatch, Table
 from .training import Training
@@ -34,7 +36,10 @@ class Score:
 class Scorer:
     """Scores any number of test sets, each a list of rows of one pool."""
 
-    def __init__(self, finite: np.ndarray, table: Table | None, reason: str | None) -> None:
+    def __init__(
+        self, finite: np.ndarray, table: Table | None, reason: str | None, proxy: Any = None
+    ) -> None:
+        self._proxy = proxy
         self._finite = finite
         self._table = table  # has the finite rows alone
         self._table_row = np.cumsum(finite) - 1
@@ -49,7 +54,11 @@ class Scorer:
         for batch in np.split(filled, np.flatnonzero(np.diff(batch_ids)) + 1):
             if len(batch):
                 rows = self._checked_rows([sets[index] for index in batch.tolist()])
-                values[batch] = self._values(RowBatch(rows, sizes[batch]))
+                try:
+                    with _reporting(self._proxy):
+                        values[batch] = self._values(RowBatch(rows, sizes[batch]))
+                except UndefinedError as error:
+                    self._table, self._reason = None, str(error)
         return values
 
     def _checked_rows(self, sets: list[Any]) -> np.ndarray:
@@ -89,7 +98,8 @@ class Fitted:
             finite = finite_rows(training.trace, proxy.learns_from)
             if not finite.all():
                 raise UndefinedError(not_finite_reason(finite, "training"))
-            self._learnt = proxy.learn(training)
+            with _reporting(proxy):
+                self._learnt = proxy.learn(training)
         except UndefinedError as error:
             self._reason = f"{NO_TRAINING} {error}".strip() if untrained else str(error)
 
@@ -102,10 +112,11 @@ class Fitted:
             if not len(pool):
                 raise UndefinedError("The test set is empty.")
             finite = finite_rows(pool, self.proxy.reads)
-            if finite.all():
-                return Scorer(finite, self.proxy.tabulate(self._learnt, pool), None)
-            table = self.proxy.tabulate(self._learnt, pool.take(finite)) if finite.any() else None
-            return Scorer(finite, table, not_finite_reason(finite, "test"))
+            with _reporting(self.proxy):
+                if finite.all():
+                    return Scorer(finite, self.proxy.tabulate(self._learnt, pool), None, self.proxy)
+                table = self.proxy.tabulate(self._learnt, pool.take(finite)) if finite.any() else None
+            return Scorer(finite, table, not_finite_reason(finite, "test"), self.proxy)
         except UndefinedError as error:
             return Scorer(np.zeros(len(pool), bool), None, str(error))
 
@@ -116,7 +127,12 @@ class Fitted:
             return Score(None, scorer._reason, settings=settings)
         value, notes = float(scorer([np.arange(len(test))])[0]), tuple(table.notes)
         if np.isnan(value):
-            return Score(None, " ".join((table.why_undefined, *notes)), notes=notes, settings=settings)
+            return Score(
+                None,
+                scorer._reason or " ".join((table.why_undefined, *notes)),
+                notes=notes,
+                settings=settings,
+            )
         return Score(value, None, table.interval(value), table.per_class(), notes, settings)
 
     def per_input(self, test: Trace) -> np.ndarray:
@@ -127,3 +143,15 @@ class Fitted:
         if scorer._table is not None:
             numbers[scorer._finite] = scorer._table.per_input()
         return numbers
+
+
+@contextmanager
+def _reporting(proxy: Any) -> Iterator[None]:
+    """A fault in someone's own proxy leaves it without a value, and the other proxies go on."""
+    try:
+        yield
+    except Exception as error:  # the user's code can raise anything
+        if proxy is None or proxy.is_built_in or isinstance(error, UndefinedError):
+            raise
+        warnings.warn(message := f"The proxy {proxy.name} raised {describe(error)}", stacklevel=1)
+        raise UndefinedError(message) from error

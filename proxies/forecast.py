@@ -24,6 +24,7 @@ Z_95 = 1.96
 
 class _Forecast(Proxy):
     learns_from = reads = ("logits", "features")
+    cost = "fitting small heads, which is less than one training"
 
     def learn(self, training: Training) -> Heads:
         from .heads import Heads  # torch is imported only once there is work for it
@@ -34,7 +35,7 @@ class _Forecast(Proxy):
 class DisagreementForecast(_Forecast):
     """The mean over inputs and heads of the chance that the head predicts differently from the model."""
 
-    has_per_input = True
+    has_per_input, is_surprise, forecasts = True, True, "disagreement"
 
     def tabulate(self, learnt: Heads, pool: Trace) -> Table:
         return Mean(learnt.flips(pool).mean(axis=1), pool, learnt.notes)
@@ -46,7 +47,7 @@ class ClassesForecast(_Forecast):
     x runs over the test inputs of c that the model gets right, and q is the chance that h gets x wrong.
     """
 
-    grows_with_size = True
+    grows_with_size, forecasts = True, "classes"
 
     def tabulate(self, learnt: Heads, pool: Trace) -> Table:
         return _Kills(learnt.flips(pool), learnt.classes, pool, learnt.notes)
@@ -56,7 +57,7 @@ class Confidence(Proxy):
     """The formula of `forecast_classes` with no heads: q is 1 − the model's confidence."""
 
     reads = ("logits",)
-    is_baseline = True
+    is_baseline, forecasts = True, "classes"
     grows_with_size = True
 
     def learn(self, training: Training) -> np.ndarray:

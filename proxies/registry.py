@@ -1,20 +1,27 @@
 """Proxies by name."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
+from importlib.metadata import entry_points
 from typing import Any
 
 from ..data import InputError, Trace
+from ..data.user_names import load_name
 from . import baselines, detection, dispersion, diversity, forecast, neurons, surprise
 from .base import Proxy
 from .fitted import Fitted
+from .own import FunctionProxy
 from .training import Training
+
+ProxyLike = str | Proxy | type[Proxy] | Callable[[Trace, Trace], float]
+ENTRY_POINTS = "adequacy.proxies"
 
 _PROXIES: dict[str, type[Proxy]] = {
     "forecast_detection": detection.DetectionForecast,
     "forecast_disagreement": forecast.DisagreementForecast,
     "forecast_classes": forecast.ClassesForecast,
     "lscd": dispersion.ClassDispersion,
+    "lscd_relative": dispersion.RelativeDispersion,
     "dsa": surprise.MeanDistanceSurprise,
     "lsa": surprise.MeanLikelihoodSurprise,
     "mdsa": surprise.MeanMahalanobisSurprise,
@@ -44,7 +51,11 @@ def proxy_names() -> tuple[str, ...]:
 def proxy(name: str, **options: Any) -> Proxy:
     """The proxy called `name`, ready to be fitted: `proxy("nc", threshold=0.5).fit(train).score(test)`."""
     if name not in _PROXIES:
-        raise InputError(f"There is no proxy {name!r}. Choose from: {', '.join(_PROXIES)}.")
+        installed = entry_points(group=ENTRY_POINTS).names
+        if name in installed and not options:
+            return as_proxy(name)
+        choices = ", ".join([*_PROXIES, *sorted(installed)])
+        raise InputError(f"There is no proxy {name!r}. Choose from: {choices}, or give FILE.py:NAME.")
     known = _options(_PROXIES[name])
     for option in options:
         if option not in known:
@@ -53,16 +64,51 @@ def proxy(name: str, **options: Any) -> Proxy:
     return _PROXIES[name](name, **options)
 
 
+def as_proxy(given: ProxyLike) -> Proxy:
+    """Take a name, FILE.py:NAME, a function `(train, test) -> float`, or a `Proxy` or its class."""
+    name = getattr(given, "__name__", type(given).__name__)
+    if isinstance(given, str):
+        if ":" in given:
+            name, found = given.rpartition(":")[2], load_name(given)
+        elif given.lower() not in _PROXIES and (points := entry_points(group=ENTRY_POINTS, name=given)):
+            name, found = given, load_name(next(iter(points)).value)
+        else:
+            return proxy(given.lower())
+    else:
+        found: Any = given
+    if isinstance(found, type) and issubclass(found, Proxy):
+        found = found(name)
+    elif not isinstance(found, Proxy):
+        if not callable(found):
+            raise InputError(f"{given} is no proxy. Give a function (train, test) that returns a number.")
+        found = FunctionProxy(name, found)
+    if found.name in _PROXIES and not found.is_built_in:
+        raise InputError(f"{found.name} is the name of a built-in proxy. Give yours another.")
+    return found
+
+
+def chosen_proxies(given: Iterable[ProxyLike] | ProxyLike | None) -> list[Proxy]:
+    """Each once, in order. None stands for all the built-in ones."""
+    listed: Any = given if isinstance(given, Iterable | None) and not isinstance(given, str) else [given]
+    found: dict[str, Proxy] = {}
+    for each in map(as_proxy, listed or _PROXIES):
+        if found.setdefault(each.name, each) != each:
+            raise InputError(f"Two proxies are called {each.name}. Give each a name of its own.")
+    return list(found.values())
+
+
 def fit_proxies(
-    names: Iterable[str], train: Trace, device: str = "cpu", *, subsample: int | None = None
+    names: Iterable[ProxyLike], train: Trace, device: str = "cpu", *, subsample: int | None = None
 ) -> dict[str, Fitted]:
     """Fit the named proxies with their default options. Those built on one surprise share its work.
 
     `subsample` goes to the proxies that have that option: the ones that compare pairs of inputs.
     """
     proxies = [
-        proxy(each.name, subsample=subsample) if "subsample" in _options(type(each)) else each
-        for each in map(proxy, names)
+        replace(each, subsample=subsample)
+        if subsample is not None and "subsample" in _options(type(each))
+        else each
+        for each in map(as_proxy, names)
     ]
     training = Training(train, device)
     return {each.name: Fitted(each, training) for each in proxies}

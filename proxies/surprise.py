@@ -39,6 +39,7 @@ class _Pairwise(_Surprise):
     seed: int = 0
 
     bias: ClassVar[str]
+    cost = "a distance for each pair of a test input and a training input"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,7 +67,7 @@ class _Pairwise(_Surprise):
 
 
 class _MeanSurprise(_Surprise):
-    has_per_input = True
+    has_per_input = is_surprise = True
 
     def learn(self, training: Training) -> Measure:
         return self._fit_measure(training)

@@ -9,6 +9,7 @@ from ..data import InputError
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
 from ..data.json_values import jsonable
+from ..studies.paper_presets import differences
 from ..studies.set_scores import LESS_CONTROL_SCORES
 from ..studies.study import Study
 from . import study_tables as tables
@@ -27,13 +28,16 @@ def show(study: Study, page: Path) -> None:
         say(f"Warning: {warning['message']}", "yellow")
     for line in tables.summary(study):
         say(line)
-    show_table("Mutation scores of the clean test set", tables.scores(study.results["scores"]))
-    for scope, name in tables.scopes(study).items():
-        if scope != "all_sizes":
-            show_table(SPEARMAN_TITLE.format(name), tables.correlations(study, scope))
-    if (paper := tables.paper(study)) is not None:
-        show_table("The paper's protocol: Pearson correlation with disagreement, on each mutant", paper)
-    show_recommendations(study)
+    if "claims" in study.results:
+        show_table(
+            "The paper's claims (correlations are Pearson's, with 95% intervals)", tables.claims(study)
+        )
+        show_table("Pearson correlation when one choice is made differently", tables.variations(study))
+        say("\nThe report lists how this study still differs from the authors'.")
+    else:
+        scope, name = next(iter(tables.scopes(study).items()))
+        show_table(SPEARMAN_TITLE.format(name), tables.correlations(study, scope))
+        show_recommendations(study)
     say(f"\nReport: {page}")
 
 
@@ -75,7 +79,8 @@ def write(study: Study, out: Path, **more: Any) -> Path:
     for name, frame in (study.results | {"mutants": study.table.accounting}).items():
         write_atomically(out / "tables" / f"{name}.csv", to_csv(_with_plain_intervals(frame)))
     page = render(
-        "study.html",
+        "paper.html" if "claims" in study.results else "study.html",
+        differences=differences(study.name) if study.info["preset"] else [],
         study=study,
         tables=tables,
         base_scores=tables.base_scores(study),

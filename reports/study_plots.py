@@ -9,21 +9,26 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..studies.claims import published
 from ..studies.drawing import ALL_KINDS
-from ..studies.paper_protocol import SETS, kept_points
+from ..studies.paper_protocol import kept_points
 from ..studies.set_scores import LESS_CONTROL_SCORES, main_scope
 from ..studies.study import Study
 from .study_tables import SCOPE_NAMES, base_scores, reliabilities, scopes, score_name
 from .text import number
 
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444", "#d02020", "#66ccee")
-GROUP_COLOURS = dict(zip(ALL_KINDS, PALETTE, strict=True)) | dict(zip(SETS, PALETTE, strict=False))
+GROUP_COLOURS = dict(zip(ALL_KINDS, PALETTE, strict=True)) | dict(
+    zip(("clean", "nc", "kmnc", "nbc", "union", "lscd", "mixed"), PALETTE, strict=True)
+)
 PROXY_COLOUR, BASELINE_COLOUR = "#205493", "#c2620a"
 
 
 def figures(study: Study) -> dict[str, Figure]:
     with sns.axes_style("ticks"), sns.plotting_context("paper", font_scale=1.05):
-        drawn = {"heat-map": heat_map(study), "scatter": scatter(study), "cost": cost(study)}
+        drawn = {}
+        if "points" in study.results:
+            drawn = {"heat-map": heat_map(study), "scatter": scatter(study), "cost": cost(study)}
         if len(study.results.get("paper_points", ())):
             drawn["paper-protocol"] = paper_scatter(study)
     return drawn
@@ -64,9 +69,10 @@ def scatter(study: Study) -> Figure:
     for row, score in zip(rows, scores, strict=True):
         points, values = every[every["scope"] == main_scope(score)], spearman(study, main_scope(score))[score]
         ranked = list(values.sort_values(ascending=False).index)
-        best_baseline = next(name for name in ranked if name in study.info["baselines"])
-        best_other = next(name for name in ranked if name not in ("lscd", "dsc", *study.info["baselines"]))
-        for axis, name in zip(row, ("lscd", "dsc", best_other, best_baseline), strict=True):
+        famous, baselines = ("lscd", "dsc"), [name for name in ranked if name in study.info["baselines"]]
+        others = [name for name in ranked if name not in (*famous, *baselines)]
+        shown = [*(name for name in famous if name in ranked), *others[:1], *baselines, *others[1:]]
+        for axis, name in zip(row, shown, strict=False):
             _dots(axis, points, name, score, "kind", size=11)
             axis.set_title(f"Spearman {number(values[name], '.2f')}")
     _legend(figure, every["kind"])
@@ -76,13 +82,16 @@ def scatter(study: Study) -> Figure:
 def paper_scatter(study: Study) -> Figure:
     figure, points = Figure(figsize=(11, 3.8)), study.results["paper_points"]
     pearson = study.correlations.query("protocol == 'paper'").set_index(["proxy", "scope"])["pearson"]
-    spacing = {"wspace": 0.08, "left": 0.07, "right": 0.99, "bottom": 0.14, "top": 0.8}
-    for axis, name in zip(
-        figure.subplots(1, 3, sharey=True, gridspec_kw=spacing), ("lscd", "dsc", "error_rate"), strict=True
-    ):
+    spacing = {"wspace": 0.08, "left": 0.07, "right": 0.99, "bottom": 0.14, "top": 0.78}
+    shown = dict.fromkeys(
+        name for name in ("lscd", "dsc", "error_rate", *points.columns[3:]) if name in points
+    )
+    theirs = published(study.name) if "claims" in study.results else {}
+    for axis, name in zip(figure.subplots(1, 3, sharey=True, gridspec_kw=spacing), shown, strict=False):
         _dots(axis, points[kept_points(points, name)], name, "disagreement", "set", size=22)
         pooled, within = (number(pearson[name, scope], ".2f") for scope in ("pooled", "within"))
-        axis.set_title(f"Pearson {pooled} pooled, {within} within sets")
+        beside = f" (published: {theirs[name, 'pooled']:.2f})" if (name, "pooled") in theirs else ""
+        axis.set_title(f"Pearson {pooled} pooled{beside}\n{within} within sets")
     _legend(figure, points["set"])
     return figure
 

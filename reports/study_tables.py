@@ -40,18 +40,12 @@ def summary(study: Study) -> list[str]:
     counts = {
         status: len(table.with_status(status)) for status in ("scored", "trivial", "failed", "not applicable")
     }
+    noun, tried = info.get("input_kind", "image"), info["pool"]["corrupted_candidates"]
     equivalent = sum(mutant.equivalent for mutant in table.mutants)
     corner_cases = sum(size for part, size in parts.items() if part not in ("clean", "corrupted"))
-    sizes = dict(list(study.results["points"].groupby("scope")["size"]))
-    fixed, varied = sizes["fixed_size"], sizes["all_sizes"]
-    more = (
-        f"Another {len(sizes['all_kinds']):,} are of all kinds: easy, hard and repetitive ones too."
-        if "all_kinds" in sizes
-        else "An earlier release analysed this study. Run it again to add the detection score."
-    )
     return [
         *(
-            f"{name} set: {info[key]['size']:,} images. Edition: {info[key]['edition']}."
+            f"{name} set: {info[key]['size']:,} {noun}s. Edition: {info[key]['edition']}."
             for key, name in SPLITS
         ),
         f"Originals: {len(accuracy)}, with accuracy {min(accuracy):.1%} to {max(accuracy):.1%}; "
@@ -59,11 +53,27 @@ def summary(study: Study) -> list[str]:
         f"Mutants, {settings['instances']} instances each: {counts['scored']} scored (of which {equivalent} "
         f"equivalent), {counts['trivial']} trivial, {counts['failed']} failed, "
         f"{counts['not applicable']} not applicable.",
-        f"Pool: the test images, {parts.get('corrupted', 0):,} valid corruptions (of "
-        f"{info['pool']['corrupted_candidates']:,} tried) and {corner_cases:,} corner cases.",
-        f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
-        f"{varied.min():,.0f} to {varied.max():,.0f}. {more}",
+        *info.get("shortcuts", ()),
+        f"Pool: the test {noun}s"
+        + f", {parts.get('corrupted', 0):,} valid corruptions (of {tried:,} tried)" * bool(tried)
+        + f", and {corner_cases:,} corner cases" * bool(corner_cases)
+        + ".",
+        *([_drawn(study.results["points"])] if "points" in study.results else []),
     ]
+
+
+def _drawn(points: pd.DataFrame) -> str:
+    sizes = dict(list(points.groupby("scope")["size"]))
+    fixed, varied = sizes["fixed_size"], sizes["all_sizes"]
+    more = (
+        f"Another {len(sizes['all_kinds']):,} are of all kinds: easy, hard and repetitive ones too."
+        if "all_kinds" in sizes
+        else "An earlier release analysed this study. Run it again to add the detection score."
+    )
+    return (
+        f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
+        f"{varied.min():,.0f} to {varied.max():,.0f}. {more}"
+    )
 
 
 def recommendations(study: Study, scores: Sequence[str] = BASE_SCORES) -> list[dict[str, str]]:
@@ -135,6 +145,19 @@ def paper(study: Study) -> pd.DataFrame | None:
     return _grid(rows, "scope", "pearson").assign(
         points=pooled["n"].tolist(), dropped=pooled["dropped"].tolist()
     )
+
+
+def claims(study: Study) -> pd.DataFrame:
+    rows = [
+        (r["claim"], r["source"], r["theirs"], with_interval(r["ours"], r["interval"], ".2f"), r["verdict"])
+        for r in jsonable(study.results["claims"])
+    ]
+    return pd.DataFrame(rows, columns=["claim", "source", "their figure", "ours", "verdict"])
+
+
+def variations(study: Study) -> pd.DataFrame:
+    rows = study.results["variations"].rename(columns={"proxy": "of", "choice": "proxy"})
+    return _grid(rows, "of", "pearson").rename(columns={"proxy": "choice"})
 
 
 def comparisons(study: Study) -> pd.DataFrame:

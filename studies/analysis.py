@@ -1,17 +1,20 @@
 """Every proxy on the original, set against the ground truth. This needs no mutant's weights."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data import ImageSet, Trace
+from ..data import InputSet, Trace
 from ..models import Tracer
 from ..mutation import PredictionTable, mutation_scores
-from ..proxies import fit_proxies, proxy, proxy_names
+from ..proxies import Proxy, fit_proxies
+from ..proxies.registry import chosen_proxies
 from .costs import measure_costs
+from .proxy_records import describe_proxies
 from .recommendation import recommend
 from .selection_protocol import SelectionProtocol
 from .study import Study
@@ -21,49 +24,39 @@ log = logging.getLogger(__name__)
 
 def analyse(
     table: PredictionTable,
-    pool: ImageSet,
-    tracer: Tracer,
+    manifest: pd.DataFrame,
     train: Trace,
-    sets: int,
-    resamples: int,
-    seed: int,
-    confidences: np.ndarray | None = None,
+    pool: Trace,
+    proxies: Sequence[Proxy],
+    device: str,
+    **drawing: Any,
 ) -> dict[str, pd.DataFrame]:
-    """The selection protocol's tables, the recommendations, the costs and the clean test set's scores."""
-    names, clean = proxy_names(), np.flatnonzero(pool.metadata["part"] == "clean")
+    """The costs, the clean set's scores and, with `SelectionProtocol`'s options, that protocol's tables."""
+    clean = np.flatnonzero(manifest["part"] == "clean")
     log.info("Computing the proxies on the original.")
-    pool_trace = tracer(pool)
-    costs = measure_costs(names, train, pool_trace.take(clean))
-    fitted = fit_proxies(names, train, str(tracer.device))
-    scorers = {name: each.on(pool_trace) for name, each in fitted.items()}
-    protocol = SelectionProtocol(
-        table, pool.metadata, scorers, sets=sets, resamples=resamples, seed=seed, confidences=confidences
-    )
-    results = protocol.run()
+    costs = measure_costs(proxies, train, pool.take(clean))
+    results = {"costs": costs, "scores": mutation_scores(table, clean)}
+    if not drawing:
+        return results
+    scorers = {name: each.on(pool) for name, each in fit_proxies(proxies, train, device).items()}
+    protocol = SelectionProtocol(table, manifest, scorers, **drawing)
     seconds = dict(zip(costs["proxy"], costs["seconds"], strict=True))
-    results["recommendations"] = recommend(protocol, seconds, describe_proxies()["baselines"])
-    return results | {"costs": costs, "scores": mutation_scores(table, clean)}
+    baselines = [each.name for each in proxies if each.is_baseline]
+    return protocol.run() | {"recommendations": recommend(protocol, seconds, baselines)} | results
 
 
 def reanalysed(study: Study) -> Study:
     """With today's proxies. The paper protocol needs the mutants' weights, so its results stay."""
-    train, tracer = study.train_set(), Tracer(study.original())
+    train, proxies = study.train_set(), chosen_proxies(None)
+    tracer, pool = Tracer(study.original(train=train)), study.pool(train)
     drawing = {key: study.info["settings"][key] for key in ("sets", "resamples", "seed")}
-    results = analyse(
-        study.table, study.pool(train), tracer, tracer(train), **drawing, confidences=study.confidences
-    )
+    drawing["confidences"] = study.confidences
+    results = analyse(study.table, pool.metadata, tracer(train), tracer(pool), proxies, "cpu", **drawing)
     paper = study.correlations.query("protocol == 'paper'")
     results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
-    return replace(study, info=study.info | describe_proxies(), results=study.results | results)
+    return replace(study, info=study.info | describe_proxies(proxies), results=study.results | results)
 
 
-def drawing_confidences(last_original: Tracer, test: ImageSet) -> np.ndarray:
+def drawing_confidences(last_original: Tracer, test: InputSet) -> np.ndarray:
     """In float64, as most of a good model's confidences are exactly 1 in float32."""
     return np.nan_to_num(Trace(last_original(test).logits.astype(np.float64), test.labels).confidences)
-
-
-def describe_proxies() -> dict[str, Any]:
-    return {
-        "proxy_settings": {name: proxy(name).settings for name in proxy_names()},
-        "baselines": [name for name in proxy_names() if proxy(name).is_baseline],
-    }

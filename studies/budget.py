@@ -8,16 +8,16 @@ from typing import Any
 
 import torch
 
-from ..data import InputError
+from ..data import Examples, InputError
 from ..data.errors import describe
 from ..data.files import cache_dir, write_atomically
 from ..execution.jobs import Job, Plan
-from ..models import Recipe
+from ..models import FineTuning, Recipe
 from ..models.devices import pick_device
 from ..models.training import predict
 from ..mutation import Subject, instances
+from ..mutation.estimators import fit_instance
 from .costs import one_core_seconds
-from .pool import GUIDES, candidate_count
 
 TIMED_EXAMPLES = 2560
 FEWEST_INSTANCES, FEWEST_MUTANTS = 3, 8
@@ -38,22 +38,25 @@ class Estimate:
     speed: dict[str, float]
     train: int
     test: int
-    corner_cases: int
+    candidates: int  # corrupted images that are tried for the pool
+    corner_cases: int  # of all guides
     drawn_sets: int
     workers: int
 
     def seconds(self, pending: list[Job]) -> float:
         train, test, prediction = self.train, self.test, self.speed["prediction"]
-        pool = test + candidate_count(test)
-        attempts = len(GUIDES) * ATTEMPTS_PER_CORNER_CASE * self.corner_cases
+        pool = test + self.candidates
+        attempts = ATTEMPTS_PER_CORNER_CASE * self.corner_cases
         proxies = 2 * prediction * (train + test) + PER_PAIR_OF_INPUTS * train * test
         on_workers = (
             self.speed["training"] * sum(job.work for job in pending)
-            + prediction * len(pending) * (pool + train)
+            + self.speed.get("cached", prediction) * len(pending) * (pool + train)
+            + prediction * (pool + train) * bool(pending)
             + proxies * sum(job.instance == 0 for job in pending) * bool(self.corner_cases)
         )
         here = (
             min(PER_TRAINING_IMAGE_OF_THE_CHECK * train, MOST_FOR_THE_CHECK)
+            * bool(self.candidates + attempts)
             + (PER_CANDIDATE + prediction) * (pool + attempts)
             + proxies * (2 + pool / test)
             + PER_DRAWN_INPUT * self.drawn_sets * min(test, 10_000) / 5
@@ -95,11 +98,15 @@ def measure_speed(subject: Subject, key: str, device: str | None) -> dict[str, f
 
 
 def _time_a_sample(subject: Subject, device: torch.device) -> dict[str, float]:
-    sample = subject.train.take(slice(None, None, max(1, len(subject.train) // TIMED_EXAMPLES)))
+    if subject.is_estimator:
+        return {"training": one_core_seconds(lambda: fit_instance(subject, None, 0)), "prediction": 0}
+    most = TIMED_EXAMPLES // (10 if isinstance(subject.network, FineTuning) else 1)
+    sample = subject.train.take(slice(None, None, max(1, len(subject.train) // most)))
+    sample = Examples(sample.inputs, sample.targets)  # or its frozen part would be run for the whole set
     recipe, epochs = subject.recipe, 1
     if isinstance(recipe, Recipe):
         recipe, epochs = replace(recipe, epochs=1), recipe.epochs
-    small = Subject(sample, sample, subject.network, recipe)
+    small = Subject(sample, sample, subject.network, recipe, subject.preprocessing)
     model = instances.train_instance(small, None, 0, device)  # also warms up
 
     def seconds(work: Callable[[], Any]) -> float:
@@ -113,5 +120,7 @@ def _time_a_sample(subject: Subject, device: torch.device) -> dict[str, float]:
     per_example = seconds(lambda: instances.train_instance(small, None, 0, device)) / len(sample)
     return {
         "training": per_example * len(subject.train) * epochs,
-        "prediction": seconds(lambda: predict(model, sample, device)) / len(sample),
+        "prediction": seconds(lambda: predict(model, sample, device, small.preprocessing)) / len(sample),
+        "cached": seconds(lambda: instances.predict_instance(small, None, model, sample, device))
+        / len(sample),
     }

@@ -13,19 +13,19 @@ from threadpoolctl import threadpool_limits
 from torch.overrides import TorchFunctionMode
 
 from ..data import Trace
-from ..proxies import proxy
+from ..proxies import Proxy
 
 
-def measure_costs(names: Iterable[str], train: Trace, test: Trace) -> pd.DataFrame:
+def measure_costs(proxies: Iterable[Proxy], train: Trace, test: Trace) -> pd.DataFrame:
     """Seconds of one core, so that a busy machine changes little, and peak megabytes beyond the traces."""
     rows = []
-    for name in names:
+    for each in proxies:
 
-        def work(name: str = name) -> None:
-            proxy(name).fit(train).on(test)([np.arange(len(test))])
+        def work(each: Proxy = each) -> None:
+            each.fit(train).on(test)([np.arange(len(test))])
 
         megabytes = _peak_bytes(work) / 1e6  # first, so that the timed run finds everything imported
-        rows.append({"proxy": name, "seconds": one_core_seconds(work), "megabytes": megabytes})
+        rows.append({"proxy": each.name, "seconds": one_core_seconds(work), "megabytes": megabytes})
     return pd.DataFrame(rows)
 
 

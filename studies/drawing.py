@@ -17,10 +17,6 @@ STEEPNESS = (2, 12)  # of the weights of easy and hard sets, over the ranks of c
 DISTINCT_SHARE = (0.1, 0.6)  # of a repetitive set's size: how many inputs it is drawn from
 
 
-def kinds_of(scope: str) -> tuple[str, ...]:
-    return ALL_KINDS if scope == "all_kinds" else KINDS
-
-
 def shrunk(size: float, clean_count: int) -> int:
     return max(2, round(size * min(1, clean_count / FULL_POOL)))
 
@@ -32,7 +28,9 @@ class Drawer:
     there are no easy and hard sets, and so no scope `all_kinds`.
     """
 
-    def __init__(self, manifest: pd.DataFrame, labels: np.ndarray, confidences: np.ndarray | None = None):
+    def __init__(
+        self, manifest: pd.DataFrame, labels: np.ndarray, confidences: np.ndarray | None = None
+    ) -> None:
         self.clean_count = int((manifest["part"] == "clean").sum())
         self.scopes = SCOPES[:2] if confidences is None else SCOPES
         self._confidences = np.zeros(self.clean_count) if confidences is None else confidences
@@ -43,6 +41,10 @@ class Drawer:
             rows[cell["source"].to_numpy()] = cell.index
             self._cells.append(rows)
 
+    def kinds(self, scope: str) -> tuple[str, ...]:
+        every = ALL_KINDS if scope == "all_kinds" else KINDS
+        return every if self._cells else tuple(kind for kind in every if kind not in ("corrupted", "both"))
+
     def draw(self, sources: np.ndarray, scope: str, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         """The scope's kinds take turns. The sets use only these source images, which may repeat."""
         classes = self._classes[sources]
@@ -50,7 +52,7 @@ class Drawer:
         ranks = (rankdata(self._confidences[sources]) - 1) / max(1, len(sources) - 1)
         cells = [(cell[sources], np.flatnonzero(cell[sources] >= 0)) for cell in self._cells]
         sets = []
-        for kind in islice(cycle(kinds_of(scope)), count):
+        for kind in islice(cycle(self.kinds(scope)), count):
             spread = np.exp(rng.uniform(np.log(SMALLEST), np.log(LARGEST)))
             size = shrunk(FIXED_SIZE if scope == "fixed_size" else spread, self.clean_count)
             weights = np.ones(len(sources))

@@ -5,11 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..data import ImageSet, InputError, load_set
+from ..data import InputError, InputSet
 from ..execution.jobs import Plan, plan_jobs
 from ..execution.store import WEIGHTS, Cache
+from ..models.preprocessing import PLAIN
+from ..models.pretrained import FineTuning
 from ..mutation import Subject, mutants
+from ..proxies import Proxy
+from ..proxies.registry import chosen_proxies
 from .budget import Estimate, cut_to, measure_speed
+from .pool import candidate_count
+from .set_scores import STUDIED_SCORES
+from .sets import read_set
 from .settings import StudySettings
 
 log = logging.getLogger(__name__)
@@ -20,31 +27,50 @@ FEWEST_TEST_IMAGES = 100
 @dataclass(frozen=True)
 class Prepared:
     settings: StudySettings
-    train: ImageSet
-    test: ImageSet
+    train: InputSet
+    test: InputSet
     subject: Subject
     plan: Plan
+    proxies: list[Proxy]
+    channels: int | None  # that a pretrained model asks for
 
     def estimate(self, workers: int, device: str | None) -> Estimate:
         speed = measure_speed(self.subject, self.plan.originals[0].key, device)
         drawn = self.settings.resamples * self.settings.sets
-        return Estimate(speed, len(self.train), len(self.test), self.settings.corner_cases, drawn, workers)
+        searched = len(self.settings.guides) * self.settings.corner_cases
+        candidates = candidate_count(len(self.test), self.settings.corruptions)
+        return Estimate(speed, len(self.train), len(self.test), candidates, searched, drawn, workers)
 
 
 def prepare(settings: StudySettings, workers: int, device: str | None) -> Prepared:
     chosen = mutants(settings.mutants)
-    train = load_set(settings.train)
-    test = load_set(settings.test, like=train)
+    proxies = _with_baselines(settings.proxies)
+    backbone = settings.network.backbone if isinstance(settings.network, FineTuning) else None
+    steps = backbone.steps if backbone else PLAIN
+    settings = replace(settings, size=settings.size or (backbone.side if backbone else None))
+    reading = vars(settings) | {"channels": steps.channels}
+    train = read_set(settings.train, reading)
+    test = read_set(settings.test, reading, like=train)
+    if backbone and isinstance(settings.network, FineTuning):
+        if backbone.kind != train.kind:
+            raise InputError(f"{train.name} holds {train.kind}s, and the model takes {backbone.kind}s.")
+        classes = len(train.class_names or ()) or int(train.labels.max()) + 1
+        settings = replace(settings, network=replace(settings.network, classes=classes))
+    if train.kind != "image":
+        if settings.paper_only or settings.size or settings.mean or settings.std:
+            raise InputError(f"{train.name} holds {train.kind}s. Leave out the settings for pictures.")
+        settings = replace(settings, corner_cases=0, corruptions=())
+    steps = replace(steps, mean=settings.mean or steps.mean, std=settings.std or steps.std)
     if len(test) < FEWEST_TEST_IMAGES:
         raise InputError(
-            f"A study needs at least {FEWEST_TEST_IMAGES} test images, and {test.name} has {len(test)}."
+            f"A study needs at least {FEWEST_TEST_IMAGES} test {test.kind}s, and {test.name} has {len(test)}."
         )
-    subject = Subject(train, test, settings.network, settings.recipe)
+    subject = Subject(train, test, settings.network, settings.recipe, steps)
     plan = plan_jobs(subject, chosen, settings.instances, settings.originals, settings.seed)
     if not plan.mutants:
         reasons = "; ".join(f"{mutant.name}: {reason}" for mutant, reason in plan.not_applicable.items())
         raise InputError(f"No mutant applies to this subject. {reasons}")
-    prepared = Prepared(settings, train, test, subject, plan)
+    prepared = Prepared(settings, train, test, subject, plan, proxies, steps.channels)
     cut = (
         cut_to(60 * settings.minutes, plan, prepared.estimate(workers, device)) if settings.minutes else plan
     )
@@ -55,6 +81,15 @@ def prepare(settings: StudySettings, workers: int, device: str | None) -> Prepar
     if len(cut.mutants) < len(plan.mutants):
         settings = replace(settings, mutants=tuple(m.name for m in (*cut.mutants, *cut.not_applicable)))
     return replace(prepared, settings=replace(settings, instances=counts[1], originals=counts[2]), plan=cut)
+
+
+def _with_baselines(given: Any) -> list[Proxy]:
+    proxies = chosen_proxies([*chosen_proxies(given), *(p for p in chosen_proxies(None) if p.is_baseline)])
+    if taken := {each.name for each in proxies} & {*STUDIED_SCORES, "scope", "kind", "mutant", "set"}:
+        raise InputError(
+            f"A study's tables have a column {min(taken)!r} already. Give your proxy another name."
+        )
+    return sorted(proxies, key=lambda each: each.is_baseline)
 
 
 def dry_run(prepared: Prepared, out: Path, workers: int, device: str | None) -> dict[str, Any]:

@@ -9,16 +9,30 @@ from torch import nn
 
 from ..data.errors import InputError
 from ..models.networks import convnet, lenet5, tiny_convnet
+from ..models.pretrained import USUAL_SIDE, FineTuning
 from ..models.recipe import Recipe
 from ..models.user_code import code_digest
-from .settings import StudySettings
+from .paper_presets import TEST_SIZES, paper_preset
+from .settings import DATA_MUTANTS, ESTIMATOR_MUTANTS, FINE_TUNING_MUTANTS, StudySettings
 
 
-def _on(name: str, network: Callable[[], nn.Module], epochs: float, rate: float = 0.005) -> StudySettings:
+def _on(name: str, network: Callable[[], Any], epochs: float, rate: float = 0.005) -> StudySettings:
     recipe = Recipe(epochs=epochs, batch_size=64, learning_rate=rate)
     return StudySettings(
-        name=name, train=f"{name}:train", test=f"{name}:test", network=network, recipe=recipe
+        name=name, train=f"{name}:train", test=f"{name}:test", network=network, recipe=recipe, originals=30
     )
+
+
+def census_forest() -> Any:
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    words = encoder, make_column_selector(dtype_exclude="number")
+    forest = RandomForestClassifier(40, min_samples_leaf=2)
+    return make_pipeline(make_column_transformer(words, remainder="passthrough"), forest)
 
 
 PRESETS = {
@@ -39,6 +53,20 @@ PRESETS = {
     "gtsrb": _on("gtsrb", partial(convnet, 43, standardise=True), epochs=2),
     "cifar10": _on("cifar10", convnet, epochs=2.5),
     "svhn": _on("svhn", partial(convnet, standardise=True), epochs=3),
+    "flowers": replace(
+        _on("flowers", FineTuning("timm/resnet18.a1_in1k", ("layer4.1",)), epochs=2, rate=0.002),
+        mutants=(*FINE_TUNING_MUTANTS[:-1], "other_crop=serving", "swap_channels=serving"),
+        size=96,
+        instances=4,
+        corner_cases=0,
+    ),
+    "banking77": replace(
+        _on("banking77", FineTuning("sentence-transformers/all-MiniLM-L6-v2"), epochs=8, rate=0.02),
+        mutants=(*DATA_MUTANTS, "learning_rate", "epochs", "weight_decay=0.001", "truncate_texts"),
+        instances=10,
+    ),
+    "adult": replace(_on("adult", census_forest, epochs=1), mutants=ESTIMATOR_MUTANTS, instances=6),
+    **{f"paper-{data}": paper_preset(data, full=False) for data in TEST_SIZES},
 }
 
 
@@ -51,6 +79,11 @@ def preset(name: str, full: bool = False) -> StudySettings:
     settings = PRESETS[name]
     if not full:
         return settings
+    if settings.paper_only:
+        return paper_preset(name.removeprefix("paper-"), full)
+    if name in ("flowers", "banking77", "adult"):
+        size = settings.size and USUAL_SIDE
+        return replace(settings, name=f"{name}-full", size=size, instances=20, sets=1000, resamples=200)
     network: Callable[..., nn.Module] = settings.network
     larger = name not in ("digits", "mnist")
     return replace(
@@ -59,7 +92,7 @@ def preset(name: str, full: bool = False) -> StudySettings:
         network=partial(network, width=64, depth=2) if larger else lenet5,
         recipe=Recipe(epochs=20, learning_rate=0.002),
         instances=20,
-        originals=20,
+        originals=30,
         sets=1000,
         resamples=200,
     )
@@ -68,6 +101,9 @@ def preset(name: str, full: bool = False) -> StudySettings:
 def preset_of(settings: StudySettings) -> dict[str, Any] | None:
     """The arguments of `preset` that give this study's network, if there are any."""
     name, full = settings.name.removesuffix("-full"), settings.name.endswith("-full")
-    if name in PRESETS and code_digest(preset(name, full).network) == code_digest(settings.network):
+    network = (
+        replace(settings.network, classes=0) if isinstance(settings.network, FineTuning) else settings.network
+    )
+    if name in PRESETS and code_digest(preset(name, full).network) == code_digest(network):
         return {"name": name, "full": full}
     return None

@@ -9,23 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import ImageSet, InputError, load_set, save_set
+from ..corner_cases.corruptions import name_of
+from ..data import ImageSet, InputError, InputSet, Trace, load_set, save_set
 from ..data.checks import Finding, near_chance, warnings_about
 from ..data.errors import DamagedFileError
-from ..data.examples import Examples
 from ..data.hashing import digest
 from ..data.json_values import jsonable
 from ..execution.runner import DIVERGES, Runner, start_workers
 from ..execution.store import exclusive
-from ..models import Recipe, Tracer
-from ..mutation import PredictionTable
-from ..proxies import proxy_names
-from .analysis import analyse, describe_proxies, drawing_confidences
-from .paper_protocol import paper_correlations, paper_points, paper_proxies
+from ..models import FineTuning, Recipe, Tracer
+from ..models.user_code import code_digest
+from ..mutation import PredictionTable, mutants
+from ..mutation.instances import weights_to_keep
+from .analysis import analyse, drawing_confidences
+from .claims import claims, variations
+from .paper_protocol import as_published, paper_correlations, paper_points, paper_proxies, paper_sets
 from .planning import Prepared, prepare
-from .pool import build_pool, candidate_count, pixel_digests
+from .pool import build_pool, candidate_count, clean_pool, pixel_digests
 from .presets import preset, preset_of
-from .settings import ANALYSIS_VERSION, StudySettings
+from .proxy_records import describe_proxies
+from .recordings import FROM_SCRATCH
+from .settings import ANALYSIS_VERSION, RELEASED_GUIDES, StudySettings
 from .study import Study, pool_path
 from .study_file import FILE_NAME, read_study, save_study
 
@@ -55,11 +59,11 @@ def run_study(
 
 
 def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
-    settings, train, test, first = prepared.settings, prepared.train, prepared.test, runner.plan.originals[0]
+    settings, subject, train, test = prepared.settings, prepared.subject, prepared.train, prepared.test
     runner.train(runner.plan.originals, "Training the originals")
-    original = runner.model(first)
-    tracer = Tracer(original, device=runner.device if runner.workers.local else None)
-    train_trace = tracer(train)
+    original, device = runner.model(runner.plan.originals[0]), runner.device if runner.workers.local else None
+    tracer = Tracer(original, device=device, preprocessing=subject.preprocessing)
+    train_trace = tracer(subject.train)
     if not np.isfinite(train_trace.logits).all():
         raise InputError(DIVERGES)
     warnings = warnings_about(test, train)
@@ -70,38 +74,79 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
         warnings.insert(0, Finding("near_chance", message))
     for warning in warnings:
         log.warning("Warning: %s", warning.message)
-    pool_key = digest(
-        ANALYSIS_VERSION, runner.checksums[first], test.digest, settings.corner_cases, settings.seed
-    )
-    path = pool_path(runner.out, pool_key)
-    try:
-        pool = load_set(path)
-    except InputError:  # absent or damaged
-        pool = build_pool(train, test, tracer, train_trace, settings.corner_cases, settings.seed)
-        path.unlink(missing_ok=True)
-        save_set(pool, path)
+    pool, pool_key = _pool(prepared, runner, tracer, train_trace)
     runner.train(runner.plan.jobs, "Training the mutants")
-    table = runner.table(Examples.of(pool))
+    table = runner.table(inputs := subject.examples_of(pool))
     for warning in ground_truth_warnings(table, train):
         log.warning("Warning: %s", warning.message)
         warnings.append(warning)
 
     info = _info(prepared, runner, table, pool, pool_key) | {"warnings": [vars(w) for w in warnings]}
     # Equal ground truth and settings give equal results.
-    info["key"] = digest(ANALYSIS_VERSION, info, proxy_names(), [mutant.status for mutant in table.mutants])
-    if earlier is None or earlier.info["key"] != info["key"] or _lacks_measurements(earlier):
+    info["key"] = digest(ANALYSIS_VERSION, info, [mutant.status for mutant in table.mutants])
+    if earlier and earlier.info["key"] == info["key"] and not _lacks_measurements(earlier):
+        return
+    drawing: dict[str, Any] = {}
+    if not settings.paper_only:
         last = runner.model(runner.plan.originals[-1])
-        confidences = drawing_confidences(Tracer(last, layers=[], device=tracer.device), test)
-        results = analyse(
-            table, pool, tracer, train_trace, settings.sets, settings.resamples, settings.seed, confidences
-        )
-        if settings.corner_cases:
-            points = paper_points(runner, table, pool, paper_proxies())
-            paper = paper_correlations(points, 10 * settings.resamples, settings.seed)
-            results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
-            results["paper_points"] = points
-        study = Study(info, table, pool.metadata, original.state_dict(), results, confidences=confidences)
-        save_study(study, runner.out / FILE_NAME)
+        last = Tracer(last, layers=[], device=device, preprocessing=subject.preprocessing)
+        drawing = {"sets": settings.sets, "resamples": settings.resamples, "seed": settings.seed}
+        drawing["confidences"] = drawing_confidences(last, subject.test)
+    traces = train_trace, tracer(inputs)
+    results = analyse(table, pool.metadata, *traces, prepared.proxies, str(tracer.device), **drawing)
+    if settings.corner_cases and isinstance(pool, ImageSet):
+        results |= _paper_results(prepared, runner, table, pool, results)
+    weights = {} if subject.is_estimator else weights_to_keep(original, subject.network)
+    study = Study(info, table, pool.metadata, weights, results, confidences=drawing.get("confidences"))
+    save_study(study, runner.out / FILE_NAME)
+
+
+def _pool(prepared: Prepared, runner: Runner, original: Tracer, train_trace: Trace) -> tuple[InputSet, str]:
+    settings, train, test = prepared.settings, prepared.train, prepared.test
+    varied = settings.guides, settings.corruptions
+    key = digest(
+        *(ANALYSIS_VERSION, runner.checksums[runner.plan.originals[0]], test.digest),
+        *(settings.corner_cases, settings.seed, *[code_digest(varied)] * (varied != (RELEASED_GUIDES, None))),
+    )
+    is_varied = settings.corner_cases or settings.corruptions != ()
+    if not (is_varied and isinstance(train, ImageSet) and isinstance(test, ImageSet)):
+        return clean_pool(test), key
+    path = pool_path(runner.out, key)
+    try:
+        return load_set(path), key
+    except InputError:  # absent or damaged
+        pool = build_pool(train, test, original, train_trace, settings.corner_cases, settings.seed, *varied)
+        path.unlink(missing_ok=True)
+        save_set(pool, path)
+        return pool, key
+
+
+def _paper_results(
+    prepared: Prepared,
+    runner: Runner,
+    table: PredictionTable,
+    pool: ImageSet,
+    so_far: dict[str, pd.DataFrame],
+) -> dict[str, pd.DataFrame]:
+    settings, resampling = prepared.settings, (10 * prepared.settings.resamples, prepared.settings.seed)
+    sets = paper_sets(pool.metadata["part"], settings.mixed_set, settings.seed)
+    proxies = paper_proxies(prepared.proxies, settings.coverage_range)
+    measured = paper_points(runner, table, pool, sets, proxies, settings.leave_out)
+    found = paper_correlations(points := as_published(measured), *resampling)
+    if not settings.paper_only:
+        return {
+            "correlations": pd.concat([so_far["correlations"], found], ignore_index=True),
+            "paper_points": points,
+        }
+    if not len(points):
+        raise InputError("No mutant has a centroid for every class, so there is nothing to correlate.")
+    return {
+        "correlations": found,
+        "claims": claims(settings.name, found, so_far["costs"], pool.metadata),
+        "variations": variations(measured, table, *resampling),
+        "paper_points": points,
+        "varied_points": measured,
+    }
 
 
 def _lacks_measurements(study: Study) -> bool:
@@ -109,7 +154,7 @@ def _lacks_measurements(study: Study) -> bool:
     return "paper_points" in study.results and bool(study.results["paper_points"]["size"].isna().any())
 
 
-def _earlier_study(out: Path, name: str, train: ImageSet) -> Study | None:
+def _earlier_study(out: Path, name: str, train: InputSet) -> Study | None:
     if not (out / FILE_NAME).exists():
         return None
     try:
@@ -131,12 +176,19 @@ def _from_anywhere(source: str) -> str:
 
 
 def _info(
-    prepared: Prepared, runner: Runner, table: PredictionTable, pool: ImageSet, pool_key: str
+    prepared: Prepared, runner: Runner, table: PredictionTable, pool: InputSet, pool_key: str
 ) -> dict[str, Any]:
     settings, size = prepared.settings, len(prepared.test)
     recipe = vars(settings.recipe) if isinstance(settings.recipe, Recipe) else "the user's own function"
     plain = {
         name: value for name, value in vars(settings).items() if name not in ("train", "test", "network")
+    }
+    named = {  # a stored study never names code to run
+        "mutants": [each.name for each in mutants(settings.mutants)],
+        "proxies": settings.proxies and [each.name for each in prepared.proxies],
+        "corruptions": settings.corruptions and list(map(name_of, settings.corruptions)),
+        "channels": prepared.channels,
+        "pretrained": vars(settings.network) if isinstance(settings.network, FineTuning) else None,
     }
     data = {
         split: {
@@ -148,18 +200,21 @@ def _info(
         for split, images in (("train", prepared.train), ("test", prepared.test))
     }
     info = {
-        "settings": plain | {"recipe": recipe},
+        "settings": plain | {"recipe": recipe} | named,
+        "kind": _kind(prepared),
+        "input_kind": prepared.train.kind,
+        "shortcuts": runner.shortcuts.notes,
         "preset": preset_of(settings),
         **data,
         "pool": {
             "key": pool_key,
             "parts": pool.metadata["part"].value_counts(sort=False).to_dict(),
-            "corrupted_candidates": candidate_count(size),
+            "corrupted_candidates": candidate_count(size, settings.corruptions),
             "digests": pixel_digests(pool),
         },
         "accuracy": (table.originals[:, :size] == table.targets[:size]).mean(axis=1),
         "training_seconds": np.mean([runner.seconds[job] for job in prepared.plan.originals]),
-        **describe_proxies(),
+        **describe_proxies(prepared.proxies),
         "versions": {package: version(package) for package in ("adequacy", "torch", "numpy")},
         "jobs": [
             {"name": job.name, "instance": job.instance, "seed": job.seed, "key": job.key}
@@ -169,7 +224,13 @@ def _info(
     return jsonable(info)
 
 
-def ground_truth_warnings(table: PredictionTable, train: ImageSet) -> list[Finding]:
+def _kind(prepared: Prepared) -> str:
+    if isinstance(prepared.settings.network, FineTuning):
+        return f"pretrained {prepared.train.kind} model"
+    return "estimator" if prepared.subject.is_estimator else FROM_SCRATCH
+
+
+def ground_truth_warnings(table: PredictionTable, train: InputSet) -> list[Finding]:
     found = []
     if (table.originals == table.originals[0]).all():
         message = (

@@ -13,7 +13,7 @@ from ..data.progress import progress_bar
 from ..data.subsets import membership
 from ..mutation import PredictionTable
 from . import correlation
-from .drawing import KINDS, SCOPES, Drawer, kinds_of
+from .drawing import KINDS, SCOPES, Drawer
 from .reliability import released_ceilings, reliabilities, reliability_table
 from .set_scores import STUDIED_SCORES, score_sets
 
@@ -71,7 +71,9 @@ class SelectionProtocol:
         return np.random.default_rng([self.seed, *purpose])
 
     def draw(self, scope: str, sources: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        return self.drawer.draw(sources, scope, self.set_count - self.set_count % len(kinds_of(scope)), rng)
+        return self.drawer.draw(
+            sources, scope, self.set_count - self.set_count % len(self.drawer.kinds(scope)), rng
+        )
 
     def sets(self, scope: str) -> list[np.ndarray]:
         """The test sets behind the scope's estimates."""
@@ -94,7 +96,7 @@ class SelectionProtocol:
         errors = membership(sets, len(table.targets)) @ (table.originals[0] != table.targets)
         proxies = {name: np.asarray(scorer(sets), float) for name, scorer in self.scorers.items()}
         controls = pd.DataFrame({"size": sizes, "error_rate": errors / sizes})
-        return Points(pd.DataFrame(proxies), score_sets(table, sets), controls, kinds_of(scope))
+        return Points(pd.DataFrame(proxies), score_sets(table, sets), controls, self.drawer.kinds(scope))
 
     def bootstrap(
         self, scope: str, sources: np.ndarray, statistic: Callable[[Points], np.ndarray], description: str

@@ -1,22 +1,29 @@
 """A finished study: its ground truth and its results, with no image in it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
-from ..data import ImageSet, InputError, load_set
+from ..data import ImageSet, InputError, InputSet, load_set
 from ..data.json_values import jsonable
+from ..models import FineTuning, Preprocessing
+from ..models.card import Card
 from ..models.loading import build_model
+from ..models.preprocessing import PLAIN
+from ..models.pretrained import load_backbone
 from ..mutation import PredictionTable
-from .pool import rebuild_pool
+from ..mutation.estimators import fit_seeded
+from ..mutation.instances import load_kept
+from .packed_weights import unpacked
+from .pool import clean_pool, rebuild_pool
 from .presets import preset
 from .selection_protocol import SelectionProtocol, SetFunction
+from .sets import read_set
 
 
 @dataclass(frozen=True)
@@ -47,42 +54,56 @@ class Study:
     def correlations(self) -> pd.DataFrame:
         return self.results["correlations"]
 
-    def network(self, given: Callable[[], nn.Module] | None = None) -> Callable[[], nn.Module]:
+    def network(self, given: Callable[[], Any] | None = None) -> Callable[[], Any]:
         """A stored study never names code to run, so the user's own network has to be given again."""
+        if given is None and (pretrained := self.info["settings"].get("pretrained")):
+            return FineTuning(pretrained["name"], tuple(pretrained["layers"]), pretrained["classes"])
         if given is None and self.info["preset"] is None:
             raise InputError(
                 f"The study {self.name} has a network of your own. Name it again, as --model does."
             )
         return given or preset(**self.info["preset"]).network
 
-    def original(self, network: Callable[[], nn.Module] | None = None) -> nn.Module:
-        """The trained original. A study of your own needs its `network` factory."""
-        model = build_model(self.network(network), "the network factory")
+    def preprocessing(self) -> Preprocessing:
+        """What the study's models need done to the inputs of `train_set` and `pool`."""
+        settings = self.info["settings"]
+        steps = load_backbone(settings["pretrained"]["name"]).steps if settings.get("pretrained") else PLAIN
+        return replace(steps, mean=settings.get("mean") or steps.mean, std=settings.get("std") or steps.std)
+
+    def original(self, network: Callable[[], Any] | None = None, train: InputSet | None = None) -> Any:
+        """The trained original. A study of your own needs its `network` factory.
+
+        An estimator is never stored, so it is fitted again from its seed, on the training set.
+        """
+        factory = self.network(network)
+        if self.info.get("kind") == "estimator":
+            return fit_seeded(factory(), train or self.train_set(), self.info["jobs"][0]["seed"])
+        model = build_model(factory, "the network factory")
         try:
-            model.load_state_dict(self.original_weights)
+            load_kept(model, factory, unpacked(self.original_weights, model.state_dict()))
         except RuntimeError as error:
             raise InputError(f"That is not the network of the study {self.name}: {error}") from error
-        return model.eval()
+        return Card(steps=self.preprocessing()).attached_to(model) if self.preprocessing() != PLAIN else model
 
-    def train_set(self, source: str | Path | ImageSet | None = None) -> ImageSet:
-        """The training set, from where the study read it or from `source`. Its pixels must be the same."""
+    def train_set(self, source: Any = None) -> Any:
+        """The training set, from where the study read it or from `source`. Its inputs must be the same."""
         try:
-            found = load_set(source or self.info["train"]["name"])
+            found = read_set(source or self.info["train"]["name"], self.info["settings"])
         except InputError as error:
             raise InputError(f"The study needs its training set (assess takes --train). {error}") from error
         return self._same_as_recorded("train", found)
 
-    def pool(self, train: ImageSet | None = None, test: str | Path | ImageSet | None = None) -> ImageSet:
-        """The pool's images, row for row as in `table`. A recording makes them again from the data."""
+    def pool(self, train: InputSet | None = None, test: Any = None) -> Any:
+        """The pool's inputs, row for row as in `table`. A recording makes them again from the data."""
         if self.folder and (stored := pool_path(self.folder, self.info["pool"]["key"])).exists():
             return load_set(stored)
-        clean = load_set(test or self.info["test"]["name"], like=train or self.train_set())
-        return rebuild_pool(
-            self._same_as_recorded("test", clean), self.manifest, self.info["pool"]["digests"]
-        )
+        clean = read_set(test or self.info["test"]["name"], self.info["settings"], train or self.train_set())
+        if not isinstance(clean := self._same_as_recorded("test", clean), ImageSet):
+            return clean_pool(clean)
+        return rebuild_pool(clean, self.manifest, self.info["pool"]["digests"])
 
     def correlate(
-        self, pool: ImageSet, scorers: Mapping[str, SetFunction], resamples: int | None = None
+        self, pool: InputSet, scorers: Mapping[str, SetFunction], resamples: int | None = None
     ) -> pd.DataFrame:
         """Score new proxies against this study's ground truth, by the selection protocol.
 
@@ -107,10 +128,11 @@ class Study:
         results = {name: rows for name, rows in self.results.items() if "points" not in name}
         return jsonable(info | {"mutants": self.table.accounting} | results)
 
-    def _same_as_recorded(self, split: str, images: ImageSet) -> ImageSet:
+    def _same_as_recorded(self, split: str, images: InputSet) -> InputSet:
         if images.digest != self.info[split]["digest"]:
             raise InputError(
-                f"The study is for other pixels. Its {split} set was {self.info[split]['edition']}, "
+                f"The study is for other {'pixels' if images.kind == 'image' else 'inputs'}. "
+                f"Its {split} set was {self.info[split]['edition']}, "
                 f"and {images.name} is {images.edition}. Run the study again on your copy."
             )
         return images

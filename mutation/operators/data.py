@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ...data.errors import NotApplicableError
 from ...data.examples import Examples
-from .registry import NotApplicableError, operator
+from .registry import operator
 
 NOISE_CHUNK = 2**22
 
@@ -11,7 +12,7 @@ NOISE_CHUNK = 2**22
 @operator("data", 0.05, 0.2, 0.5)
 def change_labels(examples: Examples, share: float, rng: np.random.Generator) -> Examples:
     """This share of the examples gets another class at random; in regression, another example's target."""
-    rows = _some(np.arange(len(examples)), share, rng)
+    rows = some_of(np.arange(len(examples)), share, rng)
     targets = examples.targets.copy()
     if examples.is_regression:
         targets[rows] = rng.choice(examples.targets, len(rows))
@@ -19,13 +20,13 @@ def change_labels(examples: Examples, share: float, rng: np.random.Generator) ->
         classes = np.sort(_classes(examples))
         shifted = np.searchsorted(classes, targets[rows]) + rng.integers(1, len(classes), len(rows))
         targets[rows] = classes[shifted % len(classes)]
-    return Examples(examples.inputs, targets)
+    return examples.take(slice(None), targets)
 
 
 @operator("data", 0.3, 0.6, 0.9)
 def delete_data(examples: Examples, share: float, rng: np.random.Generator) -> Examples:
     """This share of the examples is deleted."""
-    return _without(examples, _some(np.arange(len(examples)), share, rng))
+    return _without(examples, some_of(np.arange(len(examples)), share, rng))
 
 
 @operator("data", 0.5, 0.8, 0.95)
@@ -33,14 +34,20 @@ def unbalance_classes(examples: Examples, share: float, rng: np.random.Generator
     """Each class in the rarer half loses this share of its examples."""
     classes = _classes(examples)
     rarer = classes[-(len(classes) // 2) :]
-    lost = [_some(np.flatnonzero(examples.targets == label), share, rng) for label in rarer]
+    lost = [some_of(np.flatnonzero(examples.targets == label), share, rng) for label in rarer]
     return _without(examples, np.concatenate(lost))
 
 
 @operator("data", 0.25, 0.5, 1.0, below=np.inf)
 def add_noise(examples: Examples, strength: float, rng: np.random.Generator) -> Examples:
     """Every input gets Gaussian noise of this many standard deviations of the pixels, or of its column."""
-    images = examples.inputs.dtype == np.uint8
+    if examples.kind == "text":
+        raise NotApplicableError("texts have no numbers to add it to")
+    if examples.kind == "row":
+        numbers = examples.inputs.select_dtypes("number")
+        noisy = numbers + strength * numbers.std().to_numpy() * rng.standard_normal(numbers.shape)
+        return Examples(noisy.combine_first(examples.inputs)[examples.inputs.columns], examples.targets)
+    images = examples.kind == "image"
     chunk_count = examples.inputs.size // NOISE_CHUNK + 1
     spread = examples.inputs[::chunk_count].std(axis=None if images else 0, dtype=np.float32)
     noisy = examples.inputs.copy()
@@ -54,14 +61,12 @@ def add_noise(examples: Examples, strength: float, rng: np.random.Generator) -> 
 def overlap_classes(examples: Examples, share: float, rng: np.random.Generator) -> Examples:
     """This share of the largest class is added again under the label of the second largest."""
     largest, second = _classes(examples)[:2]
-    rows = _some(np.flatnonzero(examples.targets == largest), share, rng)
-    return Examples(
-        np.concatenate([examples.inputs, examples.inputs[rows]]),
-        np.concatenate([examples.targets, np.full(len(rows), second)]),
-    )
+    rows = some_of(np.flatnonzero(examples.targets == largest), share, rng)
+    targets = np.concatenate([examples.targets, np.full(len(rows), second)])
+    return examples.take(np.concatenate([np.arange(len(examples)), rows]), targets)
 
 
-def _some(rows: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+def some_of(rows: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(rows, round(share * len(rows)), replace=False)
 
 

@@ -9,9 +9,12 @@ from torch import nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from ...data.errors import NotApplicableError
 from ...models.activations import ACTIVATIONS
+from ...models.forward import evaluating
+from ...models.pretrained import FineTuned
 from ..anatomy import Anatomy, WeightLayer
-from .registry import NotApplicableError, operator
+from .registry import operator
 
 REPLACEMENTS = {"relu": torch.relu, "elu": functional.elu, "tanh": torch.tanh, "sigmoid": torch.sigmoid}
 INITIALISERS: dict[str, Callable[[torch.Tensor], Any]] = {
@@ -22,13 +25,13 @@ INITIALISERS: dict[str, Callable[[torch.Tensor], Any]] = {
 }
 
 
-@operator("network", *REPLACEMENTS)
+@operator("network", *REPLACEMENTS, pattern="logsigmoid")
 def activation(network: Anatomy, name: str) -> None:
     """This function replaces the activation that the network uses most, as a module or as a call."""
     usual = next((kind for kind, _ in network.activations.most_common() if kind != "glu"), None)
     if usual is None or usual == name:
         raise NotApplicableError(f"the network uses {name} already" if usual else "no activation runs")
-    swap = _Swap(usual, REPLACEMENTS[name])
+    swap = _Swap(usual, REPLACEMENTS.get(name, functional.logsigmoid))
     network.model.register_forward_pre_hook(swap.begin)
     network.model.register_forward_hook(swap.end, always_call=True)
 
@@ -37,6 +40,9 @@ def activation(network: Anatomy, name: str) -> None:
 def dropout(network: Anatomy, rate: float) -> None:
     """Every dropout module gets this rate."""
     modules = network.parts(nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d, nn.AlphaDropout)
+    with evaluating(network.model):  # which puts the modes back
+        network.model.train()
+        modules = [module for module in modules if module.training]
     if all(module.p == rate for module in modules):
         raise NotApplicableError("that is its rate already" if modules else "no dropout module runs")
     for module in modules:
@@ -85,6 +91,18 @@ def layer_width(network: Anatomy, share: float) -> None:
         mask = (torch.arange(width) < kept[layer]).view(-1, *[1] * (layer.weight.ndim - 2))
         layer.register_buffer("kept_units", mask, persistent=False)
         layer.register_forward_hook(_silence_other_units)
+
+
+@operator("network", "more", "less")
+def freeze(network: Anatomy, amount: str) -> None:
+    """Of a pretrained model, the first block that should train is frozen, or the last frozen one trains."""
+    if not isinstance(network.model, FineTuned):
+        raise NotApplicableError("the network is not pretrained")
+    more, blocks = amount == "more", network.model.blocks()
+    found = [block for block in blocks if any(p.requires_grad for p in block.parameters()) == more]
+    if not found:
+        raise NotApplicableError("only the head trains" if more else "no block is frozen")
+    found[0 if more else -1].requires_grad_(not more)
 
 
 def hidden_layers(network: Anatomy) -> list[WeightLayer]:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from math import inf
 
+from ...data.errors import NotApplicableError
 from ...models.recipe import Recipe, losses
-from .registry import NotApplicableError, operator
+from .registry import operator
 
 
 @operator("program", 0.3, 0.1, 10, below=inf)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 RECORDINGS = Path(__file__).parent
+FROM_SCRATCH = "network trained from scratch"  # the kind of model of any study that names none
 
 
 def recorded_results() -> dict[str, dict[str, pd.DataFrame]]:

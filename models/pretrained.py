@@ -1,0 +1,146 @@
+"""A pretrained network with a new head, of which only some layers train."""
+
+import copy
+import difflib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import torch
+from torch import nn
+
+from ..data.errors import InputError
+from ..data.extras import library
+from .hub import loading, saved_steps, transformers_library
+from .preprocessing import Preprocessing
+from .specs import hub_config, hub_location
+
+USUAL_SIDE = 224
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`network` gives one vector of `width` features for each input. Pictures are squares of `side`."""
+
+    network: nn.Module
+    width: int
+    kind: Literal["image", "text"]
+    steps: Preprocessing
+    side: int | None = None
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """Call it to get a Hugging Face or timm model, by its name or folder, with a new head for `classes`.
+
+    The head trains, and so do the modules named in `layers`, or all of them with "all". The other modules
+    are frozen and stay in evaluation mode. A study fills in `classes` from its data.
+    """
+
+    name: str
+    layers: tuple[str, ...] = ()
+    classes: int = 0
+
+    @property
+    def backbone(self) -> Backbone:
+        return load_backbone(self.name)
+
+    def __call__(self) -> nn.Module:
+        model = FineTuned(copy.deepcopy(self.backbone.network), nn.Linear(self.backbone.width, self.classes))
+        modules = dict(model.pretrained.named_modules()) | {"all": model.pretrained}
+        for name in self.layers:
+            if name not in modules:
+                closest = difflib.get_close_matches(name, modules, n=5, cutoff=0)
+                raise InputError(f"{self.name} has no layer {name!r}. Closest: {', '.join(closest)}.")
+            modules[name].requires_grad_(True)
+        return model
+
+
+class FineTuned(nn.Module):
+    def __init__(self, backbone: Any, head: nn.Linear) -> None:
+        super().__init__()
+        self.backbone, self.head = backbone.requires_grad_(False), head
+
+    @property
+    def pretrained(self) -> nn.Module:
+        """The model as its own library built it, with the names that its layers have there."""
+        return self.backbone.model if isinstance(self.backbone, _Pooled) else self.backbone
+
+    def blocks(self) -> list[nn.Module]:
+        """The repeated units, such as residual blocks or transformer layers, in order."""
+
+        def inside(module: nn.Module) -> list[nn.Module]:
+            found = []
+            for child in module.children():
+                listed = isinstance(module, nn.Sequential | nn.ModuleList)
+                is_block = listed and next(child.children(), None) and not isinstance(child, nn.Sequential)
+                found += [child] if is_block else inside(child)
+            return found
+
+        return inside(self.pretrained)
+
+    def forward(self, *images: torch.Tensor, **tokens: torch.Tensor) -> torch.Tensor:
+        return self.head(self.backbone(*images, **tokens))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(False)
+        for module in self.modules():
+            trainable = [parameter.requires_grad for parameter in module.parameters()]
+            if mode and trainable and all(trainable):
+                module.train()
+        self.training = mode
+        return self
+
+
+class _Pooled(nn.Module):
+    """A transformers model, with its tokens or positions averaged."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model, self.pool = model, _Mean()
+        if (
+            isinstance(getattr(model, "pooler", None), nn.Module)
+            and next(model.pooler.parameters(), None) is not None
+        ):
+            model.pooler = None  # it is unused here, and often untrained
+
+    def forward(self, *images: torch.Tensor, **tokens: torch.Tensor) -> torch.Tensor:
+        return self.pool(self.model(*images, **tokens).last_hidden_state, tokens.get("attention_mask"))
+
+
+class _Mean(nn.Module):
+    def forward(self, states: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        if mask is None:
+            return states.mean((2, 3) if states.ndim == 4 else 1)
+        return (mask[..., None] * states).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+
+
+@lru_cache(maxsize=2)
+def load_backbone(name: str | Path) -> Backbone:
+    """Load a pretrained model without its head. Loading draws no numbers from the caller's generator."""
+    location, config = hub_location(name), hub_config(name)
+    with loading(location), torch.random.fork_rng([]):
+        return _from_transformers(location, config) if "model_type" in config else _from_timm(location)
+
+
+def _from_timm(location: str) -> Backbone:
+    timm, source = library("timm", "hub"), "local-dir" if Path(location).is_dir() else "hf-hub"
+    model = timm.create_model(f"{source}:{location}", pretrained=True, num_classes=0).eval()
+    settings = timm.data.resolve_model_data_config(model)
+    steps = Preprocessing(mean=settings["mean"], std=settings["std"], channels=settings["input_size"][0])
+    width = getattr(model, "head_hidden_size", model.num_features)
+    return Backbone(model, width, "image", steps, settings["input_size"][1])
+
+
+def _from_transformers(location: str, config: dict[str, Any]) -> Backbone:
+    transformers = transformers_library()
+    transformers.logging.set_verbosity_error()  # it would list the old head's weights as unexpected
+    model = transformers.AutoModel.from_pretrained(location, trust_remote_code=False, dtype=torch.float32)
+    width = getattr(model.config, "hidden_size", None) or model.config.hidden_sizes[-1]
+    if model.main_input_name == "input_ids":
+        return Backbone(_Pooled(model).eval(), width, "text", saved_steps(location, "text", config))
+    processor = transformers.AutoImageProcessor.from_pretrained(location, trust_remote_code=False)
+    steps = Preprocessing(mean=processor.image_mean, std=processor.image_std, channels=3)
+    side = USUAL_SIDE if "dino" in config["model_type"] else config.get("image_size", USUAL_SIDE)
+    return Backbone(_Pooled(model).eval(), width, "image", steps, side)

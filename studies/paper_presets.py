@@ -1,0 +1,90 @@
+"""Studies that follow the LSCD paper's authors, and where they still differ from them.
+
+The settings are those of github.com/tum-i4/latent_space_class_dispersion: `mutagen/configs`, `models`, and
+`mutagen/2_prepare_mix_dataset.py`.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from ..models.networks import convnet, paper_convnet, paper_lenet5
+from ..models.recipe import Recipe
+from .settings import StudySettings
+
+SHARES = (0.25, 0.75, 0.9)
+RECIPE = Recipe(epochs=15, batch_size=1024, learning_rate=0.001, constant=True)
+SHORT_RECIPE = replace(RECIPE, epochs=4, batch_size=128)
+TEST_SIZES = {"mnist": 10_000, "gtsrb": 12_630, "cifar10": 10_000, "svhn": 26_032}
+SIGNS = (2, 4, 6, 11, 20, 22, 28, 12, 13, 14, 15, 30, 40)
+# Each layer's place from the end, with the factors on its units.
+LENET_SIZES = {
+    -5: (40 / 6, 50 / 6),
+    -4: (10 / 16, 20 / 16),
+    -3: (100 / 120, 250 / 120),
+    -2: (60 / 84, 150 / 84),
+}
+CONVNET_SIZES = {-5: (0.5, 2), -4: (100 / 150, 250 / 150), -2: (250 / 350, 450 / 350)}
+
+DIFFERENCES = (
+    "The corner cases come from our corruptions, guided search and validity check, as their fuzzer is not "
+    "published. That each fuzzed set is about as large as the test set is inferred from their plots.",
+    "We train on the whole training set, where they keep a part for validation, and in full precision.",
+    "Our Adagrad mutant has no decay of its rate, and a removed optimiser step is a rate of almost 0.",
+    "Each change of a layer's size is one mutant. They also combine such changes.",
+)
+
+
+def paper_preset(data: str, full: bool) -> StudySettings:
+    is_mnist, classes = data == "mnist", 43 if data == "gtsrb" else 10
+    short = partial(convnet, classes, standardise=True), SHORT_RECIPE
+    long = partial(paper_convnet, classes), replace(RECIPE, epochs=50)
+    network, recipe = (paper_lenet5, RECIPE) if is_mnist else long if full else short
+    sizes = LENET_SIZES if is_mnist else CONVNET_SIZES
+    mutants = (
+        *(f"batch_size={factor}" for factor in (1 / 16, 2, 4)),
+        *(f"learning_rate={factor}" for factor in (0.01 if is_mnist else 0.1, 10, 1000, 1e-9)),
+        *("zero_gradients=never", "optimiser=adagrad", "dropout=0.25", "dropout=0.8"),
+        *(
+            f"{name}={share}"
+            for name in ("noisy_share", "overlap_classes", "delete_data")
+            for share in SHARES
+        ),
+        *(f"relabel_class={c}:{s}" for c in (SIGNS if classes == 43 else range(10)) for s in (0.25, 0.6)),
+        *(f"activation={name}" for name in ("tanh", "logsigmoid", "sigmoid")),
+        *(f"unbias_layer={place}" for place in (-5, -3 if is_mnist else -2, -1)),
+        *(f"resize_layer={place}:{factor:.3g}" for place, factors in sizes.items() for factor in factors),
+    )
+    return StudySettings(
+        name=f"paper-{data}" + "-full" * full,
+        train=f"{data}:train",
+        test=f"{data}:test",
+        network=network,
+        recipe=recipe,
+        mutants=mutants,
+        instances=1,
+        originals=2,
+        corner_cases=TEST_SIZES[data],
+        corruptions=(),
+        guides=("nc", "kmnc", "nbc", "lscd"),
+        mixed_set="weighted",
+        coverage_range="own",
+        leave_out="no centroid",
+        paper_only=True,
+    )
+
+
+def differences(study_name: str) -> list[str]:
+    """Sentences on all that we know to differ from the authors' run."""
+    data, full = study_name.removeprefix("paper-").removesuffix("-full"), study_name.endswith("-full")
+    found = list(DIFFERENCES)
+    if data == "mnist":
+        return [*found, "Pixels are divided by 255, and not standardised further."]
+    if data != "gtsrb":
+        cause = "The paper has no CIFAR-10" if data == "cifar10" else "We have not rebuilt their SVHN network"
+        found.append(f"{cause}, so this preset borrows the network, recipe and mutants of GTSRB.")
+    if not full:
+        found.append(
+            "The network has 0.1 million weights and no spatial transformer, and trains for 4 epochs in "
+            "batches of 128. Theirs has 0.9 million, and trains for 50 in batches of 1,024, as --full does."
+        )
+    return [*found, "Each image is standardised on its own, and the dropout mutants change every dropout."]
