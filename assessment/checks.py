@@ -3,13 +3,11 @@
 import numpy as np
 
 from ..data import Trace
-from ..data.checks import Finding, Namer, near_chance, share_of, some_of
+from ..data.checks import Finding, Namer, near_chance, some_of
 from ..proxies.intervals import share_interval
 from ..proxies.parts import rows_by_class
 
 ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
-FIRM_QUANTILE, SUSPECT_ODDS = 0.1, 1000
-SUSPECTS_FROM = 0.01  # of the set; any model makes a few firm mistakes
 FEWEST_TO_JUDGE = 10  # inputs, of a set or a class
 MOST_SCALE = 2.5  # by which a test set's logits may be larger or smaller than the training set's
 SWAPPED_FROM = 0.8  # of a training class
@@ -99,31 +97,3 @@ def thin_warnings(test: Trace, class_name: Namer, noun: str) -> list[Finding]:
         f"It takes {ENOUGH_PER_CLASS} {noun}s to show that a class is over 90% right: {some_of(details, 3)}."
     )
     return [Finding("thin", message)]
-
-
-def suspect_labels(test: Trace, train: Trace) -> np.ndarray:
-    """Whether the model takes an input for another class as firmly as it takes most of that class's own."""
-    right = np.flatnonzero(train.predictions == train.labels)
-    usual = np.full(train.class_count, np.inf)
-    for label, rows in rows_by_class(train.labels[right]).items():
-        usual[label] = np.quantile(train.confidences[right[rows]], FIRM_QUANTILE)
-    lead = test.logits.max(axis=1) - test.logits[np.arange(len(test)), test.labels]
-    # A model trained with label smoothing never gives such odds, so its own usual lead is enough.
-    usual_lead = np.median(train.logits.max(axis=1) - train.logits.mean(axis=1))
-    return (test.confidences >= usual[test.predictions]) & (lead > min(np.log(SUSPECT_ODDS), usual_lead))
-
-
-def label_warnings(test: Trace, suspects: np.ndarray, test_name: Namer, class_name: Namer) -> list[Finding]:
-    if suspects.mean() < SUSPECTS_FROM:
-        return []
-    rows = np.flatnonzero(suspects)
-    examples = ", ".join(
-        f"{test_name(row)} is labelled {class_name(test.labels[row])} "
-        f"and looks like {class_name(test.predictions[row])}"
-        for row in rows[np.argsort(-test.confidences[rows], kind="stable")[:3]]
-    )
-    message = (
-        f"{share_of(rows, len(test))} may have a wrong label, or else fool the model completely: {examples}. "
-        "Wrong labels inflate lscd and the error rate."
-    )
-    return [Finding("wrong_labels", message)]

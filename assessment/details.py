@@ -8,13 +8,14 @@ import pandas as pd
 
 from ..data import Trace
 from ..data.pictures import shrink
+from ..data.signatures import grey_thumbnails
 from ..data.traced_sets import TracedSet
 from ..proxies import Fitted
+from .quality import Audit
 
-SURPRISES = ("dsa", "mdsa", "lsa", "forecast_disagreement", "lscd", "gini")  # the first that has values
 MAP_ROWS, AXIS_ROWS, SHOWN, THUMBNAIL = 2000, 500, 16, 128
 
-TEXT_SHOWN = 200  # characters
+TEXT_SHOWN = 400  # characters
 
 Gallery = list[tuple[np.ndarray | None, dict[str, Any]]]
 
@@ -54,28 +55,61 @@ def values_per_input(fitted: Mapping[str, Fitted], trace: Trace) -> dict[str, np
     return {name: each.per_input(trace) for name, each in fitted.items() if each.proxy.has_per_input}
 
 
-def galleries(traced: TracedSet, inputs: pd.DataFrame) -> dict[str, Gallery]:
-    suspects = inputs[inputs["suspect_label"]].sort_values("confidence", ascending=False, kind="stable")
-    found = {"Suspected wrong labels": gallery(traced, suspects)}
-    for name in SURPRISES:
-        if name in inputs and inputs[name].notna().any():
-            surprising = inputs.sort_values(name, ascending=False, kind="stable")
-            return {f"Most surprising, by {name}": gallery(traced, surprising)} | found
-    return found
+def galleries(
+    traced: TracedSet, inputs: pd.DataFrame, fitted: Mapping[str, Fitted], found: Audit
+) -> dict[str, Gallery]:
+    rows = found.listed_suspects[:SHOWN]
+    suspects = inputs.iloc[rows].assign(predicted=found.class_names[found.suspects.likely[rows]])
+    shown = {"The labels most likely to be wrong": gallery(traced, suspects)}
+    valued = [name for name in fitted if name in inputs and inputs[name].notna().any()]
+    if valued := [name for name in valued if name != "error_rate"]:
+        name = max(
+            valued, key=lambda name: (fitted[name].proxy.is_surprise, not fitted[name].proxy.forecasts)
+        )
+        surprising = inputs.sort_values(name, ascending=False, kind="stable")
+        shown[f"Most surprising, by {name}"] = gallery(traced, surprising)
+    return shown
+
+
+def pairs(found: Audit) -> dict[str, list[tuple[Any, Any]]]:
+    """The closest copies, each beside its original."""
+
+    def side(traced: TracedSet, rows: np.ndarray) -> Gallery:
+        return gallery(traced, describe_inputs(traced, list(found.class_names), rows[:SHOWN]))
+
+    kinds = {
+        "Copies of training inputs, each with its original on the right": (found.copies, found.train),
+        "Copies within the test set": (found.duplicates, found.test),
+    }
+    return {
+        title: list(zip(side(found.test, copies.rows), side(source, copies.originals), strict=True))
+        for title, (copies, source) in kinds.items()
+        if copies and source and len(copies.rows)
+    }
 
 
 def gallery(traced: TracedSet, ranked: pd.DataFrame) -> Gallery:
-    entries: list[Any] = ranked.head(SHOWN).to_dict("records")
-    if traced.inputs is None or traced.inputs.count is None or not entries:
-        return [(None, entry) for entry in entries]
-    items = traced.inputs.read(ranked.index[:SHOWN].tolist())
+    entries, rows = ranked.head(SHOWN).to_dict("records"), ranked.index[:SHOWN].tolist()
+    if traced.inputs is not None and traced.inputs.count is not None and entries:
+        items = [item for item, _ in traced.inputs.read(rows)]
+    elif traced.signatures is not None:
+        items = list(grey_thumbnails(traced.signatures[rows])[..., None])
+    else:
+        items = (
+            traced.metadata["text"].iloc[rows].tolist() if "text" in traced.metadata else [None] * len(rows)
+        )
     return [
-        (_thumbnail(item), entry | {"text": item[:TEXT_SHOWN] if isinstance(item, str) else None})
-        for (item, _), entry in zip(items, entries, strict=True)
-    ]
+        (_thumbnail(item), {**entry, "text": _text(item)}) for item, entry in zip(items, entries, strict=True)
+    ]  # pyright: ignore
 
 
-def _thumbnail(item: np.ndarray) -> np.ndarray | None:
+def _text(item: Any) -> str | None:
+    if isinstance(item, dict):
+        item = ", ".join(f"{name}: {str(value).strip()}" for name, value in item.items())
+    return item[:TEXT_SHOWN] if isinstance(item, str) else None
+
+
+def _thumbnail(item: Any) -> np.ndarray | None:
     """A ready tensor's normalisation is unknown, so it is stretched from black to white."""
     if not isinstance(item, np.ndarray):
         return None

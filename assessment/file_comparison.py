@@ -1,17 +1,20 @@
 """Compare two models by their files of predictions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from ..data.errors import InputError
+from ..data.readers.cleaned_lists import FLAGS
 from ..data.readers.columns import column_for
 from ..data.traced_sets import TracedSet
 from .changes import Comparison
 from .comparison import compare
-from .partitions import why_too_small
 from .prediction_files import aligned, ids_of, is_partial, matching_rows, read_prediction_file
+from .quality.labels import suspected_by_any
 
 MOST_VALUES = 50  # of a column that is sliced without being asked for
 SUSPECT = "suspect_label"  # a column of a cleaned list
@@ -66,10 +69,14 @@ def compare_files(
         )
 
     found = on(slice(None))
-    suspects = columns[SUSPECT].astype(str).str.lower().eq("true").to_numpy() if SUSPECT in columns else None
+    if SUSPECT in columns:
+        suspects = columns[SUSPECT].astype(str).str.lower().eq("true").to_numpy()
+    else:  # by either model, so that neither is flattered
+        suspects = suspected_by_any(first.trace.labels, first.trace.answers, answers[0])
     without = None
-    if suspects is not None and suspects.any() and not why_too_small(int((~suspects).sum()), None):
-        without = on(~suspects)
+    if suspects.any():
+        with suppress(InputError):  # too few inputs or groups are left
+            without = on(~suspects)
     return replace(found, without_suspects=without, notes=notes, _rows=first.indices)
 
 
@@ -82,7 +89,7 @@ def _shared_slices(old: pd.DataFrame, new: pd.DataFrame, groups: str | None) -> 
     """A column that differs between the files describes the model, as `correct` does, and not the inputs."""
     return [
         title
-        for title in old.columns.intersection(new.columns).drop([groups, SUSPECT], errors="ignore")
+        for title in old.columns.intersection(new.columns).drop([groups, *FLAGS], errors="ignore")
         if old[title].head(20 * MOST_VALUES).nunique() <= MOST_VALUES
         and 1 < old[title].nunique(dropna=False) <= min(MOST_VALUES, len(old) // 10)
         and np.array_equal(pd.factorize(old[title])[0], pd.factorize(new[title])[0])

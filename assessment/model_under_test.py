@@ -9,10 +9,15 @@ from ..data import InputError, InputSet
 from ..data.checks import Finding
 from ..data.traced_sets import TracedSet
 from ..models import Preprocessing, Tracer
+from ..models.estimators import Estimator
+from ..models.onnx_classifier import OnnxClassifier
 from ..models.streaming import answers_vary, is_random, trace_cached, trace_set
+from ..studies.recordings import FROM_SCRATCH
 from . import checks
 from .fragility import Fragility, measure_fragility
 from .sets import Found
+
+PRETRAINED_FROM = 2e6  # weights
 
 
 class ModelUnderTest:
@@ -33,6 +38,23 @@ class ModelUnderTest:
     def settings(self) -> dict[str, Any]:
         steps = self.tracer.preprocessing
         return self.tracer.settings | {"size": steps.size, "channels": steps.channels}
+
+    def kind(self, noun: str) -> str | None:
+        """The nearest kind of model in the recorded studies. A large network is taken to be pretrained."""
+        model = self.tracer.model
+        if isinstance(model, Estimator):
+            return "estimator" if noun != "text" else None
+        if isinstance(model, OnnxClassifier):
+            weights = sum(file.stat().st_size for file in model.network.files) / 4
+        else:
+            weights = sum(parameter.numel() for parameter in model.parameters())
+        if noun == "row" or (noun == "text" and weights < PRETRAINED_FROM):
+            return None
+        return (
+            f"pretrained {'text' if noun == 'text' else 'image'} model"
+            if weights >= PRETRAINED_FROM
+            else FROM_SCRATCH
+        )
 
     def set_up(self, found: Sequence[Found]) -> None:
         """The first set of pictures, normally the training set, gives the others their size and channels."""

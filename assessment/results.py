@@ -17,6 +17,7 @@ from ..data.traced_sets import TracedSet, is_trace_file, save_trace
 from ..proxies import Score
 from . import wording
 from .decision_wording import points
+from .quality import Audit, cleaned_table
 from .ranking import rank_sets
 from .sensitivity import Sensitivity
 
@@ -39,11 +40,21 @@ class SetAssessment:
     additions: list[dict[str, Any]]  # only with a pool
     sensitivity: Sensitivity
     input_kind: str  # "image", "text", "row" or, where that is not known, "input"
+    near_copies: list[dict[str, Any]]  # of training inputs, the closest first
+    near_duplicates: list[dict[str, Any]]  # within the test set
+    suspect_labels: list[dict[str, Any]]  # the top of a ranking, the likeliest first
+    audit: dict[str, Any]  # the counts, and the accuracy with and without each kind
+    audit_findings: list[str]
 
     @property
     def verdict(self) -> list[str]:
         """The findings in sentences, the headline first."""
-        return [*self.sensitivity.sentences, *self.further_findings]
+        return [*self.sensitivity.sentences, *self.audit_findings, *self.further_findings]
+
+    @property
+    def question(self) -> str:
+        size = f"{self.size:,} {self.input_kind}s"
+        return f"Would {self.name} notice a worse model? ({size}, accuracy {self.accuracy:.2%})"
 
     @property
     def further_findings(self) -> list[str]:
@@ -61,6 +72,7 @@ class SetDetails:
     traced: TracedSet
     inputs: pd.DataFrame
     galleries: dict[str, list[tuple[np.ndarray | None, dict[str, Any]]]]
+    audit: Audit | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,11 +83,13 @@ class Assessment:
     settings: dict[str, Any]
     trust: dict[str, dict[str, dict[str, float]]]  # proxy → recorded study → score → Spearman
     notes: list[str]
+    model_kind: str | None  # as the recorded studies call it
     _training: SetDetails | None
     _details: list[SetDetails]
 
     def __repr__(self) -> str:
-        return "\n".join([*(f"Warning: {line}" for line in self.warnings), *self.verdict])
+        lines = [line for each in self.sets for line in (each.question, *each.sensitivity.sentences)]
+        return "\n".join([*lines, *(f"Warning: {line}" for line in self.warnings)])
 
     def _repr_html_(self) -> str:
         lines = [f"<p><b>Warning:</b> {escape(line)}</p>" for line in self.warnings]
@@ -97,7 +111,9 @@ class Assessment:
         valued = {
             name for each in self.sets for name, score in each.proxies.items() if score.value is not None
         }
-        return wording.about_trust({name: record for name, record in self.trust.items() if name in valued})
+        return wording.about_trust(
+            {name: record for name, record in self.trust.items() if name in valued}, self.model_kind
+        )
 
     @property
     def table(self) -> pd.DataFrame:
@@ -124,6 +140,11 @@ class Assessment:
     def per_input(self) -> pd.DataFrame:
         """One row per test input."""
         return pd.concat([each.inputs for each in self._details], ignore_index=True)
+
+    @property
+    def cleaned(self) -> list[pd.DataFrame]:
+        """For each test set, a table of predictions with each row's flags and a column `keep`."""
+        return [cleaned_table(each.audit) for each in self._details if each.audit]
 
     @property
     def classes(self) -> pd.DataFrame:

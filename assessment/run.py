@@ -10,6 +10,7 @@ from ..data import InputError
 from ..data.class_lists import class_list
 from ..proxies import fit_proxies
 from ..proxies.registry import ProxyLike, chosen_proxies
+from .additions import CAUTION
 from .reseeds import reseed_answers
 from .results import Assessment
 from .scoring import HEADLINE, SetScorer, summary
@@ -97,7 +98,7 @@ def assess(
     fragility, notes = subject.fragility(training, tests) if subject and corruptions else ([], [])
     learnt_from = training.trace if training else tests[0].trace.take(slice(0))
     fitted = fit_proxies(chosen, learnt_from, _device(device, train), subsample=subsample)
-    scorer = SetScorer(training, tests, fitted, fragility, groups, embedding, candidates, add)
+    scorer = SetScorer(training, tests, fitted, fragility, groups, embedding, candidates, add, device)
     scored = [
         scorer(
             each,
@@ -108,12 +109,18 @@ def assess(
         for each, scores in zip(tests, real_scores, strict=True)
     ]
     notes += subject.tracer.notes if subject else []
+    notes += [
+        f"{each.name} holds a model's outputs, so the model was not run on it."
+        for each in tests
+        if subject and each.inputs is None
+    ]
     notes += [note for each in sets.all for note in each.notes]
     notes += [
-        f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or raise no forecast."
+        f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or promise nothing."
         for each, _ in scored
         if pool is not None and not each.additions
     ]
+    notes += [CAUTION] * any(each.additions for each, _ in scored)
     return Assessment(
         training and summary(training),
         [each for each, _ in scored],
@@ -122,6 +129,7 @@ def assess(
         | (subject.settings if subject else {}),
         {name: track_record(name) for name in fitted},
         list(dict.fromkeys(notes)),
+        subject and subject.kind(tests[0].noun),
         scorer.training_details(),
         [each for _, each in scored],
     )

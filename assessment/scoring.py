@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import InputError, Trace
-from ..data.checks import Finding, copy_warnings, untested_warnings
+from ..data import Trace
+from ..data.checks import Finding, untested_warnings
 from ..data.json_values import jsonable
-from ..data.traced_sets import TracedSet, comparable_fingerprints
+from ..data.traced_sets import TracedSet
 from ..proxies import Fitted, Score
-from ..proxies.forecast import best_additions
 from ..proxies.intervals import share_interval
 from . import checks, details
+from .additions import additions
 from .fragility import Fragility, against_set
+from .quality import audit
 from .results import SetAssessment, SetDetails
 from .sensitivity import measure_sensitivity
 
@@ -33,9 +34,11 @@ class SetScorer:
         embedding: str | None,
         pool: TracedSet | None,
         add: int,
+        device: str | None,
     ) -> None:
         self._train, self._fitted, self._fragility = train, fitted, fragility
         self._groups, self._embedding, self._pool, self._add = groups, embedding, pool, add
+        self._device = device
         self._first = train or tests[0]
         self._sizes = {len(each.trace) for each in tests}
         self._map = details.LatentMap(self._first.trace)
@@ -56,45 +59,44 @@ class SetScorer:
             trace.labels, trace.answers, reseeds, groups, class_names=self.class_names
         )
         scores = {name: each.score(trace) for name, each in self._fitted.items()}
-        suspects = checks.suspect_labels(trace, train.trace) if train else np.zeros(len(trace), bool)
+        found = audit(test, train, self._groups, self._embedding, self._device)
         inputs = details.describe_inputs(test, self.class_names).assign(
-            suspect_label=suspects, **details.values_per_input(self._fitted, trace), **self._map(trace.latent)
+            suspect_label=found.suspects.firm,
+            **details.values_per_input(self._fitted, trace),
+            **self._map(trace.latent),
         )
         inputs.insert(0, "set", test.name)
-        galleries, additions = details.galleries(test, inputs), pd.DataFrame()
+        galleries, picks = details.galleries(test, inputs, self._fitted, found), pd.DataFrame()
         if train and self._pool:
-            additions = self._additions(train, test, self._pool, scores[HEADLINE])
-            galleries["The first inputs to add"] = details.gallery(self._pool, additions)
+            forecast = self._fitted[HEADLINE], scores[HEADLINE]
+            picks = additions(train, test, self._pool, self._add, *forecast, self.class_names)
+            galleries["The first inputs to add"] = details.gallery(self._pool, picks)
         assessed = SetAssessment(
             **summary(test),
-            warnings=warnings + self._warnings(test, suspects),
+            warnings=sorted(
+                [*warnings, *self._warnings(test), *found.warnings], key=lambda w: w.code == "thin"
+            ),
             proxies=scores,
             at_equal_size=self._at_size(trace, min(self._sizes)) if len(self._sizes) > 1 else {},
             mutation_scores=real_scores,
             classes=self._classes(trace, scores.get(HEADLINE)),
             corruptions=against_set(self._fragility, trace),
-            additions=jsonable(additions),
+            additions=jsonable(picks),
             sensitivity=sensitivity,
             input_kind=test.noun,
+            audit_findings=found.sentences,
+            **found.to_dict(),
         )
-        return assessed, SetDetails(test, inputs, galleries)
+        return assessed, SetDetails(test, inputs, galleries, found)
 
-    def _warnings(self, test: TracedSet, suspects: np.ndarray) -> list[Finding]:
+    def _warnings(self, test: TracedSet) -> list[Finding]:
         train, class_name, noun = self._train, self.class_names.__getitem__, test.noun
         known = np.arange(test.trace.class_count) if train is None else train.trace.labels
         return [
             *(checks.order_warnings(train.trace, class_name) if train else []),
             *checks.preparation_warnings(test.trace, train and train.trace),
-            *(
-                copy_warnings(
-                    *comparable_fingerprints([test, train]), test.input_name, train.input_name, noun
-                )
-                if train
-                else []
-            ),
             *untested_warnings(test.trace.labels, known, class_name, noun),
             *checks.thin_warnings(test.trace, class_name, noun),
-            *checks.label_warnings(test.trace, suspects, test.input_name, class_name),
         ]
 
     def _classes(self, trace: Trace, forecast: Score | None) -> list[dict[str, Any]]:
@@ -119,17 +121,6 @@ class SetScorer:
         subsamples = [rng.choice(by_content, size, replace=False) for _ in range(SUBSAMPLES)]
         growing = {n: each for n, each in self._fitted.items() if each.proxy.grows_with_size and n != "size"}
         return jsonable({name: each.on(trace)(subsamples).mean() for name, each in growing.items()})
-
-    def _additions(self, train: TracedSet, test: TracedSet, pool: TracedSet, before: Score) -> pd.DataFrame:
-        """Copies of training or test inputs are never offered."""
-        forecast = self._fitted[HEADLINE]
-        if (reason := before.reason or forecast.score(pool.trace).reason) or before.value is None:
-            raise InputError(f"The pool cannot be ranked without {HEADLINE}: {reason}")
-        offered, *known = comparable_fingerprints([pool, test, train])
-        new = np.flatnonzero(~np.isin(offered, np.concatenate(known)))
-        rows, gains = best_additions(forecast, test.trace, pool.trace, new, self._add, pool.labelled)
-        chosen = details.describe_inputs(pool, self.class_names, rows)
-        return chosen.assign(gain=gains, **{HEADLINE: before.value + gains.cumsum()})
 
 
 def summary(traced: TracedSet) -> dict[str, Any]:

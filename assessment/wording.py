@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..proxies import Score
+from .track_record import nearest_studies
 
 WEAKEST, SATURATED = 3, 0.98
 MEANINGS = {
+    "forecast_detection": "It would detect about {} of the usual planted faults",
     "forecast_classes": "It would expose about {} of the (mutant, class) pairs",
     "forecast_disagreement": "Mutants would disagree with the model on about {} of its inputs",
 }
@@ -21,7 +23,7 @@ def about_set(
 ) -> list[str]:
     lines = [_forecast(name, proxies[name]) for name in MEANINGS if name in proxies]
     if (proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
-        lines.insert(1, "That is near the ceiling: the score can show little further gain.")
+        lines.append("forecast_classes is near its ceiling, so it can show little further gain.")
     lines += [note for name in MEANINGS if name in proxies for note in proxies[name].notes]
     rated = [
         row
@@ -52,29 +54,35 @@ def about_comparisons(comparisons: Sequence[Mapping[str, Any]]) -> list[str]:
     return lines
 
 
-def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]]) -> list[str]:
-    lines = []
+def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]], kind: str | None) -> list[str]:
+    lines, studies = [], nearest_studies(kind)
     for name in MEANINGS:
-        if record := trust.get(name):
-            score = name.removeprefix("forecast_")
-            ranks, errors = ([found[key] for found in record.values()] for key in (score, "error"))
+        score, record = name.removeprefix("forecast_"), trust.get(name, {})
+        if found := [record[study] for study in studies if score in record.get(study, {})]:
+            ranks, errors = (_span([each[key] for each in found]) for key in (score, "error"))
             lines.append(
-                f"On {', '.join(record)}, {name} ranked test sets as real mutants did with Spearman "
-                f"{min(ranks):.2f} to {max(ranks):.2f}, "
-                f"and was off by {min(errors):.3f} to {max(errors):.3f} on average."
+                f"{name} ranked test sets as real mutants did with a Spearman correlation of {ranks}, "
+                f"and its value was off by {errors} on average."
             )
-    if lines:
-        lines.append(
-            "Those were small networks, trained from scratch. For other models or mutants, rely on the "
-            "ranking more than on the level. Much of either score is training noise, which retraining "
-            "without any fault also gives. The intervals cover only the sampling of test inputs."
-        )
-    return lines
+    if not lines:
+        return []
+    source = (
+        f"the nearest kind of model ({kind})" if kind else "all kinds, as none is known to be of this kind"
+    )
+    return [
+        f"These figures are from the recorded studies of {source}: {', '.join(studies)}.",
+        *lines,
+        "Rely on a forecast's ranking of test sets more than on its level, which depends on the faults.",
+    ]
+
+
+def _span(values: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.2f}" for end in (min(values), max(values))))
 
 
 def _forecast(name: str, score: Score) -> str:
     if score.value is None:
-        return f"There is no forecast of mutation scores. {score.reason}"
+        return f"Some forecasts of mutation scores have no value. {score.reason}"
     interval = ", {:.1%} to {:.1%}".format(*score.interval) if score.interval else ""
     return f"{MEANINGS[name].format(f'{score.value:.1%}')} ({name}{interval})."
 

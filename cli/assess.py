@@ -67,10 +67,7 @@ def assess(
         list[str] | None,
         Option(metavar="[NAME=]X", help="Exit with 1 if a set's value is higher. Default: smallest_drop."),
     ] = None,
-    embedding: Annotated[
-        str | None,
-        Option(metavar="NAME|auto", help="Download this pretrained model to judge near copies and labels."),
-    ] = None,
+    embedding: options.Embedding = None,
     save_traces: Annotated[
         Path | None, Option(metavar="DIR", file_okay=False, help="Write each set's trace there.")
     ] = None,
@@ -83,6 +80,9 @@ def assess(
     ] = None,
     device: options.Device = None,
     batch_size: Annotated[int | None, Option(min=1, help="Default: as many as suit the device.")] = None,
+    details: Annotated[
+        bool, Option("--details", help="Also print the proxies and the forecasts. --proxies implies it.")
+    ] = False,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
@@ -108,6 +108,11 @@ def assess(
     from ..assessment.results import IN_POINTS
     from ..reports import assessment as report
 
+    written = {path.resolve() for path in report.cleaned_paths(out, len(test))} if out else set()
+    if read := [
+        each for each in (train, pool, *test, *(reseed or ())) if each and Path(each).resolve() in written
+    ]:
+        raise BadParameter(f"{read[0]} is an input, and --out would replace it. Choose another folder.")
     given: dict[str, Any] = {"train": train, "reseeds": reseed or []}
     if model or study:
         given |= _loaded(model, weights, transform, study, train, reseed or [])
@@ -135,7 +140,7 @@ def assess(
         result.save_traces(save_traces)
     page, misses = report.write(result, out) if out else None, result.below(floors) + result.above(ceilings)
     data = result.to_dict() | {"passed": not misses, "misses": misses}
-    return Outcome(data, lambda: report.show(result, page, misses), passed=not misses)
+    return Outcome(data, lambda: report.show(result, page, misses, details or bool(names)), passed=not misses)
 
 
 def _check_quickly(

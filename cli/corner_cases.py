@@ -32,13 +32,14 @@ def corner_cases(
     std: options.Std = None,
     latent: options.Latent = "logits",
     layers: options.Layers = None,
+    embedding: options.Embedding = None,
     device: options.Device = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
     """Make new test images that trouble the model and still show their label."""
     # `transforms` switches off albumentations' update check, before the user's files can import that.
-    from ..corner_cases import find_corner_cases, transforms  # noqa: F401
+    from ..corner_cases import ValidityCheck, find_corner_cases, transforms  # noqa: F401
     from ..data import load_set
     from ..data.checks import require_better_than_chance
     from ..data.readers.folders import refuse_class_folders
@@ -78,6 +79,7 @@ def corner_cases(
         corruptions=chosen,
         per_seed=per_seed,
         attempts=attempts,
+        check=ValidityCheck.fit(training, device, embedding=embedding) if embedding else None,
         train_trace=train_trace,
     )
     page = report.write(found, out) if out else None

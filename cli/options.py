@@ -21,6 +21,10 @@ Layers = Annotated[
 Proxies = Annotated[
     str | None, Option(metavar="A,B", help="Names, or FILE.py:NAME for your own. Default: all built-in ones.")
 ]
+Embedding = Annotated[
+    str | None,
+    Option(metavar="NAME|auto", help="Download this pretrained model, to judge pictures or texts with it."),
+]
 Device = Annotated[str | None, Option(help="Default: CUDA where there is one, else the CPU.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Out = Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="The folder to write into.")]

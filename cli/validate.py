@@ -17,6 +17,7 @@ def validate(
             metavar="SET", help="What they were made from: by their seed_row column, or else row for row."
         ),
     ] = None,
+    embedding: options.Embedding = None,
     device: options.Device = None,
     out: options.Out = None,
     as_json: options.Json = False,
@@ -34,7 +35,7 @@ def validate(
     seed_set = load_set(seeds, like=training) if seeds else None
     seed_pixels = seeds_of(judged, seed_set) if seed_set else None
     editions = {"train": training.edition, "images": judged.edition, "seeds": seed_set and seed_set.edition}
-    check = ValidityCheck.fit(training, device)
+    check = ValidityCheck.fit(training, device, embedding=embedding)
     verdicts = check(judged, seed_pixels)
     page = report.write_verdicts(judged, seed_pixels, verdicts, editions, out) if out else None
     data = {str(name): answers.tolist() for name, answers in verdicts.table().items()}

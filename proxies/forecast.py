@@ -113,27 +113,15 @@ class _Kills(Table):
         return np.exp(members @ self.log_spared).reshape(len(sets), self._class_count, -1)
 
 
-def best_additions(
-    forecast: Fitted, test: Trace, pool: Trace, allowed: np.ndarray, count: int, labelled: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Greedily, the `allowed` rows of `pool` that raise `forecast_classes` of `test` most, and their gains.
+def class_gains(forecast: Fitted, test: Trace, added: Trace, labelled: bool) -> np.ndarray:
+    """By how much each of the `added` inputs, in turn, raises `forecast_classes` of `test`.
 
     An input without a label counts for the class that the model predicts, as far as the model is sure of it.
     """
     heads: Heads = forecast._learnt
     spared = _Kills(heads.flips(test), heads.classes, test).spared()
-    offered = _Kills(heads.flips(pool), heads.classes, pool, labelled=labelled)
-    chances = np.zeros_like(offered.log_spared)
-    chances[allowed] = -np.expm1(offered.log_spared[allowed])
-    gains = (chances * spared[offered.labels]).mean(axis=1)
-    rows, gained = [], []
-    while len(rows) < count and gains.max(initial=0) > 0:
-        row = int(gains.argmax())
-        rows.append(row)
-        gained.append(gains[row] / len(heads.classes))
-        label = offered.labels[row]
-        spared[label] *= 1 - chances[row]
-        chances[offered.first_copies == offered.first_copies[row]] = 0
-        alike = offered.labels == label
-        gains[alike] = (chances[alike] * spared[label]).mean(axis=1)
-    return np.array(rows, int), np.array(gained)
+    offered, gains = _Kills(heads.flips(added), heads.classes, added, labelled=labelled), []
+    for label, chances in zip(offered.labels, -np.expm1(offered.log_spared), strict=True):
+        gains.append((chances * spared[label]).mean() / len(heads.classes))
+        spared[label] *= 1 - chances
+    return np.array(gains)

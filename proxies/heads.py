@@ -16,6 +16,11 @@ from .training import Training
 
 WIDTH, BATCH, LEARNING_RATE = 64, 64, 5e-3
 STEPS, STEPS_PER_CLASS, FEWEST_STEPS, MOST_EPOCHS = 450, 8, 60, 4
+FEW_CLASSES, STEPS_PER_FURTHER_CLASS, MOST_STEPS = (
+    50,
+    4,
+    4000,
+)  # many classes take longer, even on little data
 SMOOTHING = 0.7  # the deviation, in logits, that a head's margin is taken to have from seed to seed
 TRIVIAL_BELOW = 0.8  # of the model's own accuracy, as for real mutants
 MOST_FEATURES = 2**16
@@ -45,6 +50,7 @@ FAULTS = tuple(
     )
     for share in (0.8, 0.35)
 )
+FEWEST_HEADS = len(FAULTS) // 4
 
 
 class Heads:
@@ -91,7 +97,8 @@ class Heads:
     def _train(self, features: np.ndarray, order: np.ndarray, labels: np.ndarray) -> None:
         rng, count, width = np.random.default_rng(1), len(FAULTS), features.shape[1]
         steps = max(STEPS, STEPS_PER_CLASS * len(self.classes))
-        steps = min(steps, max(FEWEST_STEPS, MOST_EPOCHS * len(order) // BATCH))
+        fewest = max(FEWEST_STEPS, STEPS_PER_FURTHER_CLASS * (len(self.classes) - FEW_CLASSES))
+        steps = min(steps, max(fewest, MOST_EPOCHS * len(order) // BATCH), MOST_STEPS)
         rows, targets = np.stack([_batches(fault, labels, steps, rng) for fault in FAULTS], axis=2)
 
         def tensor(values: object) -> torch.Tensor:
@@ -124,12 +131,16 @@ class Heads:
         accuracies = (self._margins(features_of(train), train.labels) > 0).double().mean(0)
         own = (train.predictions == train.labels).mean()
         kept = accuracies >= TRIVIAL_BELOW * own
-        if kept.sum() < len(FAULTS) / 4:
+        # With few inputs a class, the model has learnt them by heart, which no head with a fault can.
+        if kept.sum() < FEWEST_HEADS and kept[0]:
+            kept = accuracies >= accuracies.topk(FEWEST_HEADS).values[-1]
+        if kept.sum() < FEWEST_HEADS:
             raise UndefinedError(
                 f"Heads refitted on the features get {accuracies.median():.0%} of the training set right and "
                 f"the model {own:.0%}, so they cannot stand in for it. Name a later layer with --features."
             )
         self._weights = [values[kept.to(self._device)] for values in self._weights]
+        self.faultless = np.arange(max(1, int(kept[:2].sum())))  # the first of the kept heads
         self.notes = []
         if own < TRIVIAL_BELOW * accuracies.median():
             self.notes.append(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..assessment import wording
+from ..assessment.details import pairs
 from ..assessment.results import Assessment
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
@@ -21,35 +22,45 @@ CAUTION = (
 ADDITIONS_SHOWN = 10
 
 
-def show(result: Assessment, page: Path | None = None, misses: Sequence[str] = ()) -> None:
-    for title, lines in headlines(result):
-        _say_section(title, lines)
+def show(
+    result: Assessment, page: Path | None = None, misses: Sequence[str] = (), details: bool = False
+) -> None:
+    for each in result.sets:
+        _say_section(each.question, [*each.sensitivity.sentences, *each.audit_findings])
         say()
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow")
-    for title, lines in sections(result):
-        say()
-        _say_section(title, lines)
-    for title, cells in tables.overview(result).items():
-        show_table(title, cells)
-    say()
-    for note in notes(result):
-        say(note, "dim")
+    for line in wording.about_comparisons(result.ranking):
+        say(line)
     for each in result.sets:
         if each.additions:
-            cells = tables.additions(each)
-            show_table(tables.additions_title(each), cells.head(ADDITIONS_SHOWN))
-            if len(cells) > ADDITIONS_SHOWN:
-                say("--json has them all, and so has additions.csv under --out.", "dim")
+            show_table(tables.additions_title(each), tables.additions(each).head(ADDITIONS_SHOWN))
+            say("--json has them all, and so has additions.csv under --out.", "dim")
+    for title, cells in tables.overview(result).items():
+        if details or title == tables.REAL_SCORES:
+            show_table(title, cells)
+    for title, lines in sections(result) if details else ():
+        say()
+        _say_section(title, lines)
+    for note in (
+        notes(result) if details else [*result.notes, "--details adds the proxies and the forecasts."]
+    ):
+        say(note, "dim")
     if page:
         say(f"\nReport: {page}")
     for miss in misses:
         say(f"Failed: {miss}", "red")
 
 
+def cleaned_paths(out: Path, count: int) -> list[Path]:
+    return [out / f"cleaned{f'-{n + 1}' if count > 1 else ''}.csv" for n in range(count)]
+
+
 def write(result: Assessment, out: Path) -> Path:
     write_atomically(out / "assessment.json", json.dumps(result.to_dict(), indent=1))
     write_atomically(out / "per_input.csv", to_csv(result.per_input))
+    for path, table in zip(cleaned_paths(out, len(result.sets)), result.cleaned, strict=True):
+        write_atomically(path, to_csv(table))
     if len(result.additions):
         write_atomically(out / "additions.csv", to_csv(result.additions))
     write_atomically(out / "assessment.html", render("assessment.html", assessment=page_values(result)))
@@ -60,15 +71,16 @@ def page_values(result: Assessment) -> dict[str, Any]:
     from .detection_curve import detection_curve
     from .latent_plot import latent_map
 
+    ranked = wording.about_comparisons(result.ranking)
     sets, training = [], result._training and result._training.inputs
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
-        for each, details, (title, lines) in zip(
-            result.sets, result._details, headlines(result), strict=True
-        ):
+        for each, details in zip(result.sets, result._details, strict=True):
             curve, mapped = detection_curve(each.sensitivity), "latent" not in details.traced.trace.missing
             sets.append(
-                {"name": each.name, "kind": each.input_kind, "title": title, "headline": lines}
+                {"name": each.name, "kind": each.input_kind, "title": each.question}
+                | {"headline": [*each.sensitivity.sentences, *each.audit_findings]}
+                | {"pairs": pairs(details.audit) if details.audit else {}}
                 | {"curve": curve and figure_uri(curve), "galleries": details.galleries}
                 | {
                     "map": mapped and figure_uri(latent_map(training, details.inputs)),
@@ -78,27 +90,15 @@ def page_values(result: Assessment) -> dict[str, Any]:
     return {
         "warnings": result.warnings,
         "trained": result.train is not None,
-        "sections": sections(result),
+        "sections": [("Which is better", ranked)] * bool(ranked) + sections(result),
         "tables": tables.overview(result),
         "notes": notes(result),
         "sets": sets,
     }
 
 
-def headlines(result: Assessment) -> list[tuple[str, list[str]]]:
-    return [
-        (
-            f"Would {each.name} notice a worse model? "
-            f"({each.size:,} {each.input_kind}s, accuracy {each.accuracy:.2%})",
-            each.sensitivity.sentences,
-        )
-        for each in result.sets
-    ]
-
-
 def sections(result: Assessment) -> list[tuple[str, list[str]]]:
     found = [(f"More about {each.name}", each.further_findings) for each in result.sets]
-    found.append(("Which is better", wording.about_comparisons(result.ranking)))
     found.append(("How far to trust the forecasts", result.trust_notes))
     return [(title, lines) for title, lines in found if lines]
 

@@ -5,24 +5,33 @@ import pandas as pd
 from ..assessment.decision_wording import points
 from ..assessment.results import Assessment, SetAssessment
 from ..assessment.sensitivity import ClassSensitivity
-from ..assessment.track_record import SCORES
+from ..assessment.track_record import nearest_studies
+from ..studies.recordings import SCOPES as SCORES
 from .text import UNDEFINED, number, with_interval
 
 TRUST_NOTE = (
-    "ρ is a proxy's Spearman correlation with that real mutation score over test sets of one size, "
-    "from the lowest to the highest of the recorded studies."
+    "ρ is a proxy's Spearman correlation with that real mutation score, from the lowest to the highest "
+    "of the recorded studies of the nearest kind of model."
 )
+REAL_SCORES = "Mutation scores on the study's mutants (control)"
 LACKING = {True: "lacks it", False: "has it", None: "cannot be told"}
 
 
 def overview(result: Assessment) -> dict[str, pd.DataFrame]:
     sets, names = result.sets, [each.name for each in result.sets]
+    studies = nearest_studies(result.model_kind)
     rows = [
         [
             name,
             *(with_interval(s.proxies[name].value, s.proxies[name].interval, _style(name)) for s in sets),
             *(
-                _span([found[score] for found in result.trust[name].values() if score in found])
+                _span(
+                    [
+                        found[score]
+                        for s, found in result.trust[name].items()
+                        if score in found and s in studies
+                    ]
+                )
                 for score in SCORES
             ),
         ]
@@ -41,9 +50,7 @@ def overview(result: Assessment) -> dict[str, pd.DataFrame]:
             ]
             for scores in zip(*(each.mutation_scores for each in sets), strict=True)
         ]
-        found["Mutation scores on the study's mutants (control)"] = pd.DataFrame(
-            rows, columns=["score", *names]
-        )
+        found[REAL_SCORES] = pd.DataFrame(rows, columns=["score", *names])
     return found
 
 
@@ -59,9 +66,7 @@ def about(each: SetAssessment) -> dict[str, pd.DataFrame]:
 
 
 def additions_title(each: SetAssessment) -> str:
-    before, after = each.proxies["forecast_classes"].value, each.additions[-1]["forecast_classes"]
-    count = len(each.additions)
-    return f"{count:,} inputs to add to {each.name}, which take its forecast from {before:.1%} to {after:.1%}"
+    return f"{len(each.additions):,} inputs to add to {each.name}, the best first"
 
 
 def additions(each: SetAssessment) -> pd.DataFrame:
@@ -70,11 +75,11 @@ def additions(each: SetAssessment) -> pd.DataFrame:
             r["path"] or f"{each.input_kind} {r['row']}",
             r["label"] or UNDEFINED,
             r["predicted"],
-            f"{r['forecast_classes']:.1%}",
+            number(r["confidence"], ".1%"),
         )
         for r in each.additions
     ]
-    return pd.DataFrame(rows, columns=["input of the pool", "label", "predicted", "forecast_classes with it"])
+    return pd.DataFrame(rows, columns=["input of the pool", "label", "predicted", "confidence"])
 
 
 def _classes(each: SetAssessment) -> pd.DataFrame:

@@ -38,8 +38,8 @@ def show(demo: Demo, page: Path) -> None:
     if trainings["reused"]:
         say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")
     say(f"\nReport: {page}\n")
-    title, lines = assessment.headlines(demo.assessment)[0]
-    say(title, "bold")
+    lines = demo.assessment.sets[0].sensitivity.sentences
+    say(demo.assessment.sets[0].question, "bold")
     for line in [*lines[:3], *(f"{name}. {each.sentences[0]}" for name, each in demo.decisions.items())]:
         say(f"  {line}")
 

@@ -15,9 +15,11 @@ from ...data.files import cache_dir, write_atomically
 from ...data.hashing import digest
 from ...data.tensor_files import TensorFormat
 from ...models.devices import pick_device
+from ...models.embeddings import Embedding
 from ..corruptions import corrupt, corruption_names
 from .closeness import closeness
 from .judges import SIDES, Judges
+from .pretrained_judge import PretrainedJudge
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ FORMAT = TensorFormat("adequacy validity check", 4)
 
 QUESTIONS = ("close_to_seed", "like_training", "shows_label")
 FEWEST_IMAGES = 20
-MOST_HELD_OUT = 5000
+MOST_HELD_OUT, MOST_EMBEDDED = 5000, 1000
 MILD_SEVERITIES = (1, 2, 3)
 HARD_CLASS_ACCURACY = 0.8
 
@@ -69,7 +71,7 @@ class Calibration:
 class ValidityCheck:
     """Make one with `fit`, then call it on images."""
 
-    def __init__(self, train: ImageSet, judges: Judges, calibration: Calibration) -> None:
+    def __init__(self, train: ImageSet, judges: Judges | PretrainedJudge, calibration: Calibration) -> None:
         self.calibration = calibration
         self._judges = judges
         self._shape = train.images.shape[1:]
@@ -77,8 +79,13 @@ class ValidityCheck:
         self._class_names = train.class_names or ()
 
     @classmethod
-    def fit(cls, train: ImageSet, device: str | torch.device | None = None) -> "ValidityCheck":
-        """Train the judges and set the thresholds, or read both from the cache."""
+    def fit(
+        cls, train: ImageSet, device: str | torch.device | None = None, *, embedding: str | None = None
+    ) -> "ValidityCheck":
+        """Train the judges and set the thresholds, or read both from the cache.
+
+        With `embedding`, a pretrained model's name or "auto", that model judges. Photographs need it.
+        """
         classes, labels = np.unique(train.labels, return_inverse=True)
         held_out = _held_out(labels)
         if len(train) < FEWEST_IMAGES or len(np.unique(labels[held_out])) < 2:
@@ -87,6 +94,11 @@ class ValidityCheck:
                 f"two classes. {train.name} has {len(train)} in {len(classes)}."
             )
         device = pick_device(device)
+        if embedding is not None:
+            judge = PretrainedJudge(Embedding(embedding, "image", device), len(classes))
+            judge.learn(train.images[~held_out], labels[~held_out])
+            rows = np.random.default_rng(0).permutation(np.flatnonzero(held_out))[:MOST_EMBEDDED]
+            return cls(train, judge, _calibrate(judge, train.images[rows], labels[rows], classes))
         judges = Judges(train.images.shape[1:], len(classes)).to(device)
         path = cache_dir() / "validity" / f"{digest(train.digest, FORMAT.version, device.type)}.safetensors"
         with suppress(FileNotFoundError, DamagedFileError):
@@ -138,14 +150,15 @@ class ValidityCheck:
 
     @property
     def _shrinks(self) -> bool:
-        return max(self._shape[:2]) > SIDES[1]
+        return isinstance(self._judges, Judges) and max(self._shape[:2]) > SIDES[1]
 
     def notes(self, images: ImageSet, *, has_seeds: bool) -> tuple[str, ...]:
         """Where the verdicts on these images deserve less trust."""
         limits, notes = self.calibration, []
         if self._shrinks:
             notes.append(
-                f"The check shrinks images to {SIDES[1]} px, so it cannot judge labels by finer detail."
+                f"The check shrinks images to {SIDES[1]} px, so it cannot judge labels by finer detail. "
+                "--embedding auto can."
             )
         if hard := np.intersect1d(limits.hard_classes, images.labels).tolist():
             notes.append(
@@ -183,7 +196,9 @@ def _held_out(labels: np.ndarray) -> np.ndarray:
     return chosen
 
 
-def _calibrate(judges: Judges, images: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> Calibration:
+def _calibrate(
+    judges: Judges | PretrainedJudge, images: np.ndarray, labels: np.ndarray, classes: np.ndarray
+) -> Calibration:
     rng = np.random.default_rng(0)
     settings = [(name, severity) for name in corruption_names() for severity in MILD_SEVERITIES]
     groups = np.array_split(rng.permutation(len(images)), len(settings))

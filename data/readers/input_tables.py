@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..input_set import InputSet, Kind
 from ..pictures import PictureFiles, is_image_name
 from .cells import first_cell, is_nested, stripped
+from .cleaned_lists import inputs_of, is_cleaned
 from .columns import candidates, column_for
 from .image_paths import is_image_nearby
 from .label_columns import Labels, read_labels, refuse_two_labels
@@ -29,6 +30,8 @@ def read_inputs(table: Table, wanted: Wanted) -> InputSet:
     if not table.titles:
         raise InputError(f"{table.name} is empty. It needs a header, and a row for each input.")
     rows = table.read(verbatim=True)
+    if is_cleaned(table):
+        rows, wanted = inputs_of(table, rows), wanted._replace(label_column="label", text_column=None)
     kind = wanted.kind if wanted.kind in READERS else _kind(table, rows, wanted)
     inputs, labels, metadata = READERS[kind](table, rows, wanted)
     return InputSet(

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..classes import ClassNames, as_number, folded, listing
+from ..classes import ClassNames, as_number, listing
 from ..errors import InputError
 from ..hashing import digest
 from ..probabilities import CLIPPED, as_logits, not_summing_to_one
 from ..trace import Trace
 from ..traced_sets import TracedSet
-from .cells import TRUTH, is_withheld
+from .cells import is_withheld
+from .cleaned_lists import FLAGS, PICTURE, is_cleaned, kept
 from .columns import candidates, column_for, family
 from .label_columns import label_title
 from .predicted_classes import classes_of_columns, classes_of_names, numbered
@@ -43,6 +44,8 @@ def is_predictions(source: Any, has_model: bool = False) -> bool:
 def has_predictions(table: Table, has_model: bool) -> bool:
     titles = table.titles
     scores = family(titles, "logit") or family(titles, "prob")
+    if has_model and is_cleaned(table):
+        return PICTURE not in titles and ("path" in titles or len(titles) <= len(FLAGS) + len(scores) + 1)
     if has_model:
         return len(scores) > 1 and not (candidates(titles, "path") or candidates(titles, "text"))
     return bool(scores or candidates(titles, "prediction"))
@@ -64,7 +67,7 @@ def read_predictions(
         name = str(source) if isinstance(source, str | Path) else name
         raise InputError(f"{name} is not a table of predictions: name an existing CSV or Parquet file.")
     layout = layout_of(table, labels_needed, label_column)
-    rows, notes = _kept(table, table.read([*layout.scores, *layout.features]))
+    rows, notes = kept(table, table.read([*layout.scores, *layout.features]))
     labelled = layout.label is not None and (labels_needed or not is_withheld(rows[layout.label]).any())
     labels = rows[layout.label] if labelled else None
     features, zeros = _features(table, rows, layout.features), np.zeros(len(rows), np.int64)
@@ -104,21 +107,6 @@ def layout_of(table: Table, labels_needed: bool, label_column: str | None) -> La
     places = {title: as_number(end) for title, end in family(titles, "feature").items()}
     features = sorted((title for title in places if places[title] is not None), key=lambda t: places[t] or 0)
     return Layout(label, prediction, scores if len(scores) > 1 else {}, bool(logits), features)
-
-
-def _kept(table: Table, rows: Any) -> tuple[Any, list[str]]:
-    if not (title := column_for(table.titles, "keep", table.name)):
-        return rows, []
-    codes, names = table.names(rows[title], f"value of {title!r}")
-    truths = [TRUTH.get(folded(name)) for name in names]
-    unclear = np.array([truth is None for truth in truths])[codes]
-    table.refuse(rows, unclear, f"{title!r} is neither true nor false", "Write TRUE or FALSE.")
-    if not (keep := np.array(truths, bool)[codes]).any():
-        raise InputError(f"{table.name}: {title!r} is false in every row, so nothing is left to assess.")
-    if keep.all():
-        return rows.drop(columns=title), []
-    note = f"Left out {(~keep).sum():,} of the {len(keep):,} rows, in which {title!r} is false."
-    return rows[keep].drop(columns=title).assign(dataset_index=np.flatnonzero(keep)), [note]
 
 
 def _filled(table: Table, rows: Any, titles: list[str]) -> np.ndarray:

@@ -1,0 +1,39 @@
+"""The table of a pool's inputs to add to a test set."""
+
+import numpy as np
+import pandas as pd
+
+from ..data import InputError
+from ..data.traced_sets import TracedSet, comparable_fingerprints
+from ..proxies import Fitted, Score
+from ..proxies.additions import best_additions
+from ..proxies.forecast import class_gains
+from .details import describe_inputs
+
+CAUTION = (
+    "The picks are harder than ordinary inputs, so accuracy on the enlarged set no longer estimates accuracy "
+    "in the field. Label and add all of them, also those that the model gets wrong."
+)
+
+
+def additions(
+    train: TracedSet,
+    test: TracedSet,
+    pool: TracedSet,
+    count: int,
+    forecast: Fitted,
+    before: Score,
+    names: list[str],
+) -> pd.DataFrame:
+    """Copies of training or test inputs are never offered. `forecast` is `forecast_classes`."""
+    if not pool.trace.has_scores:
+        raise InputError(f"{pool.name} cannot be ranked. {pool.trace.missing['scores']}")
+    offered, *known = comparable_fingerprints([pool, test, train])
+    new = np.flatnonzero(~np.isin(offered, np.concatenate(known)))
+    has_heads = before.value is not None and forecast.score(pool.trace).reason is None
+    rows = best_additions(train.trace, pool.trace, new, count, forecast._learnt if has_heads else None)
+    gains = np.full(len(rows), np.nan)
+    if has_heads and len(rows):
+        gains = class_gains(forecast, test.trace, pool.trace.take(rows), pool.labelled)
+    chosen = describe_inputs(pool, names, rows)
+    return chosen.assign(gain=gains, forecast_classes=(before.value or 0) + gains.cumsum())

@@ -1,0 +1,129 @@
+"""Near copies among pictures, from their signatures."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ...data.signatures import colour_layouts, grey_thumbnails
+from .alignment import STARTS, aligned, coarse_edges, correlation, fine_edges, inverted, shared_detail, warped
+from .matches import Matches, discoveries, isolation
+from .neighbours import Classes, Projection, tiles, unit
+
+FADE = torch.tensor([0.1, 0.5, 0.9, 1, 1, 1, 1, 1, 1, 0.9, 0.5, 0.1])  # crops and padding change the border
+COLOUR_GAIN, SHAPE_WEIGHT = 4, 0.3
+ALL_VIEWS_UP_TO = 20_000_000  # pairs; larger sets are searched only as they are and mirrored
+LOOKALIKES = 24
+BATCH, FIRST_BATCHES = 256, 3
+# On clean splits of digits, clothes and road signs, under 0.3% of the pictures reach either of these.
+SAME_DETAIL, ENOUGH_EVIDENCE = 0.96, 1.35
+
+
+class _Pictures:
+    def __init__(self, signatures: np.ndarray) -> None:
+        self.grey = grey_thumbnails(signatures)
+        parts = np.split(self.grey, range(BATCH, len(self.grey), BATCH))
+        self.edges = torch.cat([coarse_edges(part) for part in parts])
+        layouts = np.log(colour_layouts(signatures) + np.float32(8))
+        light = layouts.mean(axis=1, keepdims=True)
+        self.layouts = (light + COLOUR_GAIN * (layouts - light)).reshape(len(layouts), -1)
+
+
+class _Candidates(NamedTuple):
+    """For each query, a few rows, and for each of them the view from which its alignment starts."""
+
+    rows: np.ndarray
+    views: np.ndarray
+
+
+def match_pictures(queries: np.ndarray, candidates: np.ndarray, classes: Classes) -> Matches:
+    """A copy shares fine detail once it is aligned, or is closer in shape and colour than chance allows.
+
+    Pairs are aligned from the most promising down, until a whole batch holds no copy.
+    """
+    test = _Pictures(queries)
+    train = test if classes.within else _Pictures(candidates)
+    shape, layout = Projection(faded := _faded(train.edges), 40, 0.3), Projection(train.layouts, 40, 0.4)
+    own, theirs = unit(shape(_faded(test.edges))), unit(shape(faded))
+    near = classes.nearest(
+        np.hstack([layout(test.layouts), SHAPE_WEIGHT * own]),
+        np.hstack([layout(train.layouts), SHAPE_WEIGHT * theirs]),
+    )
+    ratios, chances = isolation(near.distances)
+    offered, likeness = _candidates(test.edges, shape, theirs, classes, near.rows[:, 0])
+    usual = np.einsum("qd,qkd->q", own, theirs[_farther(near.rows, 4)]) / 4
+    order = np.argsort(np.minimum(ratios, np.sqrt((1.001 - likeness) / (1.001 - usual))), kind="stable")
+    order = order[near.rows[order, 0] >= 0]
+
+    partners, verified, alike = near.rows[:, 0].copy(), np.zeros(len(own), bool), np.zeros(len(own))
+    for number, at in enumerate(range(0, len(order), BATCH), 1):
+        rows = order[at : at + BATCH]
+        chosen, warps = _best_aligned(test.edges[rows], train.edges, offered.rows[rows], offered.views[rows])
+        others = _farther(near.rows[rows], LOOKALIKES)
+        lookalikes = train.grey[others] * (others != chosen[:, None])[..., None, None]
+        verified[rows], alike[rows] = _same_detail(test.grey[rows], train.grey[chosen], warps, lookalikes)
+        partners[rows] = np.where(verified[rows], chosen, partners[rows])
+        if number >= FIRST_BATCHES and not verified[rows].any():
+            break
+    distances = np.sqrt(ratios * np.sqrt(1.001 - alike))
+    return Matches(partners, verified | discoveries(chances, ~verified), distances)
+
+
+def _faded(edges: torch.Tensor) -> np.ndarray:
+    return (edges * (FADE[:, None] * FADE)).flatten(1).numpy()
+
+
+def _farther(neighbours: np.ndarray, count: int) -> np.ndarray:
+    """Neighbours that are alike, but too far down the list to be further copies or frames."""
+    ranks = (neighbours >= 0).sum(axis=1, keepdims=True) * np.linspace(0.4, 0.999, count)
+    return np.take_along_axis(neighbours, ranks.astype(int), axis=1)
+
+
+def _candidates(
+    edges: torch.Tensor, shape: Projection, theirs: np.ndarray, classes: Classes, nearest: np.ndarray
+) -> tuple[_Candidates, np.ndarray]:
+    """Beside `nearest`: the closest in shape, and the closest to any other view. Also the best cosine."""
+    views = len(STARTS) if classes.pairs <= ALL_VIEWS_UP_TO else 2
+    # A view is linear in the pixels, so that it and the projection make one matrix.
+    basis = torch.eye(edges[0].numel()).view(-1, *edges.shape[1:])
+    maps = [_faded(warped(basis, back.expand(len(basis), 2, 3))[0]) for back in inverted(STARTS[:views])]
+    axes, offset = np.hstack([each @ shape.axes for each in maps]), shape.centre @ shape.axes
+    found = _Candidates(nearest[:, None].repeat(3, axis=1), np.zeros((classes.count, 3), int))
+    likeness, flat = np.zeros(classes.count), edges.flatten(1).numpy()
+    for rows, others in classes.blocks:
+        table = theirs[others].T.copy()
+        for tile in tiles(len(rows), views * len(others)):
+            some = rows[tile]
+            seen = unit((flat[some] @ axes).reshape(len(some) * views, -1) - offset)
+            cosines = (seen @ table).reshape(len(some), views, -1)
+            if classes.within:
+                cosines[np.arange(len(some)), :, np.arange(len(rows))[tile]] = -2
+            places = cosines.argmax(axis=2)
+            best = np.take_along_axis(cosines, places[..., None], axis=2)[..., 0]
+            found.views[some, 2] = 1 + best[:, 1:].argmax(axis=1)
+            found.rows[some, 1:] = others[np.take_along_axis(places, found.views[some, 1:], axis=1)]
+            likeness[some] = best.max(axis=1)
+    return found, likeness
+
+
+def _best_aligned(
+    edges: torch.Tensor, their_edges: torch.Tensor, rows: np.ndarray, views: np.ndarray
+) -> tuple[np.ndarray, torch.Tensor]:
+    fixed, moving = edges.repeat_interleave(rows.shape[1], 0), their_edges[rows.ravel()]
+    warps = aligned(fixed, moving, STARTS[views.ravel()], steps=4)
+    best = np.arange(len(rows)), correlation(fixed, *warped(moving, warps)).view(rows.shape).argmax(1).numpy()
+    return rows[best], warps.view(*rows.shape, 2, 3)[best]
+
+
+def _same_detail(
+    grey: np.ndarray, their_grey: np.ndarray, warps: torch.Tensor, lookalikes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each pair is one picture, and the correlation of its edges."""
+    fixed, moving = fine_edges(grey), torch.from_numpy(their_grey).float()
+    moved, inside = warped(moving, aligned(fixed, fine_edges(moving), warps, steps=2), "bicubic")
+    moved = fine_edges(moved)
+    shared, left_over = shared_detail(fixed, moved, inside, fine_edges(lookalikes))
+    # A photograph has much that is its own, so a lower correlation proves as much as a digit's high one.
+    evidence = shared.clamp(0, 0.999).atanh() * left_over**0.75
+    same = (shared >= SAME_DETAIL) | (evidence >= ENOUGH_EVIDENCE)
+    return same.numpy(), correlation(fixed, moved, inside).numpy()
