@@ -4,30 +4,58 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from ..data import InputError, InputSet
 from ..data.hashing import file_hash
 from ..models import Preprocessing, load_model
 from ..models.loading import load_callable
 from ..models.onnx_network import OnnxNetwork
+from ..models.preprocessing import UNCHANGED
 from ..mutation.instances import seeded
+from .inputs import require_inputs
 from .pipeline import Pipeline
-from .settings import Artifact, PreprocessingTable
+from .retrieval import Search, read_documents
+from .served_function import ServedFunction
+from .settings import Artifact, Settings
 
 
-def load_pipeline(artifact: Artifact, steps: PreprocessingTable, samples: int, seed: int) -> Pipeline:
-    if artifact.onnx:
-        network = OnnxNetwork(Path(artifact.onnx), artifact.output)
-    else:
-        with seeded(seed):
-            network = load_model(artifact.model or "", artifact.weights).cpu()
-        with suppress(NotImplementedError):  # an exported model has its mode built in
-            network.eval()
+def load_network(artifact: Artifact, seed: int) -> nn.Module:
+    with seeded(seed):
+        if artifact.onnx:
+            return OnnxNetwork(Path(artifact.onnx), artifact.output)
+        if artifact.function:
+            return ServedFunction(artifact.function, artifact.files)
+        network = load_model(artifact.model or "", artifact.weights).cpu()
+    with suppress(NotImplementedError):  # an exported model has its mode built in
+        network.eval()
+    return network
+
+
+def load_pipeline(settings: Settings, network: nn.Module, test: InputSet) -> Pipeline:
+    artifact, steps = settings.artifact, settings.preprocessing
+    by_name = isinstance(network, OnnxNetwork) and test.kind == "row" and len(network.inputs) > 1
+    if artifact.columns and (test.kind != "row" or by_name or artifact.function or steps.function):
+        raise InputError("artifact.columns is for a model that takes a table as one array. Leave it out.")
+    require_inputs(test, artifact.columns, "artifact.columns")
     if steps.function:
         preprocessing = Preprocessing(function=load_callable(steps.function), identity=steps.function)
+    elif artifact.function or by_name or test.kind == "text":
+        if steps.model_fields_set:
+            raise InputError(
+                "This model takes its inputs as they are, so only preprocessing.function applies."
+            )
+        preprocessing = UNCHANGED
+    elif test.kind == "clip":
+        raise InputError("Clips differ in length, so they need preprocessing.function or artifact.function.")
     else:
         described = steps.model_dump(exclude={"function", "channels"}, exclude_unset=True)
-        preprocessing = Preprocessing(bgr=steps.channels == "bgr", **described)
-    return Pipeline(network, preprocessing, artifact.returns, artifact.batch_size, samples, seed)
+        preprocessing = Preprocessing(bgr=steps.channels == "bgr", columns=artifact.columns, **described)
+    parts = network, preprocessing, artifact.returns, artifact.batch_size, settings.repeatability.samples
+    if not (retrieval := settings.retrieval):
+        return Pipeline(*parts, settings.seed)
+    documents = read_documents(retrieval.documents, test) if retrieval.documents else None
+    return Search(*parts, settings.seed, retrieval.k, documents)
 
 
 def require_fit(pipeline: Pipeline, test: InputSet, *, classes_known: bool) -> None:
@@ -40,7 +68,7 @@ def require_fit(pipeline: Pipeline, test: InputSet, *, classes_known: bool) -> N
     if test.class_names and not classes_known and len(test.class_names) != max(2, scores.shape[1]):
         raise InputError(
             f"{test.name} names {len(test.class_names):,} classes, and the model has {scores.shape[1]:,}. "
-            "Give the key train, which says which is which, or name the classes by their numbers."
+            "Give the key train or classes, which says which is which, or name the classes by their numbers."
         )
     # A second softmax would flatten every distribution, and so let every relation pass.
     if pipeline.returns == "logits" and 0 <= scores.min() < scores.max() <= 1:
@@ -49,16 +77,24 @@ def require_fit(pipeline: Pipeline, test: InputSet, *, classes_known: bool) -> N
         )
 
 
-def identify(artifact: Artifact, steps: PreprocessingTable, network: Any) -> dict[str, Any]:
-    """`sha256` covers the weights, or the ONNX file followed by its external data."""
-    files = network.files if isinstance(network, OnnxNetwork) else [Path(artifact.weights or "")]
-    specs = {"model": artifact.model, "preprocessing": steps.function}
+def identify(settings: Settings, network: Any) -> dict[str, Any]:
+    """`sha256` covers the weights, the ONNX file and its external data, or all that a function reads."""
+    artifact, steps, retrieval = settings.artifact, settings.preprocessing, settings.retrieval
+    files = [Path(artifact.weights)] if artifact.weights else list(network.files)
+    files += [Path(retrieval.documents)] if retrieval and retrieval.documents else []
+    specs = {"model": artifact.model or artifact.function, "preprocessing": steps.function}
+    further = {
+        "columns": artifact.columns,
+        "sample_rate": artifact.sample_rate,
+        "k": retrieval and retrieval.k,
+    }
     return {
-        "kind": "ONNX" if artifact.onnx else "PyTorch",
-        "files": [str(file) for file in files],
+        "kind": "ONNX" if artifact.onnx else "Function" if artifact.function else "PyTorch",
+        "files": [str(file) for file in files] or [artifact.function],
         "sha256": file_hash(files),
+        "hashes": {file.name: file_hash([file])[:12] for file in files} if files[1:] else {},
         "code": {role: code_identity(spec) for role, spec in specs.items() if spec},
-        "preprocessing": steps.model_dump(exclude={"function"}),
+        "preprocessing": steps.model_dump(exclude={"function"}) | {k: v for k, v in further.items() if v},
     }
 
 

@@ -16,7 +16,8 @@ from ..data import InputError, InputSet
 from ..studies.settings_file import STRICT
 from .pipeline import Answers
 from .results import Check, judged
-from .settings import Relations
+from .retrieval import FOUND, RELEVANT
+from .settings import BOUNDS, Relations
 
 MOST_CHANGED = 0.005  # of an artifact's answers, by rounding on another processor
 
@@ -25,8 +26,9 @@ class Baseline(BaseModel):
     model_config = STRICT
 
     format: Literal["adequacy-gate-baseline"]
-    version: Literal[1]
+    version: Literal[1, 2]  # version 1 had only the relations of images, and no `hashes`
     sha256: str
+    hashes: dict[str, str] = {}  # by file, where the artifact has several
     code: dict[str, str]
     preprocessing: dict[str, Any]
     relations: dict[str, Relations]
@@ -60,6 +62,8 @@ class Baseline(BaseModel):
                 found.append(f"The {role} code differs.")
         if self.sha256 != artifact["sha256"]:
             found.append(f"The artifact was {self.sha256[:12]} and is {artifact['sha256'][:12]}.")
+        if files := [name for name, now in artifact["hashes"].items() if self.hashes.get(name) != now]:
+            found += [f"These files are new or differ: {', '.join(files)}."] * bool(self.hashes)
         return found
 
 
@@ -86,8 +90,8 @@ def make_baseline(
     data, order = fingerprint(test)
     return Baseline(
         format="adequacy-gate-baseline",
-        version=1,
-        **{key: artifact[key] for key in ("sha256", "code", "preprocessing")},
+        version=2,
+        **{key: artifact[key] for key in ("sha256", "hashes", "code", "preprocessing")},
         relations=relations,
         checks=[check.name for check in checks],
         data=data,
@@ -101,6 +105,8 @@ def _contents(test: InputSet) -> Iterator[bytes]:
     if isinstance(test.inputs, pd.DataFrame):  # as JSON, since pandas may change its own hash
         lines = test.inputs.sort_index(axis=1).to_json(orient="records", lines=True, date_format="iso")
         return map(str.encode, lines.splitlines())
+    if test.class_names == FOUND:  # a question counts together with its relevant document
+        return (repr(pair).encode() for pair in zip(test.inputs, test.metadata[RELEVANT], strict=True))
     return (
         each.encode(errors="replace") if isinstance(each, str) else each.tobytes() for each in test.inputs
     )
@@ -164,10 +170,14 @@ def check_history(
 
 
 def _loosened(old: Relations, new: Relations) -> str:
-    looser = {
-        "corruption": new.corruption != old.corruption,
-        "severity": new.severity < old.severity,
-        "max_distance": new.max_distance > old.max_distance,
-        "min_share": new.min_share < old.min_share,
-    }
+    def falls(key: str, sign: int = 1) -> bool:
+        before, now = getattr(old, key), getattr(new, key)
+        return before != now and (before is None or now is None or sign * now < sign * before)
+
+    same = ("corruption", "change", "content", "columns", "range", "equivalent", "of_class")
+    looser = {key: getattr(old, key) != getattr(new, key) for key in same}
+    looser |= {key: falls(key) for key in ("severity", "amount")}
+    looser |= {key: falls(key, -1 if key.startswith("max_") else 1) for key in (*BOUNDS, "min_share")}
+    if looser.pop("content"):
+        return "its function or its pairs changed"
     return ", ".join(f"{key} {getattr(old, key)} to {getattr(new, key)}" for key in looser if looser[key])

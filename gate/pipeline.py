@@ -1,7 +1,7 @@
 """The artifact with its preprocessing: inputs in, class probabilities out."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -44,7 +44,6 @@ class Pipeline:
     batch_size: int
     samples: int
     seed: int
-    fault: Callable[[Any], Any] | None = None  # what a mutant does to each batch first
 
     def outputs(self, inputs: InputSet, run: int = 0) -> np.ndarray:
         """Probabilities: the median of one seeded run's samples. A row that is no distribution is NaN."""
@@ -53,6 +52,13 @@ class Pipeline:
         median = np.median(samples, axis=0) + 1e-300  # the medians of all classes may be 0
         return median / median.sum(1, keepdims=True)
 
+    def answers(self, outputs: np.ndarray, test: InputSet) -> Answers:
+        return Answers.of(outputs)
+
+    def distance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """From 0 to 1, for each input."""
+        return total_variation(first, second)
+
     def scores(self, inputs: InputSet, seed: int = 0) -> torch.Tensor:
         """What the model returns, one row per input."""
         parts = []
@@ -60,7 +66,7 @@ class Pipeline:
             self.network.reseed(seed)
         with seeded(seed), torch.no_grad():
             for batch in even_batches(inputs, self.batch_size):
-                ready = self.preprocessing.of_batch(self.fault(batch) if self.fault else batch, CPU)
+                ready = self.preprocessing.of_batch(batch, CPU)
                 parts.append(forward(self.network, ready, len(batch)).double())
         return torch.cat(parts)
 

@@ -10,10 +10,6 @@ from ..data.json_values import jsonable
 ROUNDING = 1e-9  # a value that is exactly at its limit passes
 
 
-class CannotRunError(Exception):
-    """A check or a mutant does not apply to this artifact. The message says why."""
-
-
 @dataclass
 class Check:
     """`rows` are its table. A check that another failure kept from running is `blocked`, and not passed."""
@@ -25,6 +21,9 @@ class Check:
     warnings: list[str] = field(default_factory=list)
     blocked: bool = False
     seconds: float = 0
+    property: str = ""  # what must hold, in one sentence
+    version: int | None = None
+    owner: str | None = None
 
 
 def judged(name: str, faults: list[str], otherwise: str, **details: Any) -> Check:
@@ -43,6 +42,8 @@ class GateResult:
     warnings: list[str]
     saved_baseline: str | None
     counterexamples: dict[int, np.ndarray]  # by row of the test set
+    started: str = ""  # in UTC
+    seconds: float = 0
 
     @property
     def passed(self) -> bool:

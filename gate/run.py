@@ -4,32 +4,36 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
-from ..corner_cases import corrupt
 from ..data import InputError, InputSet, load_set
 from ..data.checks import warnings_about
 from ..data.extras import library
 from ..data.files import write_atomically
-from ..data.pictures import fit_picture
-from ..models import Recipe
-from .artifact import identify, load_pipeline, require_fit
+from .artifact import identify, load_network, load_pipeline, require_fit
 from .baseline import check_baseline, check_history, fingerprint, make_baseline, read_baseline
 from .checks.comparison import check_comparison
-from .checks.fairness import check_fairness, positive_label
+from .checks.fairness import check_fairness
 from .checks.floors import check_floors
 from .checks.mutants import check_mutants
+from .checks.proofs import check_proof, read_claim
+from .checks.relations import check_relation
 from .checks.robustness import check_certificates, why_not_certifiable
 from .checks.slices import check_slices, class_groups, column_groups, require_column
-from .checks.stability import check_outputs, check_relation, check_repeatability
-from .inputs import open_inputs, with_inputs
+from .checks.stability import check_outputs, check_repeatability
+from .inputs import label_of, open_inputs, require_inputs
 from .pipeline import Answers, Pipeline
+from .properties import stated
+from .relations import sides_of
 from .results import Check, GateResult
+from .retrieval import read_questions
 from .settings import Settings, read_settings
 
 OPTIONAL = ("baseline", "relations", "compare", "slices", "fairness", "mutants", "certificates", "adequacy")
+FOR_TABLES = ("monotonic", "forbidden")
 
 
 def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
@@ -37,11 +41,12 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
     settings = read_settings(Path(file))
     if save_baseline and not settings.baseline:
         raise InputError(f'{file}: to save a baseline, name its file first: baseline = "baseline.json"')
-    gate = _Gate(settings, save_baseline)
+    begun = datetime.now(UTC)
+    gate = _Gate(settings, Path(file), save_baseline)
     checks, started = [], time.perf_counter()
     for check in gate.checks():
         check.seconds, started = time.perf_counter() - started, time.perf_counter()
-        checks.append(check)
+        checks.append(stated(check, settings))
 
     notes = gate.data_warnings
     notes += [found.message for found in warnings_about(gate.test, gate.training)] if gate.training else []
@@ -56,7 +61,11 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
             write_atomically(Path(saved := settings.baseline), baseline.model_dump_json() + "\n")
         else:
             notes.append("The baseline was not saved, because the gate failed.")
-    left_out = {name: "not asked for" for name in OPTIONAL if not getattr(settings, name)}
+    left_out = {
+        name: "not asked for"
+        for name in (*OPTIONAL, *FOR_TABLES * (gate.test.kind == "row"))
+        if not getattr(settings, name)
+    }
     if not settings.certificates and (reason := why_not_certifiable(gate.pipeline, gate.test.kind)):
         left_out["certificates"] = f"not applicable: {reason}"
     return GateResult(
@@ -73,19 +82,25 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
         warnings=notes,
         saved_baseline=saved,
         counterexamples=gate.counterexamples,
+        started=begun.strftime("%Y-%m-%d %H:%M"),
+        seconds=(datetime.now(UTC) - begun).total_seconds(),
     )
 
 
 class _Gate:
     """All input is read and checked on construction, before any check takes time."""
 
-    def __init__(self, settings: Settings, saving: bool) -> None:
+    def __init__(self, settings: Settings, file: Path, saving: bool) -> None:
         self.settings, self.saving = settings, saving
         self.baseline = read_baseline(Path(settings.baseline)) if settings.baseline else None
+        network = load_network(settings.artifact, settings.seed)
+        known = tuple(settings.classes or ()) or getattr(network, "class_names", None)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            as_stored = bool(settings.preprocessing.function)
-            self.training = open_inputs(settings.train, None, as_stored=as_stored) if settings.train else None
-            self.test = open_inputs(settings.test, self.training, as_stored=as_stored)
+            self.training = open_inputs(settings.train, None, known, settings) if settings.train else None
+            if settings.retrieval:
+                self.test = read_questions(settings.test, settings.text_column, settings.label_column)
+            else:
+                self.test = open_inputs(settings.test, self.training, known, settings)
         self.data_warnings = [str(each.message) for each in caught or ()]
         tables = (settings.compare, settings.slices, settings.fairness)
         columns = [name for table in tables if table for name in table.columns]
@@ -93,14 +108,30 @@ class _Gate:
             require_column(self.test, settings.compare.groups)
         self.groups = {column: column_groups(self.test, column) for column in columns}
         if settings.fairness:
-            positive_label(settings.fairness.positive_class, self.test)
+            label_of(settings.fairness.positive_class, self.test, "fairness.positive_class")
             library("fairlearn.metrics")
-        artifact, steps = settings.artifact, settings.preprocessing
-        self.pipeline = load_pipeline(artifact, steps, settings.repeatability.samples, settings.seed)
-        self.artifact = identify(artifact, steps, self.pipeline.network)
-        require_fit(self.pipeline, self.test, classes_known=bool(self.training))
+        for column in settings.protected:
+            require_column(self.test, column)
+        if settings.mutants:
+            require_inputs(
+                self.test, [*(settings.mutants.columns or ()), *settings.mutants.series], "[mutants]"
+            )
+        self.pipeline = load_pipeline(settings, network, self.test)
+        documents = getattr(self.pipeline, "documents", None)
+        self.sides = {
+            name: sides_of(name, relation, self.test, documents, settings, file)
+            for name, relation in settings.relations.items()
+        }
+        self.claims = {
+            f"{kind} {name}": read_claim(f"{kind}.{name}", proof, self.pipeline, self.test)
+            for kind in FOR_TABLES
+            for name, proof in getattr(settings, kind).items()
+        }
+        if not settings.retrieval:
+            require_fit(self.pipeline, self.test, classes_known=bool(self.training))
+        self.outputs = self.pipeline.outputs(self.test)
+        self.artifact = identify(settings, network)  # by now a function has opened its files
         self.before: Answers | None = None
-        self.corrupted: dict[str, InputSet] = {}
         self.counterexamples: dict[int, np.ndarray] = {}
 
     def _as_the_baseline_knows_it(self) -> InputSet:
@@ -115,9 +146,8 @@ class _Gate:
 
     def checks(self) -> Iterator[Check]:
         settings, pipeline, test = self.settings, self.pipeline, self.test
-        probabilities = pipeline.outputs(test)
-        self.answers = Answers.of(probabilities)
-        judging = self.judge(pipeline, probabilities)
+        self.answers = pipeline.answers(self.outputs, test)
+        judging = self.judge(pipeline, self.outputs)
         first = next(judging)
         yield first
         if settings.baseline:
@@ -137,10 +167,7 @@ class _Gate:
             sound = sound and check.passed
             yield check
         if settings.mutants and sound:
-            recipe = Recipe(**settings.recipe.model_dump()) if settings.recipe else None
-            yield check_mutants(
-                settings.mutants, pipeline, probabilities, test, self.training, recipe, self.judge
-            )
+            yield check_mutants(settings, pipeline, self.outputs, test, self.training, self.judge)
         elif settings.mutants:
             message = "The unmutated artifact does not pass, so every mutant would count as caught."
             yield Check("mutants", False, message, blocked=True)
@@ -149,39 +176,32 @@ class _Gate:
                 settings.certificates, pipeline, test, self.answers
             )
             yield check
+        yield from (
+            check_proof(name, claim, pipeline, self.artifact["sha256"]) for name, claim in self.claims.items()
+        )
         if settings.adequacy and self.training:
             yield from check_floors(
                 settings.adequacy, pipeline, settings.artifact.features, self.training, test
             )
 
-    def judge(self, pipeline: Pipeline, probabilities: np.ndarray) -> Iterator[Check]:
+    def judge(self, pipeline: Pipeline, outputs: np.ndarray) -> Iterator[Check]:
         """The checks that the artifact and its mutants share: lazily, and the cheapest first."""
-        settings, test, answers = self.settings, self.test, Answers.of(probabilities)
-        yield check_outputs(answers, test, settings.artifact.returns)
+        settings, test, answers = self.settings, self.test, pipeline.answers(outputs, self.test)
+        yield check_outputs(answers, test, pipeline)
         if settings.compare:
-            yield check_comparison(settings.compare, test, answers, self.before)
+            questions = test.inputs if settings.retrieval and len(set(test.inputs)) < len(test) else None
+            yield check_comparison(settings.compare, test, answers, self.before, questions)
         if slices := settings.slices:
             by_column = [(column, self.groups[column]) for column in slices.columns]
-            for title, groups in [("class", class_groups(test, probabilities.shape[1])), *by_column]:
+            whole = ("test set", [("as a whole", np.arange(len(test)))])
+            for title, groups in [
+                whole if settings.retrieval else ("class", class_groups(test, outputs.shape[1])),
+                *by_column,
+            ]:
                 yield check_slices(title, groups, slices, test, answers, self.before)
         if fairness := settings.fairness:
             for column in fairness.columns:
                 yield check_fairness(column, self.groups[column], fairness, test, answers, self.before)
-        yield from check_repeatability(settings.repeatability, pipeline, test, probabilities)
+        yield from check_repeatability(settings.repeatability, pipeline, test, outputs)
         for name, relation in settings.relations.items():
-            if name not in self.corrupted:
-                pictures = [
-                    _corrupted(each, relation.corruption, relation.severity, settings.seed)
-                    for each in test.inputs
-                ]
-                self.corrupted[name] = with_inputs(test, pictures)
-            yield check_relation(name, relation, pipeline, test, probabilities, self.corrupted[name])
-
-
-def _corrupted(picture: np.ndarray, corruption: str, severity: int, seed: int) -> np.ndarray:
-    """A 16-bit picture keeps its depth, and changes by what its 8-bit copy does."""
-    shallow = fit_picture(picture, picture.shape)
-    changed = corrupt(shallow[None], corruption, severity, seed)[0]
-    if picture.dtype == np.uint8:
-        return changed
-    return (picture + 257 * (changed.astype(int) - shallow)).clip(0, 2**16 - 1).astype(np.uint16)
+            yield check_relation(name, relation, self.sides[name], pipeline, test, outputs)

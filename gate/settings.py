@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints, create_model
 from ..corner_cases.corruptions import name_of
 from ..data import InputError
 from ..models import Recipe
-from ..proxies import proxy
+from ..proxies.registry import as_proxy
 from ..studies.settings_file import RECIPE_KEYS, STRICT, code_beside, path_beside, read_toml, set_beside
 
 Floor = Annotated[float, Field(gt=0, le=1)]
@@ -17,8 +17,23 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 MutantName = Literal[
-    "skip_normalisation", "swap_channels", "blank_channel", "shift_crop", "dropout_on", "shuffle_labels"
-]
+    "skip_normalisation", "swap_channels", "blank_channel", "shift_crop", "dropout_on", "shuffle_labels",
+    "other_resize", "other_crop", "truncate_texts", "shift_window", "wrong_sample_rate", "disable_feature",
+    "swap_columns", "skip_scaling", "invert_protected", "truncated_index", "stale_index",
+]  # fmt: skip
+Range = Annotated[list[float], Field(min_length=2, max_length=2)]
+Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
+# Each built-in change, with the keys that it needs for each kind of input that it is for.
+CHANGES: dict[str, dict[str, set[str]]] = {
+    "noise": {"row": {"columns", "amount"}, "clip": {"amount"}},
+    "raise": {"row": {"columns", "amount"}},
+    "swap_columns": {"row": {"columns"}},
+    **{name: {"text": set()} for name in ("case", "spacing", "typos", "reorder_documents")},
+    "swap_documents": {"text": {"equivalent"}},
+    "speed": {"clip": {"range"}},
+    "gain": {"clip": {"range"}},
+}
+BOUNDS = ("max_distance", "same_class", "max_fall", "max_rise", "max_rank_shift", "min_overlap")
 SIGNED_PROXIES = ("lsa", "gd")
 
 
@@ -26,10 +41,18 @@ class _Table(BaseModel):
     model_config = STRICT
 
 
+class _Owned(_Table):
+    owner: Text | None = None
+
+
 class Artifact(_Table):
     onnx: Text | None = None
     model: Text | None = None
     weights: Text | None = None
+    function: Text | None = None
+    files: list[Text] = Field(default_factory=list)  # that the function reads through native code
+    columns: list[Text] = Field(default_factory=list)
+    sample_rate: Count | None = None
     returns: Literal["logits", "probabilities"] = "logits"
     output: Text | None = None
     features: Text | None = None
@@ -46,22 +69,65 @@ class PreprocessingTable(_Table):
     layout: Literal["nchw", "nhwc"] = "nchw"
 
 
-class Repeatability(_Table):
+class Repeatability(_Owned):
     runs: Annotated[int, Field(ge=2, le=100)] = 2
     tolerance: Ceiling = 1e-5
     samples: Annotated[int, Field(ge=1, le=1000)] = 1
     flake_budget: Ceiling = 0
 
 
-class Relations(_Table):
+class Relations(_Owned):
+    """A change to the input, a comparison of the two outputs with its bound, and the share that must hold."""
+
     version: Count
-    corruption: str = ""  # by default, the relation's name
-    severity: Annotated[int, Field(ge=1, le=5)]
-    max_distance: Ceiling
+    corruption: str = ""  # this or `change` is by default the relation's name
+    severity: Annotated[int, Field(ge=1, le=5)] | None = None
+    change: str = ""
+    function: Text | None = None
+    pairs: Text | None = None
+    content: str = ""  # a hash of the function's file, or of the pairs
+    columns: list[Text] = Field(default_factory=list)
+    amount: Positive | None = None
+    range: Range | None = None
+    equivalent: list[Pair] = Field(default_factory=list)
+    why_valid: Text | None = None
+    max_distance: Ceiling | None = None
+    same_class: Literal[True] | None = None
+    max_fall: Ceiling | None = None
+    max_rise: Ceiling | None = None
+    of_class: int | str | None = None
+    max_rank_shift: Annotated[int, Field(ge=0)] | None = None
+    min_overlap: Floor | None = None
     min_share: Floor
 
+    @property
+    def bound(self) -> str:
+        return next(key for key in BOUNDS if getattr(self, key) is not None)
 
-class Slices(_Table):
+
+class Retrieval(_Table):
+    k: Count = 5
+    documents: Text | None = None
+
+
+class _Proof(_Owned):
+    version: Count = 1
+    of_class: int | str
+    box: dict[str, Range] = Field(default_factory=dict)  # other columns span the test set's values
+    seconds: Positive = 10
+
+
+class Monotonic(_Proof):
+    column: Text
+    direction: Literal["increasing", "decreasing"] = "increasing"
+
+
+class Forbidden(_Proof):
+    above: Annotated[float, Field(gt=0, lt=1)] | None = None
+    below: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
+class Slices(_Owned):
     columns: list[str] = Field(default_factory=list)
     min_count: Count = 30
     fail_small_groups: bool = False
@@ -69,14 +135,14 @@ class Slices(_Table):
     max_drop: Ceiling | None = None
 
 
-class Compare(_Table):
+class Compare(_Owned):
     columns: list[str] = Field(default_factory=list)
     groups: Text | None = None
     retrained: bool = True
     max_smallest_drop: Annotated[float, Field(gt=0, lt=1)] | None = None
 
 
-class Fairness(_Table):
+class Fairness(_Owned):
     columns: Annotated[list[str], Field(min_length=1)]
     positive_class: int | str
     min_count: Count = 30
@@ -90,24 +156,31 @@ class Fairness(_Table):
 _Recipe = create_model("_Recipe", __config__=STRICT, **RECIPE_KEYS)
 
 
-class Mutants(_Table):
+class Mutants(_Owned):
     min_score: Floor
     require: list[MutantName] = Field(default_factory=list)
+    columns: Pair | None = None  # the first is disabled, and the two are swapped
+    series: list[Text] = Field(default_factory=list)  # the columns of a window in time, in order
 
 
-class Certificates(_Table):
+class Certificates(_Owned):
     radius: Annotated[float, Field(gt=0, lt=1)]
     min_share: Floor
     inputs: Count = 100
     seconds: Positive = 10
 
 
-class Settings(_Table):
+class Settings(_Owned):
     test: Text
     train: Text | None = None
     baseline: Text | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    classes: list[str] | None = None
+    label_column: Text | None = None
+    text_column: Text | None = None
+    protected: list[Text] = Field(default_factory=list)
     artifact: Artifact
+    retrieval: Retrieval | None = None
     preprocessing: PreprocessingTable = PreprocessingTable()
     repeatability: Repeatability = Repeatability()
     relations: dict[str, Relations] = Field(default_factory=dict)
@@ -118,22 +191,36 @@ class Settings(_Table):
     mutants: Mutants | None = None
     recipe: _Recipe | None = None  # pyright: ignore[reportInvalidTypeForm]
     certificates: Certificates | None = None
+    monotonic: dict[str, Monotonic] = Field(default_factory=dict)
+    forbidden: dict[str, Forbidden] = Field(default_factory=dict)
     adequacy: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def protected_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.protected, *(self.fairness.columns if self.fairness else ())]))
 
 
 def read_settings(path: Path) -> Settings:
     """The checked settings. Their paths, which the file gives relative to itself, are ready to open."""
     settings: Settings = read_toml(path, Settings)
     try:
+        settings.adequacy = {code_beside(name, path): floor for name, floor in settings.adequacy.items()}
         _check_names(settings)
         _check_combinations(settings)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     artifact = settings.artifact
-    for table, key in ((artifact, "onnx"), (artifact, "weights"), (settings, "baseline")):
-        if given := getattr(table, key):
+    artifact.files = [str(path_beside(path, file)) for file in artifact.files]
+    files = (
+        (artifact, "onnx"),
+        (artifact, "weights"),
+        (settings, "baseline"),
+        (settings.retrieval, "documents"),
+    )
+    for table, key in files:
+        if given := getattr(table, key, None):
             setattr(table, key, str(path_beside(path, given)))
-    for table, key in ((artifact, "model"), (settings.preprocessing, "function")):
+    for table, key in ((artifact, "model"), (artifact, "function"), (settings.preprocessing, "function")):
         if given := getattr(table, key):
             setattr(table, key, code_beside(given, path))
     for key in ("train", "test"):
@@ -144,23 +231,68 @@ def read_settings(path: Path) -> Settings:
 
 def _check_names(settings: Settings) -> None:
     for name, relation in settings.relations.items():
-        relation.corruption = name_of(relation.corruption or name)
+        _check_relation(name, relation, settings.retrieval)
         if name in settings.retired:
             raise InputError(f"The relation {name} is both in force and under [retired].")
     for name, floor in settings.adequacy.items():
-        if proxy(name).name not in SIGNED_PROXIES and floor <= 0:
+        if (found := as_proxy(name)).is_built_in and found.name not in SIGNED_PROXIES and floor <= 0:
             raise InputError(f"adequacy.{name} is never below 0, so a floor of {floor:g} could not fail.")
+    for name, region in settings.forbidden.items():
+        if (region.above is None) == (region.below is None):
+            raise InputError(f"forbidden.{name} takes either above or below.")
     if settings.recipe:
         Recipe(**settings.recipe.model_dump()).loss_name(regression=False)
+
+
+def _check_relation(name: str, relation: Relations, retrieval: Retrieval | None) -> None:
+    given = [key for key in ("corruption", "change", "function", "pairs") if getattr(relation, key)]
+    if relation.severity is not None and not given:
+        relation.corruption = name
+    elif not given:
+        relation.change = name
+    if relation.corruption and ":" not in relation.corruption:
+        name_of(relation.corruption)
+    bounds = [key for key in BOUNDS if getattr(relation, key) is not None]
+    for_rankings = bool({"max_rank_shift", "min_overlap"} & set(bounds))
+    faults = {
+        "takes only one of corruption, change, function and pairs": len(given) > 1,
+        "needs a severity with a corruption, and only then": bool(relation.corruption)
+        != bool(relation.severity),
+        f"names no change. Give a corruption's severity, a function, pairs, or a change: {', '.join(CHANGES)}": (
+            relation.change and relation.change not in CHANGES
+        ),
+        f"needs exactly one of {', '.join(BOUNDS)}": len(bounds) != 1,
+        "needs of_class with max_fall or max_rise, and only then": (
+            bool({"max_fall", "max_rise"} & set(bounds)) == (relation.of_class is None)
+        ),
+        "needs max_rank_shift or min_overlap for [retrieval], and only there": for_rankings
+        != bool(retrieval),
+        "changes the documents, so it needs retrieval.documents": (
+            relation.change.endswith("documents") and not (retrieval and retrieval.documents)
+        ),
+    }
+    if fault := next((message for message, present in faults.items() if present), None):
+        raise InputError(f"relations.{name} {fault}.")
 
 
 def _check_combinations(settings: Settings) -> None:
     artifact, slices, fairness = settings.artifact, settings.slices, settings.fairness
     compares = (slices and slices.max_drop is not None) or (fairness and fairness.max_increase is not None)
-    given = (bool(artifact.onnx), bool(artifact.model), bool(artifact.weights))
+    given = {key for key in ("onnx", "model", "weights", "function") if getattr(artifact, key)}
+    for_classes = (
+        fairness or settings.adequacy or settings.certificates or settings.monotonic or settings.forbidden
+    )
     faults = {
-        "[artifact] takes either onnx, or model and weights.": (
-            given not in ((True, False, False), (False, True, True))
+        "[artifact] takes either onnx, or model and weights, or function.": (
+            given not in ({"onnx"}, {"model", "weights"}, {"function"})
+        ),
+        "artifact.files are those that artifact.function reads.": artifact.files and not artifact.function,
+        "artifact.function gets the inputs as they are stored, so it takes no [preprocessing].": (
+            artifact.function and settings.preprocessing.model_fields_set
+        ),
+        "[retrieval] needs artifact.function.": settings.retrieval and not artifact.function,
+        "[retrieval] has no classes, so no fairness, certificates, proxies or samples. Use [slices].": (
+            settings.retrieval and (for_classes or settings.train or settings.repeatability.samples > 1)
         ),
         "artifact.output names an output of an ONNX file.": artifact.output and not artifact.onnx,
         "preprocessing.function does all of the preprocessing, so it takes no other key.": (

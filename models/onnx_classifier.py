@@ -14,7 +14,7 @@ from ..data.hashing import digest, file_hash
 from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
 from .card import CARD, Card
 from .hub import label_names, loading, saved_steps
-from .onnx_graph import head_of, stored_classes
+from .onnx_graph import head_of
 from .onnx_network import OnnxNetwork
 from .preprocessing import UNCHANGED, Preprocessing
 from .specs import hub_config
@@ -34,7 +34,7 @@ class OnnxClassifier(nn.Module):
             raise
         except Exception as error:  # protobuf's and the file's
             raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
-        self._output = output or _scores_output(graph, path)
+        self._output = output or scores_output(graph, path)
         head = head_of(graph, self._output)
         if features and not any(features in node.output for node in graph.node):
             raise InputError(f"{path} has no tensor {features!r}. Its head reads {head.features!r}.")
@@ -43,7 +43,7 @@ class OnnxClassifier(nn.Module):
         self._gives_probabilities: bool | None = None if self._logits == self._output else False
         self._notes: list[str] = []
         Card(
-            class_names=stored_classes(graph),
+            class_names=self.network.class_names,
             identity=digest(file_hash(self.network.files), self._logits, self._features),
             notes=self._notes,
             hidden="an ONNX graph does not show its neurons",
@@ -105,7 +105,7 @@ def _picture_steps(shape: list[Any], stored_as: str) -> Preprocessing:
     )
 
 
-def _scores_output(graph: Any, path: Path) -> str:
+def scores_output(graph: Any, path: Path) -> str:
     names = [each.name for each in graph.output if each.type.tensor_type.elem_type in (0, *FLOATS)]
     features = {head_of(graph, name).features for name in names}
     found = [name for name in SCORE_NAMES if name in names][:1] or [n for n in names if n not in features]

@@ -14,7 +14,7 @@ from ..data.arrays import as_array
 from ..data.classes import listing
 from ..data.errors import describe
 from ..data.extras import library
-from .onnx_graph import external_files, parts, take_in_external_data
+from .onnx_graph import external_files, parts, stored_classes, take_in_external_data
 
 INPUT_TYPES = {"float": "float32", "double": "float64", "string": "object"}  # NumPy names the rest alike
 RANDOM_OPERATORS = ("Random", "Multinomial", "Bernoulli", "Dropout")
@@ -46,6 +46,7 @@ class OnnxNetwork(nn.Module):
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
         self._random, self.inputs = bool(random), self._session.get_inputs()
+        self.class_names = stored_classes(model.graph)
         outputs = [each.name for each in self._session.get_outputs()]
         if output is not None and output not in outputs:
             raise InputError(f"{path} has no output {output!r}. Choose from {', '.join(outputs)}.")

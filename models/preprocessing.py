@@ -34,6 +34,7 @@ class Preprocessing:
     transform: Callable[[Any], Any] | None = None  # takes a PIL image of any size, or a text
     fault: Callable[[Any], Any] | None = None
     function: Callable[[Any], Any] | None = None
+    columns: Sequence[str] | None = None  # of a table, in the order that the model takes them
     crop: int | None = None
     bgr: bool = False
     divide_by: float = 255
@@ -99,6 +100,7 @@ class Preprocessing:
             except Exception as error:  # the user's code can raise anything
                 raise InputError(f"The preprocessing failed on a batch: {describe(error)}") from error
         if isinstance(batch, pd.DataFrame):
+            batch = batch[list(self.columns)] if self.columns else batch
             if words := list(batch.select_dtypes(exclude=["number", "bool"])):
                 raise InputError(
                     f"A network takes numbers, and the column {words[0]!r} holds something else."
@@ -128,14 +130,16 @@ class Preprocessing:
 
 
 def _per_channel(values: Any, images: torch.Tensor) -> torch.Tensor:
-    if images.ndim != 4 or len(values) not in (1, images.shape[1]):
-        raise InputError(f"mean and std take 1 value or one per channel ({images.shape[1]}), not {values}.")
-    return torch.tensor(values, dtype=images.dtype, device=images.device).view(-1, 1, 1)
+    if images.ndim not in (2, 4) or len(values) not in (1, images.shape[1]):
+        raise InputError(
+            f"mean and std take 1 value or one per channel or column ({images.shape[1]}), not {values}."
+        )
+    return torch.tensor(values, dtype=images.dtype, device=images.device).view(-1, *[1] * (images.ndim - 2))
 
 
 def _own_copy(batch: Any) -> Any:
     """The user's function is free to change it."""
-    return batch.cpu().numpy().copy() if isinstance(batch, torch.Tensor) else batch.copy()
+    return batch.cpu().numpy().copy() if isinstance(batch, torch.Tensor) else copy.deepcopy(batch)
 
 
 def _placed(values: Any, device: torch.device) -> Any:

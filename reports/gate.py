@@ -12,7 +12,7 @@ import pandas as pd
 from ..data.files import write_atomically
 from ..gate.results import Check, GateResult
 from .page import render
-from .terminal import say
+from .terminal import say, show_table
 from .text import UNDEFINED, number, plain
 
 STYLES = {"passed": "green", "failed": "bold red", "not run": "yellow"}
@@ -25,6 +25,13 @@ def show(result: GateResult, page: Path) -> None:
     for check in result.checks:
         status = _status(check)
         say(f"{status:8}{check.seconds:6.2f} s  {check.name}: {check.message}", STYLES[status])
+        if (
+            status == "failed"
+            and check.rows
+            and check.name.startswith(("relation ", "monotonic ", "forbidden "))
+        ):
+            show_table("The worst examples", _cells(check))
+            say()
     say()
     for note in _notes(result):
         say(note, "dim")
@@ -48,6 +55,7 @@ def write(result: GateResult, out: Path) -> Path:
         facts=_facts(result),
         warnings=_warnings(result),
         notes=_notes(result),
+        result=result,
         checks=[(check, _status(check), _cells(check)) for check in result.checks],
     )
     write_atomically(out / "gate.html", plain(page))

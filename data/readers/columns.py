@@ -26,6 +26,8 @@ ROLES = {
     "label name": (r"(label|class|category)(text|name)",),
     "image id": (r"(image|img|file|photo)id", r"id(code)?"),
     "prediction": ("prediction", r"predictions|pred(icted)?(class|label)?|y(pred|hat)"),
+    "audio": (r"(audio|clip|wav)(path|file)?",),
+    "relevant": (r"relevant(documents?|docs?|ids?)?", r"(documents?|docs?)(ids?)?|label"),
     "id": ("id",),
     "keep": ("keep",),
     "features": ("features",),

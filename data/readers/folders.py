@@ -11,8 +11,10 @@ from ..classes import as_number, listing, number_by_name
 from ..errors import InputError
 from ..input_set import InputSet
 from ..pictures import PictureFiles, is_image_name
+from .clips import clips_in
 from .folder_lists import label_lists_in, with_description
 from .input_tables import Wanted, read_inputs
+from .tables import FrameTable
 
 SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
@@ -30,6 +32,8 @@ def read_folder(root: Path, name: str, wanted: Wanted) -> InputSet:
         if (unlisted := len(loose) + len(files) - len(listed)) > 0:
             warnings.warn(f"{name}: left out {unlisted:,} images that {lists[0].name} lacks.", stacklevel=2)
         return listed
+    if not filled and len(clips := clips_in(root)):
+        return read_inputs(FrameTable(clips, name, root), wanted._replace(kind="clip"))
     if not filled:
         raise InputError(
             f"{name} has no class folders with images. "

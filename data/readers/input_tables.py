@@ -9,6 +9,7 @@ from ..input_set import InputSet, Kind
 from ..pictures import PictureFiles, is_image_name
 from .cells import first_cell, is_nested, stripped
 from .cleaned_lists import inputs_of, is_cleaned
+from .clips import RATE, is_clip_name, read_clips
 from .columns import candidates, column_for
 from .image_paths import is_image_nearby
 from .label_columns import Labels, read_labels, refuse_two_labels
@@ -42,6 +43,8 @@ def read_inputs(table: Table, wanted: Wanted) -> InputSet:
 def _kind(table: Table, rows: Any, wanted: Wanted) -> Kind:
     if wanted.text_column:
         return "text"
+    if any(is_clip_name(first_cell(rows[title])) for title in _clip_titles(table)):
+        return "clip"
     has_texts = any(isinstance(first_cell(rows[title]), str) for title in candidates(table.titles, "text"))
     if title := image_title(table, rows):
         are_pictures = is_embedded(rows[title]) or is_image_name(str(first_cell(rows[title])).strip())
@@ -92,6 +95,20 @@ def _texts(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
     return texts.tolist(), labels, _metadata(table, rows.drop(columns=labels.titles))
 
 
+def _clips(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
+    if not (titles := _clip_titles(table)):
+        raise InputError(f"{table.name} has no column 'path'. Its columns are {listing(table.titles, 30)}.")
+    labels = _labels(table, rows.drop(columns=titles[0]), wanted)
+    files, paths = listed_files(table, rows.pop(titles[0]))
+    clips, rates = read_clips(files)
+    metadata = _metadata(table, rows.drop(columns=labels.titles))
+    return clips, labels, metadata.assign(path=paths.to_numpy(), **{RATE: rates})
+
+
+def _clip_titles(table: Table) -> list[str]:
+    return candidates(table.titles, "path") or candidates(table.titles, "audio")
+
+
 def _features(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
     labels = _labels(table, rows, wanted, are_features=True)
     if not len((rows := rows.drop(columns=labels.titles)).columns):
@@ -127,4 +144,4 @@ def _beside_label(table: Table, wanted: Wanted) -> str | None:
     return others[0] if len(others) == 1 else None
 
 
-READERS = {"image": _pictures, "text": _texts, "row": _features}
+READERS = {"image": _pictures, "text": _texts, "row": _features, "clip": _clips}

@@ -1,5 +1,7 @@
 """Is the artifact worse than the baseline, by more than noise explains?"""
 
+from typing import Any
+
 import numpy as np
 
 from ...assessment.changes import Change
@@ -11,14 +13,17 @@ from ..results import ROUNDING, Check
 from ..settings import Compare
 
 
-def check_comparison(settings: Compare, test: InputSet, now: Answers, before: Answers | None) -> Check:
+def check_comparison(
+    settings: Compare, test: InputSet, now: Answers, before: Answers | None, groups: Any = None
+) -> Check:
+    """`groups` count where the file names none."""
     if before is None:
         return Check("compare", False, "There is no baseline to compare with.", blocked=True)
     found = compare(
         test.labels,
         before.classes,
         now.classes,
-        groups=test.metadata[settings.groups] if settings.groups else None,
+        groups=test.metadata[settings.groups] if settings.groups else groups,
         retrained=settings.retrained,
         slices=test.metadata[settings.columns],
         class_names=test.class_names,

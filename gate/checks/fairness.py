@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ...data import InputError, InputSet
+from ...data import InputSet
 from ...data.classes import listing
 from ...data.extras import library
+from ..inputs import label_of
 from ..pipeline import Answers
 from ..results import ROUNDING, Check, judged
 from ..settings import Fairness
@@ -14,21 +15,13 @@ from .slices import MISSING, Groups, small_groups
 BINS = 10
 
 
-def positive_label(given: int | str, test: InputSet) -> int:
-    """A number is a label, and text is a class name."""
-    present = {test.class_name(label): label for label in np.unique(test.labels).tolist()}
-    label = present.get(given) if isinstance(given, str) else given
-    if label is None or label not in present.values():
-        raise InputError(f"fairness.positive_class is {given!r}, and {test.name} holds {listing(present)}.")
-    if present.get(str(given), label) != label:
-        raise InputError(f'fairness.positive_class {given} could be a label or a name. Write the "name".')
-    return label
-
-
 def check_fairness(
     column: str, groups: Groups, settings: Fairness, test: InputSet, now: Answers, before: Answers | None
 ) -> Check:
-    name, positive = f"fairness by {column}", positive_label(settings.positive_class, test)
+    name, positive = (
+        f"fairness by {column}",
+        label_of(settings.positive_class, test, "fairness.positive_class"),
+    )
     rates, nouns = _rates(groups, test.labels, positive, now), f"{test.kind}s"
     large = rates["size"] >= settings.min_count
     values = _measures(rates.loc[large])

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 
 from ...data import InputError, InputSet, Trace
 from ...data.checks import near_chance
+from ...data.errors import NotApplicableError
+from ...data.probabilities import as_logits
 from ...models import Tracer
 from ...models.onnx_classifier import OnnxClassifier
 from ...models.onnx_network import OnnxNetwork
 from ...mutation.instances import seeded
 from ...proxies import fit_proxies
 from ..pipeline import Pipeline
-from ..results import ROUNDING, CannotRunError, Check
+from ..results import ROUNDING, Check
+from ..served_function import ServedFunction
 
 
 def check_floors(
@@ -19,12 +22,16 @@ def check_floors(
     try:
         train_trace, test_trace = traces(pipeline, features, training, test)
         if problem := near_chance(train_trace.predictions, train_trace.labels):
-            raise CannotRunError(f"on its training set the model gets {problem} That inflates the proxies.")
-    except (CannotRunError, InputError) as error:
-        yield from (Check(f"adequacy {name}", False, f"Cannot run: {error}") for name in floors)
+            raise NotApplicableError(
+                f"on its training set the model gets {problem} That inflates the proxies."
+            )
+    except (NotApplicableError, InputError) as error:
+        yield from (
+            Check(f"adequacy {name.rpartition(':')[2]}", False, f"Cannot run: {error}") for name in floors
+        )
         return
-    for name, fitted in fit_proxies(floors, train_trace).items():
-        score, floor = fitted.score(test_trace), floors[name]
+    for (name, fitted), floor in zip(fit_proxies(floors, train_trace).items(), floors.values(), strict=True):
+        score = fitted.score(test_trace)
         if score.value is None:
             yield Check(f"adequacy {name}", False, f"Cannot run: {score.reason}")
         else:
@@ -40,6 +47,8 @@ def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace
     network = pipeline.network
     if isinstance(network, OnnxNetwork):
         network = OnnxClassifier(network.path, network.output)
+    elif isinstance(network, ServedFunction) and pipeline.returns == "probabilities":
+        return [Trace(as_logits(pipeline.outputs(each)), each.labels) for each in sets]
     options = {"features": layer, "batch_size": pipeline.batch_size}
     tracer = Tracer(network, device="cpu", preprocessing=pipeline.preprocessing, **options)
     with seeded(pipeline.seed):

@@ -1,4 +1,4 @@
-"""Checks on the predicted distributions: they are usable, they repeat, and small changes move them little."""
+"""Checks on the predicted distributions: they are usable, and they repeat."""
 
 from collections.abc import Iterator
 
@@ -7,14 +7,20 @@ import numpy as np
 from ...data import InputSet
 from ...data.checks import near_chance
 from ...models.training import NO_CLASS
-from ..pipeline import Answers, Pipeline, total_variation
+from ..pipeline import Answers, Pipeline
 from ..results import ROUNDING, Check, judged
-from ..settings import Relations, Repeatability
+from ..retrieval import Search
+from ..settings import Repeatability
 
 
-def check_outputs(answers: Answers, test: InputSet, returns: str) -> Check:
+def check_outputs(answers: Answers, test: InputSet, pipeline: Pipeline) -> Check:
     """A model that always says the same would pass every other check of this file."""
-    faults = []
+    faults, returns = [], pipeline.returns
+    if isinstance(pipeline, Search):
+        faults = ["No relevant document is ever found. Does the function return ids?"] * (
+            not answers.classes.any()
+        )
+        return judged("outputs", faults, f"The recall at {pipeline.k} is {answers.classes.mean():.2%}.")
     if len(rows := np.flatnonzero(answers.classes == NO_CLASS)):
         what = "NaN or infinite" if returns == "logits" else "not probabilities, as artifact.returns says,"
         faults.append(
@@ -32,10 +38,10 @@ def check_repeatability(
     """Run again with the same seed, and with others: seeding alone would hide dropout that was left on."""
     faults, nouns = [], f"{test.kind}s"
     again, *others = (pipeline.outputs(test, run) for run in range(settings.runs))
-    moved = total_variation(first, again)
+    moved = pipeline.distance(first, again)
     cause = "under the same seed."
     if moved.max() <= settings.tolerance and settings.samples == 1:
-        moved = np.max([total_variation(first, other) for other in (again, *others)], axis=0)
+        moved = np.max([pipeline.distance(first, other) for other in (again, *others)], axis=0)
         cause = "with the seed. Is dropout on? If the model is stochastic on purpose, set samples."
     if count := (moved > settings.tolerance).sum():
         faults.append(f"The outputs for {count:,} {nouns} differ by up to {moved.max():.2g} {cause}")
@@ -53,23 +59,3 @@ def check_repeatability(
         )
         rows = [{nouns: len(test), "flaky": int(flaky.sum()), "always wrong": int(wrong.sum())}]
         yield Check("flake budget", bool(flaky.mean() <= settings.flake_budget + ROUNDING), message, rows)
-
-
-def check_relation(
-    name: str, relation: Relations, pipeline: Pipeline, test: InputSet, first: np.ndarray, changed: InputSet
-) -> Check:
-    name = f"relation {name}"
-    what = f"{relation.corruption} at severity {relation.severity}"
-    if all(map(np.array_equal, changed.inputs, test.inputs)):
-        return Check(name, False, f"Cannot run: {what} changes none of these images.")
-    moved = total_variation(first, pipeline.outputs(changed))
-    share = (moved <= relation.max_distance + ROUNDING).mean()
-    message = (
-        f"Under {what}, {share:.1%} of the images move by at most {relation.max_distance:g}, "
-        f"and {relation.min_share:.1%} must (version {relation.version})."
-    )
-    worst = [row for row in np.argsort(-moved, kind="stable")[:5] if moved[row] > relation.max_distance]
-    rows = [
-        {"image": row, "class": test.class_name(int(test.labels[row])), "moved": moved[row]} for row in worst
-    ]
-    return Check(name, bool(share >= relation.min_share - ROUNDING), message, rows)

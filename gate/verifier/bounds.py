@@ -6,6 +6,7 @@ activation functions", 2018), with the rounding of the float32 model as a bounde
 
 import math
 import time
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -38,20 +39,47 @@ class Bounds:
                 low, high = self._tighten(node.parent) if linear else self._boxes[node.parent]
                 self._boxes[node] = low.relu(), high.relu()
 
-    def margins(self, label: int) -> Tensor:
-        """For each other class, a lower bound on how far the logit of `label` lies above its logit."""
+    def margins(self, label: int, sign: int = 1) -> Tensor:
+        """For each other class, a lower bound on `sign` times the lead of the logit of `label` over it."""
         logits = self._nodes[-1]
         low, high = (side.flatten() for side in self._boxes[logits])
-        count = max(len(low), 2)
-        others = torch.arange(count)[torch.arange(count) != label]
-        rows = torch.zeros(count - 1, count, dtype=torch.float64).scatter_(1, others[:, None], -1.0)
-        rows[:, label] = 1
-        rows = rows[:, -len(low) :]  # a lone logit is that of class 1, against 0
+        rows = sign * self._leads(label)
         least = rows.relu() @ low - (-rows).relu() @ high
         if self._linear:
             parts = rows.split(self._rows_at_once(logits))
             least = least.maximum(torch.cat([self._least(logits, part) for part in parts]))
         return least
+
+    def slopes(self, label: int) -> tuple[Tensor, Tensor]:
+        """(other classes, inputs): the centre and the radius of an interval for each lead's gradient."""
+        leads = self._leads(label)
+        pending = {self._nodes[-1]: (leads, torch.zeros_like(leads))}
+        for node in self._nodes[:0:-1]:
+            if node not in pending:
+                continue
+            centre, radius = pending.pop(node)
+            if isinstance(node, Affine):
+                radii = [each.abs() for each in _transposed(replace(node, apply=node.absolute), radius)]
+                handed = list(zip(node.parents, _transposed(node, centre), radii, strict=True))
+            else:
+                assert isinstance(node, Relu)
+                low, high = (side.flatten() for side in self._boxes[node.parent])
+                # Where a ReLU may be off, the gradient may be 0 too.
+                least = torch.where(low >= 0, centre - radius, (centre - radius).clamp(max=0)) * (high > 0)
+                most = torch.where(low >= 0, centre + radius, (centre + radius).clamp(min=0)) * (high > 0)
+                handed = [(node.parent, (least + most) / 2, (most - least) / 2)]
+            for parent, centre, radius in handed:
+                earlier = pending.get(parent, (0, 0))
+                pending[parent] = earlier[0] + centre, earlier[1] + radius
+        return pending[self._nodes[0]]
+
+    def _leads(self, label: int) -> Tensor:
+        width = self._nodes[-1].shape.numel()
+        count = max(width, 2)
+        others = torch.arange(count)[torch.arange(count) != label]
+        rows = torch.zeros(count - 1, count, dtype=torch.float64).scatter_(1, others[:, None], -1.0)
+        rows[:, label] = 1
+        return rows[:, -width:]  # a lone logit is that of class 1, against 0
 
     def _bound_affine(self, node: Affine) -> None:
         boxes = [self._boxes[parent] for parent in node.parents]

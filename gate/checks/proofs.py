@@ -1,0 +1,82 @@
+"""Certificates for a small network on a table: a score is monotonic, or never enters a forbidden region."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ...data import InputError, InputSet
+from ...models.forward import forward
+from ...models.onnx_network import OnnxNetwork
+from ...models.preprocessing import UNCHANGED
+from ..inputs import label_of, require_inputs
+from ..pipeline import Pipeline
+from ..results import Check
+from ..served_function import ServedFunction
+from ..settings import Forbidden, Monotonic
+from ..verifier.boxes import FIRST_TRIES, Claim, prove
+from ..verifier.graph import Graph, Unsupported, record
+from ..verifier.onnx_functions import logits_function
+
+
+def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test: InputSet) -> Claim:
+    if test.kind != "row":
+        raise InputError(f"{key} is for a table, and {test.name} holds {test.kind}s.")
+    by_name = {each.name: each.type for each in getattr(pipeline.network, "inputs", ())}
+    names = list(pipeline.preprocessing.columns or (by_name if len(by_name) > 1 else test.inputs))
+    named = [*proof.box, *([proof.column] if isinstance(proof, Monotonic) else [])]
+    require_inputs(test, [*names, *named], key)
+    if unread := [name for name in named if name not in names]:
+        raise InputError(f"{key}: the model does not read the column {unread[0]!r}.")
+    if words := list(test.inputs[names].select_dtypes(exclude=["number", "bool"])):
+        raise InputError(f"{key}: a box has only columns of numbers, and {words[0]!r} is none.")
+    ends = [
+        sorted(proof.box.get(name) or (test.inputs[name].min(), test.inputs[name].max())) for name in names
+    ]
+    lower, upper = np.array(ends, float).T
+    whole = np.array(["int" in by_name.get(name, "") for name in names])
+    known = names, lower, upper, whole, label_of(proof.of_class, test, f"{key}.of_class")
+    if isinstance(proof, Forbidden):
+        sign = 1 if proof.above else -1
+        return Claim(*known, sign, proof.seconds, limit=sign * (proof.above or proof.below or 0))
+    if lower[column := names.index(proof.column)] == upper[column]:
+        raise InputError(f"{key}: {proof.column} has only one value in the box, so this could not fail.")
+    return Claim(*known, 1 if proof.direction == "increasing" else -1, proof.seconds, column)
+
+
+def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Check:
+    def scores(rows: np.ndarray) -> np.ndarray:
+        inputs = InputSet(pd.DataFrame(rows, columns=claim.names), None, "row")
+        return replace(pipeline, batch_size=max(pipeline.batch_size, FIRST_TRIES // 10)).outputs(inputs)
+
+    verdict = prove(claim, scores, _graph(pipeline, claim))
+    rows = []
+    if verdict.rows is not None:
+        found = scores(verdict.rows)[:, claim.label]
+        rows = (
+            pd.DataFrame(verdict.rows, columns=claim.names).assign(**{"its score": found}).to_dict("records")
+        )
+        message = f"Falsified: a row in the box scores {found[0]:.4g}."
+        if claim.column is not None:
+            low, high = verdict.rows[:, claim.column]
+            moves = f"As {claim.names[claim.column]} rises from {low:.6g} to {high:.6g}"
+            message = f"Falsified: {moves}, the score goes from {found[0]:.4g} to {found[1]:.4g}."
+    elif verdict.status == "proven":
+        message = f"Proven on the whole box, for the artifact {sha256[:12]}."
+    else:
+        message = f"Unknown, which is no pass: {verdict.reason}."
+    table = [{"status": verdict.status, **{str(k): v for k, v in row.items()}} for row in rows or [{}]]
+    return Check(name, verdict.status == "proven", message, table)
+
+
+def _graph(pipeline: Pipeline, claim: Claim) -> Graph | str:
+    network, steps = pipeline.network, pipeline.preprocessing
+    if isinstance(network, ServedFunction) or (steps.function and steps is not UNCHANGED):
+        return "bounds cannot be propagated through a function"
+    model = logits_function(network.path, network.output) if isinstance(network, OnnxNetwork) else network
+    try:
+        row = torch.tensor(claim.lower[None], dtype=torch.float32)
+        return record(lambda values: forward(model, steps.of_tensor(values), 1), row)  # pyright: ignore
+    except Unsupported as error:
+        return str(error).rpartition("Unsupported: ")[2]

@@ -1,0 +1,101 @@
+"""Compare the outputs on the two sides of a relation, and hold them to its bound."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...data import InputSet
+from ..pipeline import Answers, Pipeline, total_variation
+from ..properties import about_bound, about_change
+from ..relations import Sides, changed_documents
+from ..results import ROUNDING, Check
+from ..retrieval import Search
+from ..settings import Relations
+
+WORST_SHOWN = 5
+
+
+def check_relation(
+    name: str, relation: Relations, sides: Sides, pipeline: Pipeline, test: InputSet, outputs: np.ndarray
+) -> Check:
+    """`outputs` are those on `test`."""
+    name, what, k = f"relation {name}", about_change(relation), getattr(pipeline, "k", 0)
+    if not sides.differs.any():
+        return Check(name, False, f"Cannot run: {what} changes none of these {test.kind}s.")
+    first = outputs if sides.before is test else pipeline.outputs(sides.before)
+    if isinstance(pipeline, Search) and sides.after is None and pipeline.documents is not None:
+        second = replace(
+            pipeline, documents=changed_documents(relation, pipeline.documents, pipeline.seed)
+        ).outputs(test)
+    else:
+        second = pipeline.outputs(sides.after or test)
+    title, values, holds = _compared(relation, first, second, sides.label, k)
+    share, failing = holds[sides.differs].mean(), np.flatnonzero(sides.differs & ~holds)
+    message = (
+        f"Under {what}, {share:.1%} of the {test.kind}s {about_bound(relation, k)}, "
+        f"and {relation.min_share:.1%} must (version {relation.version})."
+    )
+    worst = failing[np.argsort(-values[failing], kind="stable")[:WORST_SHOWN]]
+    rows = [_example(row, sides, first[row], second[row], test, k) | {title: values[row]} for row in worst]
+    return Check(name, bool(share >= relation.min_share - ROUNDING), message, rows)
+
+
+def _compared(
+    relation: Relations, first: np.ndarray, second: np.ndarray, label: int | None, k: int
+) -> tuple[str, np.ndarray, np.ndarray]:
+    """What is measured, its value for each input (the higher, the worse), and whether that is in bounds."""
+    bound = getattr(relation, relation.bound)
+    match relation.bound:
+        case "same_class":
+            before, after = Answers.of(first).classes, Answers.of(second).classes
+            return "moved", total_variation(first, second), (before == after) & (before >= 0)
+        case "max_fall" | "max_rise":
+            title, rise = (
+                ("fell", -1) if relation.bound == "max_fall" else ("rose", 1),
+                (second - first)[:, label],
+            )
+            title, values = title[0], np.nan_to_num(title[1] * rise, nan=1)
+        case "max_rank_shift":
+            title, values = (
+                "ranks moved",
+                np.array([_rank_shift(a, b, k) for a, b in zip(first, second, strict=True)]),
+            )
+        case "min_overlap":
+            pairs = [(set(a[:k]), set(b[:k])) for a, b in zip(first, second, strict=True)]
+            overlaps = np.array([len(a & b) / max(len(a), len(b), 1) for a, b in pairs])
+            title, values, bound = "share not in common", 1 - overlaps, 1 - bound
+        case _:
+            title, values = "moved", total_variation(first, second)
+    return title, values, values <= bound + ROUNDING
+
+
+def _rank_shift(first: tuple[str, ...], second: tuple[str, ...], k: int) -> int:
+    """Over the first k of either. A document that is not returned counts as just behind the last that is."""
+    end = max(len(first), len(second))
+    ranks = [{name: rank for rank, name in enumerate(each)} for each in (first, second)]
+    return max(
+        (abs(ranks[0].get(n, end) - ranks[1].get(n, end)) for n in (*first[:k], *second[:k])), default=0
+    )
+
+
+def _example(row: int, sides: Sides, first: Any, second: Any, test: InputSet, k: int) -> dict[str, Any]:
+    before, after = sides.before, sides.after or sides.before
+    found: dict[str, Any] = {test.kind: row}
+    if "path" in before.metadata:
+        found["path"] = before.metadata["path"][row]
+    if before.labelled and not k:
+        found["class"] = test.class_name(int(before.labels[row]))
+    if test.kind == "text":
+        found |= {"before": before.inputs[row], "after": after.inputs[row]}
+    elif test.kind == "row":
+        cells = zip(before.inputs, before.inputs.iloc[row], after.inputs.iloc[row], strict=True)
+        found["change"] = ", ".join(
+            f"{name}: {_cell(a)} to {_cell(b)}" for name, a, b in cells if str(a) != str(b)
+        )
+    answers = [", ".join(each[:k]) if k else test.class_name(int(each.argmax())) for each in (first, second)]
+    return found | {"answer before": answers[0], "answer after": answers[1]}
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,110 @@
+"""What each check holds the artifact to, in one sentence."""
+
+from typing import Any
+
+from ..assessment.decision_wording import points
+from .results import Check
+from .settings import Forbidden, Monotonic, Relations, Settings
+
+
+def about_change(relation: Relations) -> str:
+    columns, (low, high) = " and ".join(relation.columns), relation.range or (0, 0)
+    if relation.corruption:
+        return f"{relation.corruption} at severity {relation.severity}"
+    return {
+        "": f"the function {relation.function}" if relation.function else f"the changes in {relation.pairs}",
+        "noise": f"noise of {relation.amount or 0:g} standard deviations" + f" in {columns}" * bool(columns),
+        "raise": f"a rise of {relation.amount or 0:g} in {columns}",
+        "swap_columns": f"a swap of {columns}",
+        "case": "a change of letter case",
+        "spacing": "a change of spacing",
+        "typos": "a typing slip",
+        "speed": f"a speed of {low:g} to {high:g} times",
+        "gain": f"a gain of {low:g} to {high:g} dB",
+        "swap_documents": "a swap of equivalent documents",
+        "reorder_documents": "another order of the documents",
+    }[relation.change]
+
+
+def about_bound(relation: Relations, k: int) -> str:
+    bound = getattr(relation, relation.bound)
+    return {
+        "max_distance": f"move by at most {bound:g}",
+        "same_class": "keep their class",
+        "max_fall": f"lose at most {bound:g} of their score for {relation.of_class}",
+        "max_rise": f"gain at most {bound:g} in their score for {relation.of_class}",
+        "max_rank_shift": f"have no document of the first {k} move by more than {bound} ranks",
+        "min_overlap": f"keep {bound:.0%} of their first {k} documents",
+    }[relation.bound]
+
+
+def about_proof(proof: Monotonic | Forbidden) -> str:
+    ranges = [f"{name} from {min(ends):g} to {max(ends):g}" for name, ends in proof.box.items()]
+    box = " and ".join([*ranges, f"{'other ' * bool(ranges)}columns within the test set's range"])
+    if isinstance(proof, Monotonic):
+        holds = f"never {'falls' if proof.direction == 'increasing' else 'rises'} as {proof.column} rises"
+    else:
+        holds = f"is never above {proof.above:g}" if proof.above else f"is never below {proof.below:g}"
+    return f"The score for {proof.of_class} {holds}, for {box}."
+
+
+def stated(check: Check, settings: Settings) -> Check:
+    """Fill in the check's property, version and owner."""
+    kind, _, name = check.name.partition(" ")
+    table, check.property = _property(kind, name, settings)
+    check.version, check.owner = (
+        getattr(table, "version", None),
+        getattr(table, "owner", None) or settings.owner,
+    )
+    if settings.retrieval and kind in ("compare", "accuracy", "mutants"):
+        recall = f"recall at {settings.retrieval.k}"
+        for field in ("name", "message", "property"):
+            setattr(
+                check,
+                field,
+                getattr(check, field).replace("accuracy", recall).replace("Accuracy", recall.capitalize()),
+            )
+    return check
+
+
+def _property(kind: str, name: str, settings: Settings) -> tuple[Any, str]:
+    if kind == "relation" and (relation := settings.relations.get(name)):
+        bound = about_bound(relation, settings.retrieval.k if settings.retrieval else 0)
+        valid = f" It is valid because: {relation.why_valid}" * bool(relation.why_valid)
+        return (
+            relation,
+            f"Under {about_change(relation)}, {relation.min_share:.1%} of the inputs {bound}.{valid}",
+        )
+    if kind in ("monotonic", "forbidden"):
+        return (proof := getattr(settings, kind)[name]), about_proof(proof)
+    if kind == "accuracy" and (slices := settings.slices):
+        limits = [f"has an accuracy of at least {slices.min_accuracy or 0:.1%}"] * bool(slices.min_accuracy)
+        limits += [f"loses at most {points(slices.max_drop or 0)}"] * (slices.max_drop is not None)
+        return slices, f"Each {name.removeprefix('by ')} {' and '.join(limits)}."
+    if kind == "fairness" and (fairness := settings.fairness):
+        limits = [
+            f"{k[4:].replace('_', ' ')} {v:g}" for k, v in fairness if k.startswith("max_") and v is not None
+        ]
+        return fairness, f"The groups {name} stay within these limits: {', '.join(limits)}."
+    if kind == "mutants" and settings.mutants:
+        return (
+            settings.mutants,
+            f"The other checks catch {settings.mutants.min_score:.0%} of planted mistakes.",
+        )
+    if kind == "certificates" and (table := settings.certificates):
+        return (
+            table,
+            f"{table.min_share:.0%} of the images tried provably keep their class within {table.radius:g}.",
+        )
+    return {
+        "outputs": (None, "Every output is usable, and the model is better than chance."),
+        "baseline": (None, "There is a baseline, and it was saved on this test set."),
+        "relation": (None, "No relation was dropped without a reason, or loosened without a new version."),
+        "compare": (
+            settings.compare,
+            "The accuracy is no worse than the baseline's beyond noise, in any slice.",
+        ),
+        "repeatability": (settings.repeatability, "The same input gives the same output."),
+        "flake": (settings.repeatability, "Few inputs change their class from run to run."),
+        "adequacy": (None, f"The test set reaches its floor for {name}."),
+    }[kind]
