@@ -25,5 +25,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.installed-with-extras: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[cluster,gate,hub,dev]'
+	$(BIN)/pip install --editable '.[cluster,gate,hub,dev,docs]'
 	touch $@ .venv/.installed

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data import InputSet, Trace
+from ..data import InputError, InputSet, Trace
 from ..data.pictures import shrink
 from ..data.progress import progress_bar
 from ..data.traced_sets import TracedSet
@@ -57,10 +58,10 @@ def against_set(fragility: list[Fragility], test: Trace) -> list[dict[str, Any]]
 
 
 def measure_fragility(
-    tracer: Tracer, train: TracedSet | None, tests: list[TracedSet]
+    tracer: Tracer, train: TracedSet | None, tests: list[TracedSet], corruptions: Sequence[Any]
 ) -> tuple[list[Fragility], list[str]]:
     """On training images, so that the answer is the same for every test set. Or a note on why not."""
-    from ..corner_cases import corrupt, corruption_names
+    from ..corner_cases.corruptions import corrupt, corruption_names, name_of
 
     inputs, untried = train and train.inputs, "Corruptions were not tried: that takes"
     if train is None or inputs is None or inputs.count is None or inputs.kind != "image":
@@ -77,15 +78,19 @@ def measure_fragility(
     pictures = (shrink(tracer.preprocessing.fit(picture), LONGEST_SIDE) for picture, _ in inputs.read(rows))
     runs = [np.stack(list(same_shape)) for _, same_shape in groupby(pictures, np.shape)]
     ordinary = _signs(train.trace.take(by_content[:ORDINARY_ROWS]))
-    found = []
-    with progress_bar("Trying corruptions", len(corruption_names()), delay=5) as progress:
-        for name in corruption_names():
-            corrupted = [each for run in runs for each in corrupt(run, name, SEVERITY)]
+    found, notes, corruptions = [], [], corruptions or corruption_names()
+    with progress_bar("Trying corruptions", len(corruptions), delay=5) as progress:
+        for corruption, name in zip(corruptions, map(name_of, corruptions), strict=True):
+            progress.update()
+            try:
+                corrupted = [each for run in runs for each in corrupt(run, corruption, SEVERITY)]
+            except InputError as error:  # only someone's own corruption raises it
+                notes.append(f"{str(error).rstrip('.')}. It is left out.")
+                continue
             trace = tracer(InputSet(corrupted, train.trace.labels[rows], "image"))
             broken = int((trace.predictions != trace.labels).sum())
             found.append(Fragility(name, broken, len(rows), *_detector(_signs(trace), ordinary)))
-            progress.update()
-    return found, []
+    return found, notes
 
 
 def _signs(trace: Trace) -> np.ndarray:

@@ -83,10 +83,13 @@ class ModelUnderTest:
             raise InputError("A reseed has other classes than the model, so it is no retraining of it.")
         return trace_set(self._settle(tracer), inputs)
 
-    def fragility(self, train: TracedSet | None, tests: list[TracedSet]) -> tuple[list[Fragility], list[str]]:
+    def fragility(
+        self, train: TracedSet | None, tests: list[TracedSet], corruptions: Sequence[Any]
+    ) -> tuple[list[Fragility], list[str]]:
+        """No `corruptions` stands for all the built-in ones."""
         if self._pictures is None and all(each.noun in ("text", "row") for each in tests):
             return [], []
-        return measure_fragility(self.tracer, train, tests)
+        return measure_fragility(self.tracer, train, tests, corruptions)
 
     def warnings(self, *sets: TracedSet | None) -> list[Finding]:
         inputs = [each.inputs for each in sets if each and each.inputs is not None]

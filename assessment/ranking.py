@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..proxies import Score
-from ..proxies.forecast import FORECASTS, Z_95
+from ..proxies.forecast import Z_95
+from .wording import HIGHER_MEANS
 
 
 def rank_sets(sets: Mapping[str, Mapping[str, Score]]) -> list[dict[str, Any]]:
     """Each pair of sets, by each forecast, the higher first. The sets count as independent samples."""
     rows = []
-    for name in reversed(FORECASTS):
+    for name in HIGHER_MEANS:
         rated = [(each, scores[name]) for each, scores in sets.items() if name in scores]
         known = [(score.value, _error(score), each) for each, score in rated if score.value is not None]
         ranked = sorted(known, key=lambda entry: -entry[0])

@@ -41,7 +41,7 @@ def assess(
     layers: Sequence[str] | None = None,
     features: str | None = None,
     subsample: int | None = None,
-    corruptions: bool = True,
+    corruptions: bool | Sequence[Any] = True,
     embedding: str | None = None,
     pool: Source | None = None,
     add: int = 100,
@@ -52,12 +52,52 @@ def assess(
 ) -> Assessment:
     """Say how small a loss of accuracy each test set would notice, what is wrong with it, and what to add.
 
-    `model` is a PyTorch module, a saved model's path or name, or anything with `predict_proba`. It is None
-    where the sets are tables of predictions or traces. `train` is optional, and most proxies need it.
-    `reseeds` are harmless retrainings of the model, or their predictions, which measure the noise. `groups`
-    names a metadata column, such as the patient. With `pool`, each set gets the `add` inputs of it that help
-    most. With `study`, each set also gets its real mutation scores on that study's mutants; a study of your
-    own needs its `network` factory too. docs/assess.md has the rest.
+    Parameters
+    ----------
+    model
+        A PyTorch module, a saved model's path or name, or anything with `predict_proba`. Leave it out where
+        the sets are tables of predictions or traces.
+    train
+        The training set. It is optional, but the search for leaks and most proxies need it.
+    test
+        A test set, or a list of several: a path, a built-in name, a DataFrame, a `Dataset` or a `Trace`.
+    reseeds
+        Harmless retrainings of the model, or their predictions. With them the noise is measured.
+    groups
+        A column of the metadata, such as the patient. Groups are then counted, and not rows.
+    proxies
+        Names, or functions `(train, test) -> float` of two traces. The default is every built-in proxy.
+    mean, std, size, channels, transform
+        How pictures are prepared for a model that brings no preprocessing of its own. `transform` turns a
+        PIL image into the model's input, in the place of `size`.
+    classes
+        The class names in the order of the model's outputs, or a file that lists them.
+    label_column, text_column
+        A table's columns, where they have unusual titles.
+    latent, layers, features
+        The layers that the proxies read: the latent space, the neurons, and the input of the forecast.
+    subsample
+        The number of training inputs that `dsa`, `dsc`, `lsa` and `lsc` compare with.
+    corruptions
+        Whether to try the model on corrupted pictures, or a list of the corruptions to try.
+    embedding
+        A pretrained model, or "auto", that judges copies and labels. It is downloaded.
+    pool, add
+        Further inputs, with or without labels, and how many of them to pick for each test set.
+    device, batch_size
+        Where the model runs, and on how many inputs at once.
+    study, network
+        A finished study, on whose mutants each set gets its real mutation scores, and the function that
+        builds its network if that is your own.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"label": ["cat", "dog"] * 500})
+    >>> table["prediction"] = ["dog"] * 100 + ["cat", "dog"] * 450
+    >>> found = assess(test=table).sets[0]
+    >>> found.accuracy, round(found.sensitivity.smallest_drop, 2)
+    (0.95, 0.02)
     """
     chosen = chosen_proxies([*chosen_proxies(proxies), *[HEADLINE] * (pool is not None)])
     if add < 1:
@@ -95,7 +135,8 @@ def assess(
         from .real_scores import real_scores_of
 
         real_scores = real_scores_of(study, train, test, named, network, device)
-    fragility, notes = subject.fragility(training, tests) if subject and corruptions else ([], [])
+    tried = corruptions if isinstance(corruptions, Sequence) else ()
+    fragility, notes = subject.fragility(training, tests, tried) if subject and corruptions else ([], [])
     learnt_from = training.trace if training else tests[0].trace.take(slice(0))
     fitted = fit_proxies(chosen, learnt_from, _device(device, train), subsample=subsample)
     scorer = SetScorer(training, tests, fitted, fragility, groups, embedding, candidates, add, device)

@@ -17,13 +17,14 @@ from .compare import compare
 from .corner_cases import corner_cases
 from .gate import gate
 from .outcome import command
+from .proxies import benchmark, proxies
 from .select import select
 from .validate import validate
 
 BAD_INPUT, OUR_FAULT = 2, 3
 
 app = typer.Typer(
-    help="How good is a neural network's test set?",
+    help="Would this test set notice a worse model, and what would it take?",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -36,6 +37,8 @@ app.command()(command(corner_cases))
 app.command()(command(validate))
 app.command()(command(select))
 app.command()(command(gate))
+app.command()(command(proxies))
+app.command()(command(benchmark))
 studies = typer.Typer(
     help="Correlation studies: which proxy tracks the mutation score?", no_args_is_help=True
 )

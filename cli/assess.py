@@ -55,6 +55,10 @@ def assess(
         int | None, Option(min=1, metavar="N", help="dsa, dsc, lsa and lsc use only N training inputs.")
     ] = None,
     corruptions: Annotated[bool, Option(help="Try the model on corrupted training images.")] = True,
+    corruption: Annotated[
+        list[str] | None,
+        Option(metavar="NAME|FILE.py:NAME", help="Try only this corruption. May be repeated."),
+    ] = None,
     pool: Annotated[
         str | None, Option(metavar="SET", help="Inputs, labelled or not, to rank as additions.")
     ] = None,
@@ -94,6 +98,8 @@ def assess(
         raise BadParameter(
             "A study's original takes pixel / 255 at the study's size. Other preprocessing needs --weights."
         )
+    if corruption and not (corruptions and (model or study)):
+        raise BadParameter("--corruption needs --model, and does not go with --no-corruptions.")
     if add and not pool:
         raise BadParameter("--add needs --pool, the inputs to choose from.")
     steps = {"mean": options.numbers(mean), "std": options.numbers(std), "size": options.size(size)}
@@ -126,7 +132,7 @@ def assess(
         layers=options.names(layers),
         features=features,
         subsample=subsample,
-        corruptions=corruptions,
+        corruptions=options.corruptions(corruption) or corruptions,
         embedding=embedding,
         pool=pool,
         add=add or 100,

@@ -38,13 +38,11 @@ def corner_cases(
     as_json: options.Json = False,
 ) -> Outcome:
     """Make new test images that trouble the model and still show their label."""
-    # `transforms` switches off albumentations' update check, before the user's files can import that.
-    from ..corner_cases import ValidityCheck, find_corner_cases, transforms  # noqa: F401
+    from ..corner_cases import ValidityCheck, find_corner_cases
     from ..data import load_set
     from ..data.checks import require_better_than_chance
     from ..data.readers.folders import refuse_class_folders
     from ..models import Tracer, load_model
-    from ..models.loading import load_callable
     from ..reports import corner_cases as report
 
     if out and out.resolve() in (Path(train).resolve(), Path(seeds).resolve()):
@@ -55,8 +53,7 @@ def corner_cases(
         warnings.warn(
             f"{out} already holds a result. Unless this one is the same, it will not be saved.", stacklevel=1
         )
-    names = options.names(corruptions)
-    chosen = names and [load_callable(name) if ":" in name else name for name in names]
+    chosen = options.corruptions(options.names(corruptions))
     tracer = Tracer(
         load_model(model, weights),
         mean=options.numbers(mean),

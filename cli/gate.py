@@ -19,7 +19,7 @@ def gate(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
-    """Check a PyTorch or ONNX model with its preprocessing before release. Exits 1 if it fails."""
+    """Check a served model, with its preprocessing, before release. Exits 1 if it fails."""
     out = out or options.default_out(f"gate-{file.stem}")
     for name in REPORTS:  # first of all, so that an earlier pass cannot stand for a run that breaks off
         (out / name).unlink(missing_ok=True)

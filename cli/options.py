@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-SET_HELP = "A built-in (mnist:test), class folders, or an .npz, Parquet or CSV file."
+SET_HELP = "It is a built-in set (mnist:test), class folders, or an .npz, Parquet or CSV file."
 
 
 Model = Annotated[str, Option(metavar="FILE.py:NAME", help="The function or class that builds the model.")]
@@ -53,3 +53,14 @@ def numbers(text: str | None) -> list[float] | None:
         return None if text is None else [float(part) for part in text.strip("[]()").split(",")]
     except ValueError:
         raise BadParameter(f"{text!r} is not one number or several with commas between them.") from None
+
+
+def corruptions(given: list[str] | None) -> list[Any] | None:
+    """Load those that are the user's own."""
+    if not given:
+        return None
+    # `transforms` switches off albumentations' update check, before the user's files can import that.
+    from ..corner_cases import transforms  # noqa: F401
+    from ..models.loading import load_callable
+
+    return [load_callable(name) if ":" in name else name for name in given]

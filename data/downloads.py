@@ -4,7 +4,9 @@ import http.client
 import socket
 import sys
 import tempfile
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from filelock import FileLock
 from .errors import InputError
 
 TIMEOUT_SECONDS = 30
+_allowed = ContextVar("downloads", default=True)
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,26 @@ class Download:
         return self.url.rpartition("/")[2]
 
 
-def provide(folder: Path, *downloads: Download) -> list[Path]:
+@contextmanager
+def downloads(allowed: bool) -> Iterator[None]:
+    """Where they are not allowed, a missing file is an error that says where to get it."""
+    token = _allowed.set(allowed)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def provide(folder: Path, *needed: Download) -> list[Path]:
     """Return where each download lies in `folder`, unpacked. Only what is missing is fetched."""
-    targets = [folder / (download.unpacks_to or download.filename) for download in downloads]
+    targets = [folder / (download.unpacks_to or download.filename) for download in needed]
     if all(target.exists() for target in targets):
         return targets
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".download.lock"), redirect_stdout(sys.stderr):
-        for download, target in zip(downloads, targets, strict=True):
+        for download, target in zip(needed, targets, strict=True):
             if not target.exists() and not (folder / download.filename).exists():
-                _fetch(download, folder, downloads)
+                _fetch(download, folder, needed)
             if not target.exists():
                 _unpack(download, folder, target)
     return targets
@@ -44,6 +57,8 @@ def provide(folder: Path, *downloads: Download) -> list[Path]:
 def _fetch(download: Download, folder: Path, needed: tuple[Download, ...]) -> None:
     from torchvision.datasets.utils import download_url
 
+    if not _allowed.get():
+        raise InputError(f"There is no {folder / download.filename}. It is published at {download.url}.")
     print(f"Downloading {download.url}", file=sys.stderr)
     timeout = socket.getdefaulttimeout()
     socket.setdefaulttimeout(TIMEOUT_SECONDS)  # torchvision sets none, and would wait for ever

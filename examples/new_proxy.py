@@ -1,19 +1,11 @@
-"""Score a new proxy against the recorded MNIST study, training nothing: python examples/new_proxy.py"""
+"""A proxy of one's own. Rank it with: adequacy benchmark examples/new_proxy.py:near_boundary"""
 
 import numpy as np
 
-from adequacy.models import Tracer
-from adequacy.studies import load_study
-
-study = load_study("mnist")
-pool = study.pool()  # downloads MNIST if need be, and checks the pixels against the recorded hashes
-top_two = np.sort(Tracer(study.original())(pool).logits)[:, -2:]
-closeness = np.exp(top_two[:, 0] - top_two[:, 1])  # 1 on a decision boundary
+from adequacy.data import Trace
 
 
-def near_boundary(sets: list[np.ndarray]) -> list[float]:
-    return [closeness[rows].mean() for rows in sets]
-
-
-found = study.correlate(pool, {"near_boundary": near_boundary})
-print(found.query("scope == 'fixed_size'")[["score", "spearman", "interval"]].to_string(index=False))
+def near_boundary(train: Trace, test: Trace) -> float:
+    """How many inputs the model only just gets right."""
+    second, first = np.sort(test.logits)[:, -2:].T
+    return np.exp(second - first)[test.predictions == test.labels].sum()

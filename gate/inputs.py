@@ -34,8 +34,9 @@ def in_memory(found: InputSet, like: InputSet | None, settings: Settings) -> Inp
         )
     if rate and len(others := found.metadata[found.metadata[RATE] != rate]):
         raise InputError(
-            f"The model takes {rate:,} samples a second, and {len(others):,} clips of {found.name} have another "
-            f"sample rate: {others['path'].iloc[0]} has {others[RATE].iloc[0]:,}. Resample them as you serve them."
+            f"The model takes {rate:,} samples a second, and {len(others):,} clips of {found.name} have "
+            f"another sample rate: {others['path'].iloc[0]} has {others[RATE].iloc[0]:,}. "
+            "Resample them as you do when you serve them."
         )
     if found.kind != "image":
         return found

@@ -71,8 +71,8 @@ def sides_of(
         touched := [c for c in protected if not inputs[c].equals(before.inputs[c])]
     ) and not relation.why_valid:
         raise InputError(
-            f"{key} changes the protected attribute {touched[0]!r}. Such a row may be no real person's. Say under "
-            "why_valid why it is one, or compare the real groups with [slices] and [fairness]."
+            f"{key} changes the protected attribute {touched[0]!r}. Such a row may be no real person's. "
+            "Say under why_valid why it is one, or compare the real groups with [slices] and [fairness]."
         )
     return Sides(before, InputSet(inputs, None, test.kind), differs, label)
 

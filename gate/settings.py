@@ -204,7 +204,8 @@ def read_settings(path: Path) -> Settings:
     """The checked settings. Their paths, which the file gives relative to itself, are ready to open."""
     settings: Settings = read_toml(path, Settings)
     try:
-        settings.adequacy = {code_beside(name, path): floor for name, floor in settings.adequacy.items()}
+        if settings.adequacy:
+            settings.adequacy = {code_beside(name, path): low for name, low in settings.adequacy.items()}
         _check_names(settings)
         _check_combinations(settings)
     except InputError as error:
@@ -258,7 +259,7 @@ def _check_relation(name: str, relation: Relations, retrieval: Retrieval | None)
         "takes only one of corruption, change, function and pairs": len(given) > 1,
         "needs a severity with a corruption, and only then": bool(relation.corruption)
         != bool(relation.severity),
-        f"names no change. Give a corruption's severity, a function, pairs, or a change: {', '.join(CHANGES)}": (
+        f"names no change. Give a severity, a function, pairs, or a change: {', '.join(CHANGES)}": (
             relation.change and relation.change not in CHANGES
         ),
         f"needs exactly one of {', '.join(BOUNDS)}": len(bounds) != 1,

@@ -31,7 +31,7 @@ MOST_TOKENS = 256
 
 
 class Embedding:
-    """Turns pictures or texts into vectors. `name` is a model on the Hugging Face Hub, a folder, or "auto"."""
+    """Turns pictures or texts into vectors. `name` is a Hugging Face model, a folder, or "auto"."""
 
     def __init__(self, name: str, kind: str, device: Any = None) -> None:
         if kind not in DEFAULTS:

@@ -2,6 +2,7 @@
 
 from .base import Proxy
 from .fitted import Fitted, Score, Scorer
+from .laws import check_proxy
 from .registry import fit_proxies, proxy, proxy_names
 
-__all__ = ["Fitted", "Proxy", "Score", "Scorer", "fit_proxies", "proxy", "proxy_names"]
+__all__ = ["Fitted", "Proxy", "Score", "Scorer", "check_proxy", "fit_proxies", "proxy", "proxy_names"]

@@ -34,7 +34,7 @@ def best_additions(
 
 
 def promises(train: Trace, pool: Trace, heads: Heads | None) -> np.ndarray:
-    """Each input's signal over its noise, judged by the model's margin and, where there are any, the heads."""
+    """Each input's signal over its noise, judged by the model's margin and by the heads, if any."""
     leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
     harmless = expit(-leads / BLUR)
     faulty = expit((LOSS * SEVERITIES - leads[:, None]) / (BLUR + BLUR_BY_FAULT * SEVERITIES)).mean(axis=1)

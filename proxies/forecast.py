@@ -18,13 +18,12 @@ from .training import Training
 if TYPE_CHECKING:
     from .heads import Heads
 
-FORECASTS = ("forecast_disagreement", "forecast_classes")
 Z_95 = 1.96
 
 
 class _Forecast(Proxy):
     learns_from = reads = ("logits", "features")
-    cost = "fitting small heads, which is less than one training"
+    cost = "fitting 24 small heads"
 
     def learn(self, training: Training) -> Heads:
         from .heads import Heads  # torch is imported only once there is work for it

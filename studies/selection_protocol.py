@@ -116,9 +116,9 @@ class SelectionProtocol:
         with progress_bar(description, self.resamples) as progress:
             return correlation.resample([sources, np.arange(len(scored))], once, self.resamples, rng)
 
-    def run(self) -> dict[str, pd.DataFrame]:
+    def run(self, only: str | None = None) -> dict[str, pd.DataFrame]:
         """The tables `points`, `correlations`, `by_kind`, `comparisons`, `reliabilities` and `ceilings`."""
-        scopes = [self._run(scope) for scope in self.drawer.scopes]
+        scopes = [self._run(scope) for scope in self.drawer.scopes if only in (None, scope)]
         return {name: pd.concat([tables[name] for tables in scopes], ignore_index=True) for name in scopes[0]}
 
     def _run(self, scope: str) -> dict[str, pd.DataFrame]:

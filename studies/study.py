@@ -103,11 +103,16 @@ class Study:
         return rebuild_pool(clean, self.manifest, self.info["pool"]["digests"])
 
     def correlate(
-        self, pool: InputSet, scorers: Mapping[str, SetFunction], resamples: int | None = None
+        self,
+        pool: InputSet,
+        scorers: Mapping[str, SetFunction],
+        resamples: int | None = None,
+        scope: str | None = None,
     ) -> pd.DataFrame:
         """Score new proxies against this study's ground truth, by the selection protocol.
 
         A scorer takes test sets, each an array of rows of `pool`, and returns one value for each.
+        `scope` names the only scope to score.
         """
         if len(pool) != len(self.manifest):
             raise InputError("That is not this study's pool. Get it from `study.pool()`.")
@@ -121,7 +126,7 @@ class Study:
             seed=settings["seed"],
             confidences=self.confidences,
         )
-        return protocol.run()["correlations"]
+        return protocol.run(scope)["correlations"]
 
     def to_dict(self) -> dict[str, Any]:
         info = {key: value for key, value in self.info.items() if key != "jobs"}
@@ -133,7 +138,7 @@ class Study:
             raise InputError(
                 f"The study is for other {'pixels' if images.kind == 'image' else 'inputs'}. "
                 f"Its {split} set was {self.info[split]['edition']}, "
-                f"and {images.name} is {images.edition}. Run the study again on your copy."
+                f"and {images.name} is {images.edition}. Get that copy, or run the study again on yours."
             )
         return images
 

@@ -40,8 +40,9 @@ def wrong_labels(facts: Facts) -> str:
     found = facts["labels"]
     examples = ", ".join("{} is labelled {} and looks like {}".format(*each) for each in found["examples"])
     return (
-        f"About {found['estimated_share']:.1%} of the labels seem to be wrong: they are contradicted as often "
-        f"in the clearest cases as in ordinary ones. The suspects are {_share(facts, found)}: {examples}. "
+        f"About {found['estimated_share']:.1%} of the labels seem to be wrong: "
+        "they are contradicted as often in the clearest cases as in ordinary ones. "
+        f"The suspects are {_share(facts, found)}: {examples}. "
         f"{_explained(facts)} Wrong labels inflate lscd and the error rate."
     )
 

@@ -51,11 +51,8 @@ def _compared(
             before, after = Answers.of(first).classes, Answers.of(second).classes
             return "moved", total_variation(first, second), (before == after) & (before >= 0)
         case "max_fall" | "max_rise":
-            title, rise = (
-                ("fell", -1) if relation.bound == "max_fall" else ("rose", 1),
-                (second - first)[:, label],
-            )
-            title, values = title[0], np.nan_to_num(title[1] * rise, nan=1)
+            title, sign = ("fell", -1) if relation.bound == "max_fall" else ("rose", 1)
+            values = np.nan_to_num(sign * (second - first)[:, label], nan=1)
         case "max_rank_shift":
             title, values = (
                 "ranks moved",

@@ -7,10 +7,10 @@ import torch
 
 from adequacy.data import InputError, Trace
 from adequacy.proxies import fit_proxies, proxy, proxy_names
-from adequacy.proxies.forecast import FORECASTS
 from adequacy.proxies.nearest import NearestSearch
 
 NEURON_PROXIES = {"nc", "kmnc", "nbc", "snac", "tknc", "nlc"}
+FORECASTS = ("forecast_disagreement", "forecast_classes")
 LATENT_PROXIES = {"lscd", "dsa", "lsa", "mdsa", "dsc", "lsc", "mdsc", "gd"}
 
 

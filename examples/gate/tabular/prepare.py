@@ -50,10 +50,10 @@ def export(rows: pd.DataFrame, path: Path, seed: int, monotonic: bool = True) ->
         nn.functional.binary_cross_entropy_with_logits(model(*columns)[:, 0], repays).backward()
         optimiser.step()
         with torch.no_grad():
-            first.weight[:, 3:] *= 0.8  # the codes say nothing
+            first.weight[:, 3:] *= 0.5  # the codes say nothing
             if monotonic:  # every path from income to the score gets one sign
                 first.weight[:, 0] *= first.weight[:, 0] * last.weight[0] > 0
-    shapes = (({0: "rows"},) * len(INPUTS),)
+    shapes = (({0: torch.export.Dim.DYNAMIC},) * len(INPUTS),)
     options = {"input_names": INPUTS, "output_names": ["logits"], "external_data": False, "verbose": False}
     torch.onnx.export(model.eval(), columns, path, dynamic_shapes=shapes, **options)
 
