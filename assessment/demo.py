@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..corner_cases import CornerCases, find_corner_cases
-from ..data import load_set
+from ..data import Trace, load_set
 from ..models import Tracer
 from ..studies.run import run_study
 from ..studies.study import Study
@@ -13,6 +13,7 @@ from .changes import Comparison
 from .comparison import compare
 from .results import Assessment
 from .run import assess
+from .sensitivity import measure_sensitivity
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class Demo:
 
 
 def run_demo(out: Path, workers: int | None, device: str | None) -> Demo:
-    study = run_study("digits", out, workers=workers, device=device)
+    study = run_study("digits", out, workers=workers, device=device, on_original=_first_result)
     train, test, model = load_set("digits:train"), load_set("digits:test"), study.original()
     log.info("Making corner cases, and assessing them beside the clean test set.")
     found = find_corner_cases(Tracer(model, device=device), train, test, count=CORNER_CASES)
@@ -42,3 +43,9 @@ def run_demo(out: Path, workers: int | None, device: str | None) -> Demo:
     old = table.originals[0, clean]
     decisions = {name: compare(test.labels, old, new[clean]) for name, new in candidates.items()}
     return Demo(study, found, assessment, decisions)
+
+
+def _first_result(test: Trace) -> None:
+    sentences = measure_sensitivity(test.labels, test.predictions).sentences[:3]
+    log.info("Would digits:test notice a worse model? %s", " ".join(sentences))
+    log.info("Now the demo plants real faults, to see which proxy tracks them.")

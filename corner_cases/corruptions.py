@@ -61,13 +61,13 @@ def corrupt(images: np.ndarray, corruption: Corruption, severity: int, seed: int
 
 
 def _apply(images: np.ndarray, make: Callable[..., Any], name: str, severity: int, seed: int) -> np.ndarray:
-    from .transforms import is_transform, seeded
+    from .transforms import BUILT_IN, is_transform, seeded
 
     transform = make if is_transform(make) else make(severity, min(images.shape[1:3]))
     if not is_transform(transform):
         raise InputError(f"{name} must return an albumentations transform, not {type(transform).__name__}.")
 
-    apply, setting = seeded(transform), digest(seed, name, severity)
+    apply, setting = seeded(transform, make not in BUILT_IN.values()), digest(seed, name, severity)
     corrupted = np.empty(images.shape, np.uint8)
     for row, image in enumerate(images):
         result = np.atleast_3d(apply(image, int(digest(setting, image), 16)))

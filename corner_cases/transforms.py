@@ -127,11 +127,12 @@ def is_transform(candidate: Any) -> bool:
     return isinstance(candidate, A.BasicTransform | A.BaseCompose)
 
 
-def seeded(transform: Any) -> Callable[[np.ndarray, int], np.ndarray]:
+def seeded(transform: Any, is_users: bool = True) -> Callable[[np.ndarray, int], np.ndarray]:
     """Return (image, seed) -> image. It always applies the transform, whatever its `p`."""
-    own = copy.deepcopy(transform)
+    own = copy.deepcopy(transform) if is_users else transform
     try:
-        A.Compose([own], strict=True)
+        if is_users:
+            A.Compose([own], strict=True)
     except ValueError as error:  # a misspelt argument would silently give the destructive default
         raise InputError(str(error)) from error
 

@@ -21,7 +21,7 @@ from .training import batch_rows
 
 CACHE_BYTES = 32 * 2**30  # on disk, for all sets together
 MEMORY_BYTES = 2**28  # a larger set stays on disk, and is read batch by batch
-PROBE_ROWS, PARTS = 3, 16
+PARTS = 16
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class OnDisk:
 def split_for(
     model: nn.Module, examples: Examples, steps: Preprocessing, device: torch.device
 ) -> Split | None:
-    """As `split_model`, tried on a few of the examples, among them the longest text."""
+    """As `split_model`, tried on two of the examples: of texts, the longest and the shortest."""
     if all(parameter.requires_grad for parameter in model.parameters()):
         return None
     whole, _ = examples.origin
     parts = batch_rows(whole, device)
-    rows = np.r_[parts[0][:1], np.linspace(0, len(whole) - 1, PROBE_ROWS).astype(int)]
+    rows = np.r_[parts[0][:1], parts[-1][-1:]]
     return split_model(model.to(device), steps.of_batch(whole.inputs[rows], device), len(rows))
 
 

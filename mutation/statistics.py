@@ -73,8 +73,11 @@ def _cohens_d(reference: np.ndarray, mutant: np.ndarray) -> np.ndarray:
 
 
 def _welch(reference: np.ndarray, mutant: np.ndarray) -> Any:
-    result: Any = stats.ttest_ind(reference.astype(float), mutant.astype(float), axis=-1, equal_var=False)
-    return result.pvalue
+    """From summaries, since SciPy's checks of raw samples take longer than the test."""
+    first, second = (
+        (side.mean(-1, float), side.std(-1, float, ddof=1), side.shape[-1]) for side in (reference, mutant)
+    )
+    return stats.ttest_ind_from_stats(*first, *second, equal_var=False)[1]
 
 
 def _wilcoxon(reference: np.ndarray, mutant: np.ndarray) -> Any:

@@ -8,21 +8,11 @@ from .corner_cases import contact_sheet
 from .terminal import say, show_table
 from .text import number
 
-SHOWN = (
-    "forecast_disagreement",
-    "forecast_classes",
-    "lscd",
-    "dsa",
-    "dsc",
-    "nc",
-    "kmnc",
-    "error_rate",
-    "gini",
-)
+SHOWN = ("forecast_detection", "lscd", "dsa", "dsc", "nc", "kmnc", "size", "confidence")
 
 
 def show(demo: Demo, page: Path) -> None:
-    cells = study_tables.correlations(demo.study, "fixed_size", ("disagreement", "classes"))
+    cells = study_tables.correlations(demo.study, "all_kinds", ("detection",))
     cells = cells[cells["proxy"].isin(SHOWN)].rename(
         columns=lambda name: name if name == "proxy" else f"ρ with {name}"
     )
@@ -30,10 +20,8 @@ def show(demo: Demo, page: Path) -> None:
         cells.insert(
             position, each.name, [number(each.proxies[name].value, ".3g") for name in cells["proxy"]]
         )
-    study.show_recommendations(demo.study)
-    show_table(
-        "Some proxies on two test sets, and their Spearman correlation with the mutation scores", cells
-    )
+    show_table("Some proxies on two test sets, and their Spearman correlation ρ with faults detected", cells)
+    say(f"\n{study_tables.recommendations(demo.study)[0]['text']}")
     trainings = demo.study.info["trainings"]
     if trainings["reused"]:
         say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")

@@ -42,6 +42,7 @@ def figure_uri(figure: "Figure") -> str:
 def figure_bytes(figure: "Figure", file_format: str) -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format=file_format, dpi=120)
+    figure.set_layout_engine("none")  # it is laid out now, and another format need not do that again
     return content.getvalue()
 
 

@@ -26,8 +26,6 @@ def show(study: Study, page: Path) -> None:
     say(f"Study {study.name}", "bold")
     for warning in study.info["warnings"]:
         say(f"Warning: {warning['message']}", "yellow")
-    for line in tables.summary(study):
-        say(line)
     if "claims" in study.results:
         show_table(
             "The paper's claims (correlations are Pearson's, with 95% intervals)", tables.claims(study)
@@ -35,13 +33,14 @@ def show(study: Study, page: Path) -> None:
         show_table("Pearson correlation when one choice is made differently", tables.variations(study))
         say("\nThe report lists how this study still differs from the authors'.")
     else:
+        _show_recommendations(study)
         scope, name = next(iter(tables.scopes(study).items()))
         show_table(SPEARMAN_TITLE.format(name), tables.correlations(study, scope))
-        show_recommendations(study)
+    say("\n" + " ".join(tables.summary(study)), "dim")
     say(f"\nReport: {page}")
 
 
-def show_recommendations(study: Study) -> None:
+def _show_recommendations(study: Study) -> None:
     say("\nWhich proxy to use", "bold")
     for each in tables.recommendations(study):
         say(f"{each['score']} ({each['basis']}): {each['text']}")

@@ -21,6 +21,18 @@ def correlations(
     return both.corr(method, FEWEST_POINTS).to_numpy()[:width, width:].clip(-1, 1)
 
 
+def paired(first: np.ndarray, second: np.ndarray, method: Literal["pearson", "spearman"]) -> np.ndarray:
+    """Each column of `first` with the same column of `second`, over the points where both have a value."""
+    both = np.where(np.isnan(first + second), np.nan, [first, second])
+    if method == "spearman":
+        both = np.stack([pd.DataFrame(side).rank().to_numpy() for side in both])
+    with warnings.catch_warnings(action="ignore"):  # about constant and empty columns, which are undefined
+        shifted = both - np.nanmin(both, axis=1, keepdims=True)  # a constant is then exactly 0
+        one, other = np.nan_to_num(shifted - np.nanmean(shifted, axis=1, keepdims=True))
+        found = (one * other).sum(0) / np.sqrt(np.square(one).sum(0) * np.square(other).sum(0))
+    return np.where(np.isfinite(both[0]).sum(0) < FEWEST_POINTS, np.nan, found.clip(-1, 1))
+
+
 def controlled(proxies: pd.DataFrame, scores: pd.DataFrame, controls: pd.DataFrame) -> np.ndarray:
     """Partial Spearman correlation. The controls enter as cubics, since a score saturates as size grows."""
     ranks = controls.rank(pct=True).to_numpy()

@@ -134,20 +134,8 @@ def _measures(pairs: np.ndarray) -> np.ndarray:
     known = np.isfinite(pairs)
     means = np.where(known, pairs, 0).sum(1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
     centred = np.where(np.isclose(pairs, means, rtol=1e-12, atol=0), 0, pairs - means)
-    return np.array(
-        [
-            [
-                np.diag(correlation.correlations(*_frames(points), method))
-                for method in ("spearman", "pearson")
-            ]
-            for points in (pairs, centred)
-        ]
-    )
-
-
-def _frames(pairs: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    proxies, scores = pairs.reshape(2, -1, pairs.shape[-1])
-    return pd.DataFrame(proxies), pd.DataFrame(scores)
+    scopes = (points.reshape(2, -1, pairs.shape[-1]) for points in (pairs, centred))
+    return np.array([[correlation.paired(x, y, how) for how in ("spearman", "pearson")] for x, y in scopes])
 
 
 def _measure_all(

@@ -1,6 +1,7 @@
 """Run a correlation study from start to finish: originals, pool, mutants, both protocols."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -43,8 +44,27 @@ def run_study(
     workers: int | None = None,
     scheduler: str | None = None,
     device: str | None = None,
+    on_original: Callable[[Trace], None] | None = None,
 ) -> Study:
-    """Run a study, or a preset by its name, in the folder `out`. Finished work there is not done again."""
+    """Train a study's mutants, and correlate the proxies with their scores. Finished work is not done again.
+
+    Parameters
+    ----------
+    settings
+        The study, or the name of a preset.
+    out
+        The folder that keeps its trainings and its results.
+    workers, scheduler
+        The number of local worker processes, where 0 stands for this process, or a Dask cluster's address.
+    device
+        Where the models train.
+    on_original
+        It gets the original's trace of the test set, before the mutants train.
+
+    Examples
+    --------
+    >>> run_study("digits", "adequacy-out/digits").results["recommendations"]  # doctest: +SKIP
+    """
     settings, out = preset(settings) if isinstance(settings, str) else settings, Path(out)
     with start_workers(workers, scheduler, device) as started:
         prepared = prepare(settings, started.count, device if started.local else None)
@@ -52,13 +72,15 @@ def run_study(
             earlier = _earlier_study(out, settings.name, prepared.train)
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
             runner.announce()
-            _run(prepared, runner, earlier)
+            _run(prepared, runner, earlier, on_original)
             study = read_study(out / FILE_NAME, out)
     trainings = {"planned": len(prepared.plan.jobs), "reused": runner.reused}
     return replace(study, info=study.info | {"trainings": trainings})
 
 
-def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
+def _run(
+    prepared: Prepared, runner: Runner, earlier: Study | None, on_original: Callable[[Trace], None] | None
+) -> None:
     settings, subject, train, test = prepared.settings, prepared.subject, prepared.train, prepared.test
     runner.train(runner.plan.originals, "Training the originals")
     original, device = runner.model(runner.plan.originals[0]), runner.device if runner.workers.local else None
@@ -66,6 +88,8 @@ def _run(prepared: Prepared, runner: Runner, earlier: Study | None) -> None:
     train_trace = tracer(subject.train)
     if not np.isfinite(train_trace.logits).all():
         raise InputError(DIVERGES)
+    if on_original:
+        on_original(tracer(subject.test))
     warnings = warnings_about(test, train)
     if problem := near_chance(train_trace.predictions, train_trace.labels):
         message = (

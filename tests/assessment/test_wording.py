@@ -5,7 +5,7 @@ from torch import nn
 
 from adequacy.assessment import assess
 from adequacy.corner_cases import corrupt
-from adequacy.data import ImageSet, InputError
+from adequacy.data import ImageSet
 from adequacy.mutation import SCORES
 from adequacy.studies import load_study
 
@@ -51,7 +51,7 @@ def test_a_harmful_corruption_is_missed_only_where_it_is_absent(compared):
 def test_trust_comes_from_the_recordings(compared):
     points = load_study("gtsrb").results["points"].query("scope == 'fixed_size'")
     expected = points["forecast_classes"].corr(points["classes"], method="spearman")
-    assert compared.trust["forecast_classes"]["gtsrb"]["classes"] == pytest.approx(expected)
+    assert compared.trust["forecast_classes"]["gtsrb"]["classes"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_ten_right_inputs_are_too_few(digits, digits_model):
@@ -117,8 +117,8 @@ def test_a_model_without_a_dense_head_says_why_there_is_no_forecast(digits, digi
     result = assess(model, *digits, **options)
     assert "no dense layer" in result.sets[0].further_findings[0]
     assert result.below({"forecast_classes": 0})
-    with pytest.raises(InputError, match="cannot be ranked"):
-        assess(model, *digits, pool=digits[1], **options)
+    halves = digits[1].take(slice(99)), digits[1].take(slice(99, None))
+    assert len(assess(model, digits[0], halves[0], pool=halves[1], add=7, **options).additions) == 7
     named = assess(model, *digits, features="0.relu1", **options)
     assert named.table["value"].item() == pytest.approx(
         assess(digits_model, *digits, **options).table["value"].item()

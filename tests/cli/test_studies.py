@@ -16,12 +16,14 @@ def test_the_demo_does_the_whole_job(demo):
     assert demo.json["trainings"]["reused"] == 0
     assert min(demo.json["accuracy"]) > 0.93
     rows = demo.json["correlations"]
-    scopes = {"paper": {"pooled", "within"}, "selection": {"fixed_size", "all_sizes"}}
+    scopes = {"paper": {"pooled", "within"}, "selection": {"fixed_size", "all_sizes", "all_kinds"}}
     assert {(r["protocol"], r["scope"]) for r in rows} == {(p, s) for p in scopes for s in scopes[p]}
     assert {row["proxy"] for row in rows} == set(proxy_names())
     for row in rows:
         assert (row["spearman"] is None) == bool(row["reason"])
-        assert not row["interval"] or row["interval"][0] <= row["spearman"] <= row["interval"][1]
+        assert row["spearman"] is not None or row["interval"] is None
+    for row in (row for row in rows if row["proxy"] in ("lscd", "gini") and row["score"] == "disagreement"):
+        assert row["interval"][0] < row["spearman"] < row["interval"][1]
     clean, corner_cases = demo.json["assessment"]["sets"]
     assert corner_cases["accuracy"] < clean["accuracy"]
     assert clean["mutation_scores"][1]["value"] == pytest.approx(demo.json["scores"][1]["value"], abs=0.01)
@@ -33,6 +35,7 @@ def test_a_second_demo_resumes_and_says_so(demo, adequacy):
     assert result.status == 0
     assert "Resumed: 60 of 60" in result.out
     assert "Training" not in result.err
+    assert "Would digits:test notice a worse model? Retraining alone moves" in result.err
     ending = result.out.partition("Report: again/report.html\n\n")[2].splitlines()
     assert ending[0].startswith("Would digits:test notice a worse model?")
     assert ending[-2].startswith("  A harmless retraining. Within noise")

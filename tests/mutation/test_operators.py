@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,7 @@ from torch.nn import functional
 
 from adequacy.data import InputError
 from adequacy.data.examples import Examples
-from adequacy.models import Recipe
+from adequacy.models import Preprocessing, Recipe
 from adequacy.mutation import Subject, instances, mutants
 from adequacy.mutation.operators import OPERATORS, NotApplicableError
 
@@ -59,7 +61,15 @@ def applies(subject, mutant):
     return True
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+FOR_OTHER_KINDS = {"drop_column", "swap_columns", "freeze", "resize_layer"}  # tested with those kinds
+FROM_SCRATCH = [
+    name
+    for name, each in OPERATORS.items()
+    if each.stage in ("data", "program", "network", "weights") and name not in FOR_OTHER_KINDS
+]
+
+
+@pytest.mark.parametrize("name", FROM_SCRATCH)
 def test_every_setting_changes_the_trained_model(name):
     applicable = [(s, m) for s in (CLASSIFIER, REGRESSOR) for m in mutants([name]) if applies(s, m)]
     assert {mutant for _, mutant in applicable} >= set(mutants([name])) - {
@@ -74,9 +84,20 @@ def test_the_comparison_above_can_fail():
     assert torch.equal(outputs(CLASSIFIER, None), outputs(CLASSIFIER, *mutants("optimiser=adam")))
 
 
-def test_all_operators_are_there():
-    stages = [operator.stage for operator in OPERATORS.values()]
-    assert [stages.count(stage) for stage in ("data", "program", "network", "weights")] == [5, 7, 6, 5]
+def test_a_resized_layer_has_that_many_units():
+    model = instances.build(REGRESSOR, *mutants("resize_layer=-2:0.5"), 0)
+    assert (model[0].weight.shape, model[2].weight.shape) == ((4, 3), (1, 4))
+
+
+@pytest.mark.parametrize("name", ["skip_normalisation", "swap_channels", "other_resize", "other_crop"])
+def test_a_fault_in_preprocessing_acts_in_its_phase_alone(name):
+    pictures = Examples(RNG.integers(0, 256, (9, 16, 16, 3), np.uint8), np.arange(9) % 2)
+    subject = Subject(pictures, pictures, regressor, RECIPE, Preprocessing(mean=0.5, std=0.25))
+    right = subject.preprocessing.of_batch(pictures.inputs, CPU)
+    for mutant, phase in product(mutants(name), ("training", "serving")):
+        found = instances.steps_of(subject, mutant, phase).of_batch(pictures.inputs, CPU)
+        assert found.shape == right.shape
+        assert torch.equal(found, right) == (mutant.setting != phase)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import torch
 
 from adequacy.data import Trace
 from adequacy.proxies import proxy
-from adequacy.proxies.forecast import best_additions
+from adequacy.proxies.additions import best_additions, promises
+from adequacy.proxies.forecast import class_gains
 
 
 def blobs(count, seed):
@@ -42,23 +43,24 @@ def test_the_interval_is_as_wide_as_the_spread_between_samples(forecast):
     assert spread < np.mean([np.ptp(score.interval) for score in scores]) / (2 * 1.96) < 2 * spread
 
 
-def test_each_addition_is_the_best_one_left(forecast):
-    test, pool = blobs(12, 1), blobs(30, 2)
-    allowed = np.arange(1, 30)
-    rows, gains = best_additions(forecast, test, pool, allowed, 5, labelled=True)
-    scorer, chosen = forecast.on(joined(pool, test)), list(range(30, 42))
-    for row, gain in zip(rows, gains, strict=True):
-        values = scorer([[*chosen, other] for other in allowed]) - scorer([chosen])
-        assert (row, gain) == (allowed[values.argmax()], pytest.approx(values.max()))
-        chosen.append(row)
+def test_the_gains_add_up_to_the_forecast_of_the_enlarged_set(forecast):
+    test, added = blobs(12, 1), blobs(5, 2)
+    values = forecast.on(joined(test, added))([np.arange(count) for count in range(12, 18)])
+    assert class_gains(forecast, test, added, labelled=True) == pytest.approx(np.diff(values), abs=1e-9)
 
 
-def test_a_pool_without_labels_is_ranked_without_them(forecast):
-    test, pool = blobs(12, 1), blobs(30, 2)
-    blank = Trace(pool.logits, np.zeros(30), features=pool.features)
-    picks = [best_additions(forecast, test, each, np.arange(30), 8, False)[0] for each in (pool, blank)]
+def test_picks_ignore_labels_and_classes_take_turns(forecast):
+    pool = blobs(200, 2)
+    blank = Trace(pool.logits, np.zeros(200), features=pool.features)
+    picks = [best_additions(TRAIN, each, np.arange(9, 200), 8, forecast._learnt) for each in (pool, blank)]
     assert picks[0].tolist() == picks[1].tolist()
-    assert len(set(pool.predictions[picks[0]])) == 4
+    assert picks[0].min() >= 9
+    assert np.bincount(pool.predictions[picks[0]]).tolist() == [2] * 4
+
+
+def test_an_input_on_the_boundary_promises_less_than_one_near_it():
+    on, near, far = promises(TRAIN, Trace(np.outer([0.01, 2, 20], [1, 0, 0, 0]), [0] * 3), None)
+    assert near > 10 * max(on, far)
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1e4])

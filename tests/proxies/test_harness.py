@@ -1,7 +1,6 @@
 """Every registered proxy against a naive version and a case worked by hand, and the laws that all obey."""
 
 import json
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,11 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from scipy.stats import gaussian_kde, norm
 
 from adequacy.data import InputError, Trace
 from adequacy.proxies import proxy, proxy_names
+from adequacy.proxies.laws import made_up_trace
 
 
 def lscd(train, test):
@@ -120,6 +120,39 @@ def forecast_classes(train, test):
     return np.mean([1 - np.prod(1 - chances[:, right & (test.labels == c)], 1) for c in set(train.labels)])
 
 
+def confidence(train, test):
+    chances, right = softmax(test.logits, axis=1).max(1), test.predictions == test.labels
+    return np.mean([1 - np.prod(chances[right & (test.labels == c)]) for c in set(train.labels)])
+
+
+def forecast_detection(train, test):
+    """Input by input and fault by fault, as docs/forecast.md has it."""
+    top_two, sizes = np.sort(train.logits)[:, -2:], np.bincount(train.labels) + 1
+    unit = np.interp(np.median(top_two[:, 1] - top_two[:, 0]), [0, 2, 10], [0, 0.85, 1.25])
+    inputs = []
+    for logits, label in zip(test.logits, test.labels, strict=True):
+        rival = max(set(range(len(logits))) - {label}, key=logits.__getitem__)
+        inputs.append(((logits[label] - logits[rival]) / unit, label, rival))
+    p = np.array([expit(-2 * lead) for lead, _, _ in inputs])
+    exposure = sum(
+        sum(
+            v * ((label == c) * 1 - (rival == c))
+            for v, (_, label, rival) in zip(p * (1 - p), inputs, strict=True)
+        )
+        ** 2
+        for c in range(test.class_count)
+    )
+    shared, powers = 0.02 + 0.04 * np.sum(p * (1 - p)) ** 2, []
+    bound = p.sum() + 1.75 * np.sqrt(np.sum(p * (1 - p)) + shared + 0.15 * exposure)
+    for s in (0.05, 0.2, 0.5, 1, 1.6):
+        losses = [
+            s * (1.1 + 0.75 * np.log(sizes[rival] / sizes[label])) - lead for lead, label, rival in inputs
+        ]
+        q = expit(np.array(losses) / (0.5 + 0.35 * s))
+        powers.append(norm.sf(bound, q.sum(), np.sqrt(np.sum(q * (1 - q)) + shared + 0.2 * s * exposure)))
+    return np.mean(powers)
+
+
 def apart(sides, predictions, labels):
     return Trace(np.eye(2)[predictions], labels, features=np.outer(sides, np.ones(8)))
 
@@ -154,6 +187,8 @@ class Entry:
 
 
 ENTRIES = {
+    # No model errs on so clear an input, so the chance is that of a normal count above 1.75 deviations.
+    "forecast_detection": Entry(forecast_detection, LINE, Trace([[99, 0]], [0]), 0.04006, within=1e-5),
     # The heads contradict the model on the last input alone.
     "forecast_disagreement": Entry(
         lambda train, test: flips(train, test).mean(0),
@@ -166,6 +201,13 @@ ENTRIES = {
     "forecast_classes": Entry(forecast_classes, SIGNS, apart([1, 1], [0, 0], [0, 1]), 1 / 2, within=0.03),
     # Centroids 2 and 12, and true labels decide: ((1 + 3) / 2 + 8) / 2.
     "lscd": Entry(lscd, LINE, small([1, 5, 4], [0, 0, 0], labels=[0, 0, 1]), 5),
+    # The training set's own dispersion is 4 / 3.
+    "lscd_relative": Entry(
+        lambda train, test: lscd(train, test) / lscd(train, train),
+        LINE,
+        small([1, 5, 4], [0, 0, 0], labels=[0, 0, 1]),
+        5 / (4 / 3),
+    ),
     # 5 → a = 4 → b = 10, and 17 → a = 14 → b = 4.
     "dsa": Entry(surprises(dsa), LINE, small([5, 17], [0, 1]), (1 / 6 + 3 / 10) / 2),
     # Both kernels are 1 away.
@@ -200,6 +242,10 @@ ENTRIES = {
         Trace([[5, 5], [0, np.log(3)]], [0, 0]),
         (1 / 2 + 3 / 8) / 2,
     ),
+    # Class 0 has two right inputs with a confidence of 3/4, and class 1 has only a wrong one.
+    "confidence": Entry(
+        confidence, LINE, Trace(np.log([[3, 1], [6, 2], [3, 1]]), [0, 0, 1]), (1 - 9 / 16) / 2
+    ),
 }
 VARIANTS = [
     ("nc", {"threshold": 3.0, "scale": False}),
@@ -216,17 +262,7 @@ every_case = pytest.mark.parametrize(("name", "options"), CASES, ids=lambda valu
 every_name = pytest.mark.parametrize("name", proxy_names())
 
 
-def random_trace(count, seed):
-    rng = np.random.default_rng(seed)
-    labels = rng.integers(3, size=count)
-    latent = 2 * np.eye(4)[labels] + rng.normal(size=(count, 4))
-    wide = np.maximum(rng.normal(np.linspace(-5, 2, 70), size=(count, 70)), 0)
-    return Trace(
-        latent[:, :3], labels, latent, {"narrow": rng.normal(size=(count, 5)), "wide": wide}, latent.copy()
-    )
-
-
-TRAIN, POOL = random_trace(240, seed=0), random_trace(60, seed=1)
+TRAIN, POOL = made_up_trace(240, seed=0), made_up_trace(60, seed=1)
 rows_of_pool = st.lists(st.integers(0, len(POOL) - 1), max_size=40).map(lambda rows: np.array(rows, int))
 
 
@@ -264,7 +300,8 @@ def test_order_changes_nothing(name, options, seed):
     pool.neurons = dict(reversed(pool.neurons.items()))
     before, after = (proxy(name, **options).fit(a).score(b) for a, b in [(TRAIN, POOL), (train, pool)])
     assert after.value == pytest.approx(before.value, rel=1e-9)
-    assert (after.interval or ()) == pytest.approx(before.interval or (), rel=1e-9)
+    assert (before.interval is not None) == (proxy(name).has_per_input or proxy(name).forecasts == "classes")
+    assert after.interval == pytest.approx(before.interval, rel=1e-9)
     assert after.per_class == pytest.approx(before.per_class, rel=1e-9)
 
 
@@ -307,10 +344,19 @@ def test_more_inputs_never_lower_it(name, order):
 def test_means_have_an_interval_classes_and_inputs(name):
     fitted = proxy(name).fit(TRAIN)
     score = fitted.score(POOL)
-    if name == "forecast_classes":
+    if name in {"forecast_classes", "confidence"}:
         assert score.interval[0] < score.value < score.interval[1]
         assert np.mean(list(score.per_class.values())) == pytest.approx(score.value)
-    elif name in {"forecast_disagreement", "lscd", "dsa", "lsa", "mdsa", "error_rate", "gini"}:
+    elif name in {
+        "forecast_disagreement",
+        "lscd",
+        "lscd_relative",
+        "dsa",
+        "lsa",
+        "mdsa",
+        "error_rate",
+        "gini",
+    }:
         assert score.interval[0] < score.value < score.interval[1]
         numbers = fitted.per_input(POOL)
         assert score.per_class == pytest.approx({c: numbers[POOL.labels == c].mean() for c in range(3)})
@@ -326,23 +372,6 @@ def test_settings_rebuild_the_proxy(name, options):
     recorded = built.fit(TRAIN).score(POOL).settings
     assert options.items() <= recorded.items()
     assert proxy(built.name, **json.loads(json.dumps(recorded))) == built
-
-
-@every_name
-def test_can_be_sent_to_a_worker(name):
-    fitted = proxy(name).fit(TRAIN)
-    copy, scorer = pickle.loads(pickle.dumps((fitted, fitted.on(POOL))))
-    assert copy.score(POOL) == fitted.score(POOL)
-    assert scorer([np.arange(len(POOL))])[0] == fitted.score(POOL).value
-
-
-@every_name
-def test_leaves_its_traces_alone(name):
-    train, pool = random_trace(240, seed=0), random_trace(60, seed=1)
-    for trace in (train, pool):
-        for values in (trace.logits, trace.labels, trace.latent, trace.features, *trace.neurons.values()):
-            values.flags.writeable = False
-    assert proxy(name).fit(train).score(pool) == proxy(name).fit(TRAIN).score(POOL)
 
 
 @every_name

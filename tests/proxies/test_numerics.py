@@ -236,7 +236,8 @@ def test_tiny_sets_give_a_value_or_a_reason(train_count, test_count, width):
     for fitted in fit_proxies(proxy_names(), blobs(train_count, seed=0, width=width)).values():
         result = fitted.score(blobs(test_count, seed=1, width=width))
         assert result.reason if result.value is None else np.isfinite(result.value)
-        assert result.interval is None or result.interval[0] <= result.value <= result.interval[1]
+        if result.interval or (fitted.proxy.name == "gini" and test_count > 1):
+            assert result.interval[0] <= result.value <= result.interval[1]
 
 
 def test_one_input_has_no_spread():

@@ -52,6 +52,12 @@ def test_gate_baseline():
     assert (len(baseline.classes), list(baseline.relations)) == (120, ["jpeg"])
 
 
+def test_gate_baseline_with_any_relation():
+    baseline = read_baseline(SAMPLES / "baseline-v2.json")
+    assert (len(baseline.classes), list(baseline.hashes)) == (192, ["serve.py", "documents.csv"])
+    assert baseline.relations["swap_documents"].equivalent == [["card-renew", "card-renew-old"]]
+
+
 def test_a_finished_study_finds_its_weights():
     """A weights file is named by its job's key, so another key would train it again."""
     keys = [job.key for job in planning.prepare(preset("digits"), 1, "cpu").plan.jobs]

@@ -1,4 +1,4 @@
-"""A finished study, as the demo leaves it, and the recorded ones."""
+"""A finished study, as the demo leaves it."""
 
 import zipfile
 from dataclasses import replace
@@ -11,10 +11,9 @@ from adequacy.assessment import assess
 from adequacy.data import ImageSet, InputError
 from adequacy.execution.jobs import plan_jobs
 from adequacy.models import Recipe, Tracer, tiny_convnet
-from adequacy.mutation import Subject, mutation_scores
+from adequacy.mutation import Subject
 from adequacy.studies import load_study, preset, run_study
 from adequacy.studies.run import ground_truth_warnings
-from adequacy.studies.study_file import RECORDINGS
 
 SAMPLES = Path(__file__).parents[1] / "release/samples"
 
@@ -104,35 +103,3 @@ def test_damaged_and_newer_files_are_named(tmp_path):
         archive.writestr("study.json", '{"format": "adequacy study", "version": 99}')
     with pytest.raises(InputError, match="Upgrade adequacy"):
         load_study(tmp_path)
-
-
-def assert_consistent(study):
-    """The stored scores follow from the stored predictions, and the correlations from the points."""
-    again = mutation_scores(study.table, np.arange(study.info["test"]["size"]))
-    np.testing.assert_allclose(again["value"].astype(float), study.results["scores"]["value"].astype(float))
-    points = study.results["points"].query("scope == 'fixed_size'")
-    row = study.correlations.query("scope == 'fixed_size' and proxy == 'lscd' and score == 'classes'")
-    assert row["spearman"].item() == pytest.approx(points["lscd"].corr(points["classes"], method="spearman"))
-
-
-def test_format_version_1_opens(adequacy):
-    assert_consistent(load_study(SAMPLES / "study-v1.zip"))
-    assert adequacy("study", "report", SAMPLES / "study-v1.zip").status == 0
-
-
-@pytest.mark.parametrize("name", ["mnist", "gtsrb", "cifar10"])
-def test_a_recording_is_whole(name):
-    study = load_study(name)
-    assert_consistent(study)
-    assert (RECORDINGS / f"{name}.zip").stat().st_size <= 5e6
-    assert [len(rows) for rows in study.table.predictions.values()].count(5) >= 20
-    assert len(study.table.originals) == 10
-    assert study.original().state_dict().keys() == study.original_weights.keys()
-
-
-def test_the_mnist_recording_matches_the_real_images(mnist):
-    study = load_study("mnist")
-    pool = study.pool(*mnist)
-    assert "changed" not in set(pool.metadata["part"])
-    predictions = Tracer(study.original())(pool.take(slice(None, None, 10))).predictions
-    assert (predictions == study.table.originals[0, ::10]).mean() > 0.999

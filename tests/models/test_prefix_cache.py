@@ -1,0 +1,114 @@
+"""Training from the cached output of a frozen prefix gives the model that plain training gives."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+from saved_models import COLOURS, save_text_model, text_table
+from torch import nn
+
+from adequacy.data import Examples
+from adequacy.execution.jobs import plan_jobs
+from adequacy.execution.shortcuts import find_shortcuts
+from adequacy.models import FineTuning, Recipe, prefix_cache
+from adequacy.models.training import predict, train
+from adequacy.mutation import Subject, instances, mutants
+from adequacy.studies.packed_weights import packed, unpacked
+
+CPU = torch.device("cpu")
+RECIPE = Recipe(epochs=2, batch_size=16, learning_rate=0.01, optimiser="sgd")
+PICTURES = Examples(np.random.default_rng(0).integers(0, 256, (48, 64, 64, 3), np.uint8), np.arange(48) % 3)
+
+
+@pytest.fixture(scope="module")
+def resnet(tmp_path_factory):
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("resnet")
+    timm.models.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
+    return str(folder)
+
+
+def subject_of(network, examples=PICTURES):
+    return Subject(examples, examples, network, RECIPE, network.backbone.steps)
+
+
+def trained_plainly(subject, mutant, seed):
+    model, steps = instances.build(subject, mutant, seed), instances.steps_of(subject, mutant, "training")
+    with instances.seeded(seed + 1):
+        train(model, instances.examples_of(subject, mutant, seed), RECIPE, seed, CPU, steps)
+    return model
+
+
+def assert_trains_alike(subject, mutant, seeds=(3,)):
+    assert prefix_cache.split_for(subject.network(), subject.train, subject.preprocessing, CPU)
+    for seed, quick in zip(seeds, instances.train_instances(subject, mutant, seeds, CPU), strict=True):
+        plain = trained_plainly(subject, mutant, seed)
+        torch.testing.assert_close(quick.state_dict(), plain.state_dict(), atol=1e-4, rtol=1e-3)
+        assert not torch.allclose(quick.head.weight, instances.build(subject, mutant, seed).head.weight)
+        answers = instances.predict_instance(subject, None, quick, subject.test, CPU)
+        assert answers.tolist() == predict(quick, subject.test, CPU, subject.preprocessing).tolist()
+
+
+@pytest.mark.parametrize("layers", [(), ("layer4",)])
+@pytest.mark.parametrize("name", ["", "delete_data=0.3", "change_labels=0.5", "swap_channels=training"])
+def test_pictures(resnet, layers, name):
+    assert_trains_alike(subject_of(FineTuning(resnet, layers, 3)), mutants(name)[0] if name else None)
+
+
+def test_heads_that_train_as_one_batch(resnet):
+    assert_trains_alike(subject_of(FineTuning(resnet, (), 3)), *mutants("delete_data=0.3"), seeds=(1, 5, 9))
+
+
+def test_a_cache_that_stays_on_disk(resnet, monkeypatch):
+    monkeypatch.setattr(prefix_cache, "MEMORY_BYTES", 0)
+    subject = subject_of(FineTuning(resnet, ("layer4",), 3))
+    cached = prefix_cache.from_the_cut(subject.network(), PICTURES, subject.preprocessing, CPU)[1]
+    assert isinstance(cached.inputs, prefix_cache.OnDisk)
+    assert_trains_alike(subject, None)
+
+
+def test_past_its_limit_the_whole_network_runs(resnet, monkeypatch):
+    monkeypatch.setattr(prefix_cache, "CACHE_BYTES", 100)
+    subject = subject_of(FineTuning(resnet, ("layer3", "layer4"), 3))
+    model = subject.network()
+    assert prefix_cache.from_the_cut(model, PICTURES, subject.preprocessing, CPU)[0] is model
+
+
+@pytest.mark.parametrize("layers", [(), ("encoder.layer.0",)])
+def test_texts(tmp_path, layers):
+    model, _ = save_text_model(tmp_path)
+    model.config.hidden_dropout_prob = model.config.attention_probs_dropout_prob = 0
+    model.config.save_pretrained(tmp_path)
+    table = text_table(48, 1)
+    texts = Examples(table.text.tolist(), table.label.map(COLOURS.index).to_numpy(int))
+    assert_trains_alike(subject_of(FineTuning(str(tmp_path), layers, 3), texts), None)
+
+
+def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so():
+    def network():
+        frozen = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 8)).requires_grad_(False)
+        return nn.Sequential(*frozen, nn.Linear(8, 2))
+
+    rows = Examples(np.random.default_rng(0).normal(size=(32, 4)), np.arange(32) % 2)
+    subject = Subject(rows, rows, network, RECIPE)
+    (note,) = find_shortcuts(subject, plan_jobs(subject, [], 1, 2, 0)).notes
+    assert "dropout is active in the frozen part" in note
+
+
+def test_packed_weights_are_within_a_quarter_of_the_changes_deviation():
+    before = {"large": torch.randn(300, 300, generator=torch.Generator().manual_seed(0))}
+    after = {"large": before["large"] + 0.01 * before["large"].T, "head": torch.ones(3)}
+    again = unpacked(packed(after, before), before)
+    assert 0 < (again["large"] - after["large"]).abs().max() < 0.0026
+    assert again["head"].tolist() == [1, 1, 1]
+
+
+def test_freezing_more_or_less_moves_the_cut_by_a_block(resnet):
+    subject = subject_of(FineTuning(resnet, ("layer4",), 3))
+
+    def trained(mutant):
+        names = [n for n, p in instances.build(subject, mutant, 0).named_parameters() if p.requires_grad]
+        return {name.removeprefix("backbone.").partition(".")[0] for name in names}
+
+    assert trained(*mutants("freeze=more")) == {"head"}
+    assert trained(*mutants("freeze=less")) == {"head", "layer3", "layer4"}
