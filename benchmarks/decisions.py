@@ -1,14 +1,13 @@
-"""How often `compare` fails a harmless retraining, which loss it catches, and how well one model foretells that.
+"""How often `compare` fails a harmless retraining, which loss it catches, and how well one model says so.
 
-python benchmarks/decisions.py FOLDER [SUBJECT ...]
+python benchmarks/decisions.py mnist flowers FOLDER ...
 
-FOLDER is what `retrainings.py` and `estimators.py` wrote. docs/compare.md explains the columns.
+A subject is a recording, or a folder from `retrainings.py` or `estimators.py`.
 """
 
 import sys
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,6 @@ from adequacy.assessment import measure_sensitivity
 
 TRIALS, SMALL, RESEEDS = 400, 500, (0, 1, 4)
 LADDER = np.linspace(1.5, 10, TRIALS)  # losses, in noises
-PARITY = "-parity"  # after a subject's name
 LEAST = 3.5  # no test of one model against one catches a smaller loss four times in five
 
 
@@ -50,10 +48,12 @@ class Trials:
         """The labels, the old model, its reseeds and one more retraining, the groups, and the rows."""
         rows, truth = self.rows(), self.truth
         old, *others = self.rng.choice(truth.originals, reseeds + 2, replace=False)[:, rows]
+        if any((old == other).all() for other in others[1:]):  # `compare` refuses a reseed that is a copy
+            return self.draw(reseeds)
         return truth.labels[rows], old, others, None if truth.groups is None else truth.groups[rows], rows
 
     def alarms(self, reseeds: int, faulty: np.ndarray | None = None, share: float = 0) -> tuple[bool, bool]:
-        """Ours and McNemar's. The new model is a retraining that answers as `faulty` on a `share` of the set."""
+        """Ours and McNemar's. The new model answers as `faulty` on a `share` of the set."""
         labels, old, (new, *others), groups, rows = self.draw(reseeds)
         if faulty is not None:
             taken = self.rng.random(self.units.max() + 1)[self.units[rows]] < share
@@ -63,7 +63,7 @@ class Trials:
         return worse, bool(bdtr(mended, broken + mended, 0.5) < 0.05)
 
     def ladder(self) -> Iterator[tuple[float, np.ndarray, float]]:
-        """Real mutants seldom lose just the amount in question, so the five next harsher are thinned to it."""
+        """Real mutants seldom lose just the amount in question, so harsher ones are thinned to it."""
         for wanted in LADDER * self.noise:
             harsher = [mutant for mutant in self.mutants if mutant[0] >= wanted][:5] or self.mutants[-1:]
             loss, models = harsher[self.rng.integers(len(harsher))]
@@ -97,14 +97,8 @@ class Trials:
         return compare(labels, old, new, groups=groups).verdict == "worse"
 
 
-def by_parity(truth: Truth) -> Truth:
-    """A network with two classes: are the true and the predicted class both odd, or both even?"""
-    mutants = {name: models % 2 for name, models in truth.mutants.items()}
-    return replace(truth, labels=truth.labels % 2, originals=truth.originals % 2, mutants=mutants)
-
-
 def four_in_five(losses: np.ndarray, alarms: np.ndarray) -> float:
-    """With no loss, a test of level 5% is taken to ring that often: few mutants cannot fix both ends of a line."""
+    """With no loss, a test is taken to ring 5% of the time, as few mutants cannot fix both ends."""
     losses, signs = np.r_[losses, np.zeros(100)], np.r_[np.where(alarms, 1, -1), [1] * 5, [-1] * 95]
     start, slope = minimize(lambda line: -log_ndtr(signs * (line[0] + line[1] * losses)).sum(), [-1.6, 0.6]).x
     return (ndtri(0.8) - start) / slope
@@ -132,12 +126,9 @@ def measure(truth: Truth, size: int) -> dict[str, str]:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Reseed . gives exactly")
-    folder = Path(sys.argv[1])
-    names = sys.argv[2:] or sorted(path.name for path in folder.iterdir())
-    for place, (name, small) in enumerate((name, small) for name in names for small in (True, False)):
-        truth = read_truth(folder / name.removesuffix(PARITY))
-        truth = by_parity(truth) if name.endswith(PARITY) else truth
-        row = {"subject": name} | measure(truth, SMALL if small else len(truth.labels))
+    for place, (name, small) in enumerate((name, small) for name in sys.argv[1:] for small in (True, False)):
+        truth = read_truth(name)
+        row = {"subject": Path(name).name} | measure(truth, SMALL if small else len(truth.labels))
         if not place:
             print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
         print("|", " | ".join(row.values()), "|", flush=True)

@@ -1,15 +1,21 @@
 """A subject with 200 classes and 10 training images of each: two of the 8×8 digits side by side.
 
 The right digit is upright or lies on its side, which makes 10 × 20 classes.
+
+python benchmarks/digit_pairs.py FOLDER
 """
 
+import sys
+
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_digits
 from torch import nn
 
 from adequacy.data import ImageSet
 from adequacy.models import Recipe
-from adequacy.studies import StudySettings
+from adequacy.studies import StudySettings, run_study
+from adequacy.studies.recordings import SCOPES, record
 
 
 def network() -> nn.Module:
@@ -27,6 +33,20 @@ def pairs(half: int, per_class: int) -> ImageSet:
     return ImageSet(np.stack(images), labels)
 
 
-def settings() -> StudySettings:
-    recipe = Recipe(epochs=10, batch_size=64, learning_rate=0.01)
-    return StudySettings(name="pairs", train=pairs(0, 10), test=pairs(1, 50), network=network, recipe=recipe)
+if __name__ == "__main__":
+    settings = StudySettings(
+        name="pairs",
+        train=pairs(0, 10),
+        test=pairs(1, 50),
+        network=network,
+        recipe=Recipe(epochs=10, batch_size=64, learning_rate=0.01),
+        instances=4,
+        originals=20,
+        sets=200,
+        resamples=10,
+        corner_cases=0,
+        corruptions=(),
+        proxies=[f"forecast_{score}" for score in SCOPES],
+    )
+    study = run_study(settings, sys.argv[1], workers=0)
+    print(pd.DataFrame(record(study.info, study.results)["proxies"]).T)

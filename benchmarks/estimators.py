@@ -1,7 +1,6 @@
 """Retrainings and mutants of scikit-learn models, stored as `retrainings.py` stores those of networks.
 
 python benchmarks/estimators.py FOLDER shirts-forest shirts-mlp pairs-mlp clothes-head signs-mlp
-python benchmarks/estimators.py FOLDER adult-forest adult-mlp banking77-head --data FOLDER_OF_CSV_FILES
 """
 
 import argparse
@@ -44,21 +43,21 @@ def components(name: str, count: int, width: int) -> Splits:
     return [(pca.transform(x), each.labels) for x, each in zip(flat, (train, test), strict=True)]
 
 
-def shirts(_: Path) -> Splits:
+def shirts() -> Splits:
     """Two classes: Fashion-MNIST's shirts and coats, against the rest."""
     return [(x, np.isin(y, (4, 6)).astype(int)) for x, y in components("fashion-mnist", 4000, 20)]
 
 
-def clothes(_: Path) -> Splits:
+def clothes() -> Splits:
     return components("fashion-mnist", 8000, 60)
 
 
-def pairs(_: Path) -> Splits:
+def pairs() -> Splits:
     """100 classes: two MNIST digits side by side."""
     return [(np.hstack([x[::2], x[1::2]]), 10 * y[::2] + y[1::2]) for x, y in components("mnist", 16_000, 25)]
 
 
-def signs(_: Path) -> Splits:
+def signs() -> Splits:
     """GTSRB's training frames, split by video track. The test set's tracks are its groups."""
     frames = load_set("gtsrb:train")
     grey = frames.images.mean(3, dtype=np.float32)[:, 4:28, 4:28].reshape(len(frames), -1)
@@ -68,26 +67,6 @@ def signs(_: Path) -> Splits:
     tracks = 1001 * frames.labels + in_class // FRAMES_PER_TRACK
     train, test = (tracks % 4 > 0) & (np.arange(len(frames)) % 4 == 0), tracks % 4 == 0
     return [(x[train], frames.labels[train]), (x[test], frames.labels[test], tracks[test])]
-
-
-def adult(data: Path) -> Splits:
-    parts = [
-        pd.read_csv(data / f"adult-{split}.csv.gz", skipinitialspace=True) for split in ("train", "test")
-    ]
-    rows = pd.concat([parts[0][:10_000], parts[1]])
-    x = pd.get_dummies(rows.iloc[:, :-1]).to_numpy(np.float32)
-    x = (x - x.mean(0)) / np.maximum(x.std(0), 0.5)
-    y = rows.iloc[:, -1].str.startswith(">").to_numpy(int)
-    return [(x[:10_000], y[:10_000]), (x[10_000:], y[10_000:])]
-
-
-def banking77(data: Path) -> Splits:
-    """Frozen MiniLM features, which are read from banking77-minilm-SPLIT.npy, in the CSV files' row order."""
-    splits = []
-    for split in ("train", "test"):
-        intents = pd.read_csv(data / f"banking77-{split}.csv").iloc[:, -1]
-        splits.append((np.load(data / f"banking77-minilm-{split}.npy"), pd.factorize(intents, sort=True)[0]))
-    return splits
 
 
 def mutated(x: np.ndarray, y: np.ndarray, operator: str, setting: float, seed: int) -> tuple[np.ndarray, ...]:
@@ -102,28 +81,25 @@ def mutated(x: np.ndarray, y: np.ndarray, operator: str, setting: float, seed: i
     return x[kept], y[kept]
 
 
-def train_all(name: str, folder: Path, data: Path) -> None:
+def train_all(name: str, folder: Path) -> None:
     source, _, model = name.partition("-")
-    sources = {each.__name__: each for each in (shirts, clothes, pairs, signs, adult, banking77)}
-    (x, y), (test, labels, *groups) = sources[source](data)
-    save(folder / "labels.npz", test=labels, train=y, **dict(zip(["groups"], groups, strict=False)))
+    sources = {each.__name__: each for each in (shirts, clothes, pairs, signs)}
+    (x, y), (test, labels, *groups) = sources[source]()
+    save(folder / "labels.npz", test=labels, **dict(zip(["groups"], groups, strict=False)))
     jobs = {f"originals/{index:02}.npz": None for index in range(ORIGINALS)}
     for operator, settings in MUTANTS.items():
         jobs |= {f"mutants/{operator}={s}#{i}.npz": (operator, s) for s in settings for i in range(INSTANCES)}
     for seed, (file, fault) in enumerate(jobs.items()):
         if not (folder / file).exists():
             fitted = MODELS[model](random_state=seed).fit(*(mutated(x, y, *fault, seed) if fault else (x, y)))
-            chances = fitted.predict_proba(test)
-            scores = {} if fault else {"logits": np.log(chances.clip(1e-12), dtype=np.float32)}
-            save(folder / file, predictions=chances.argmax(1), **scores)
+            save(folder / file, predictions=fitted.predict(test))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("subjects", nargs="+")
-    parser.add_argument("--data", type=Path)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     for subject in options.subjects:
-        train_all(subject, options.folder / subject, options.data)
+        train_all(subject, options.folder / subject)

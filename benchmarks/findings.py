@@ -1,4 +1,4 @@
-"""Print the tables of docs/findings.md from the recorded studies, and draw its figure.
+"""Print the tables of docs/findings.md and docs/paper.md from the recordings, and draw the figure.
 
 python benchmarks/findings.py docs/findings.png
 """
@@ -6,53 +6,56 @@ python benchmarks/findings.py docs/findings.png
 import sys
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from adequacy.reports import study_tables
+from adequacy.reports.proxies import choice_table
 from adequacy.reports.text import number
 from adequacy.studies import load_study
-
-TITLES = {"mnist": "MNIST", "gtsrb": "GTSRB (32 px copy)", "cifar10": "CIFAR-10 (JPEG copy)"}
-SCORES = ["disagreement", "classes", "statistical"]
-studies = {name: load_study(name) for name in TITLES}
-rows = pd.concat([study.correlations.assign(data=TITLES[name]) for name, study in studies.items()])
+from adequacy.studies.proxy_choice import proxy_choices
+from adequacy.studies.recordings import RECORDINGS, SCOPES, records
 
 
-def print_table(title: str, where: str, across: str, measure: str) -> None:
-    print(f"\n{title}, as {' / '.join(TITLES.values())}")
-    cells = rows.query(where).groupby(["proxy", across], sort=False)[measure]
-    joined = cells.agg(lambda values: " / ".join(number(value, ".2f") for value in values))
-    for proxy, row in joined.groupby("proxy", sort=False):
-        print(f"| `{proxy}` | {' | '.join(row)} |")
+def print_table(cells: pd.DataFrame) -> None:
+    lines = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
+    print("", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n")
 
 
+studies = {name: load_study(name) for name in records()}
+rows = pd.concat([study.correlations.assign(data=name) for name, study in studies.items()])
+print_table(choice_table(proxy_choices()))
+for score, scope in SCOPES.items():
+    found = rows[(rows["score"] == score) & (rows["scope"] == scope)]
+    grid = found.pivot(index="proxy", columns="data", values="spearman").loc[
+        found["proxy"].unique(), [*studies]
+    ]
+    grid.loc["ceiling"] = found.groupby("data")["ceiling"].first()
+    grid.loc["mean error"] = {n: r["proxies"][f"forecast_{score}"].get("error") for n, r in records().items()}
+    print_table(grid.astype(float).map(number, style=".2f").rename_axis(score).reset_index())
 for name, study in studies.items():
     print(f"\n{name}", *study_tables.summary(study), sep="\n")
     print(*(f"{each['score']}: {each['text']}" for each in study_tables.recommendations(study)), sep="\n")
-    print(study.results["scores"], study.results["ceilings"], study_tables.costs(study), sep="\n")
-print_table("Spearman at one size", f"scope == 'fixed_size' and score in {SCORES}", "score", "spearman")
-print_table("Spearman across sizes", f"scope == 'all_sizes' and score in {SCORES}", "score", "spearman")
-print_table("Pearson, pooled and within", "protocol == 'paper'", "scope", "pearson")
+for path in sorted(RECORDINGS.glob("paper-*.zip")):
+    print(f"\n{path.stem}", *study_tables.summary(study := load_study(path.stem)), sep="\n")
+    for table in (study_tables.claims, study_tables.variations, study_tables.paper):
+        print_table(table(study))
 
-figure = Figure(figsize=(10, 5.6), layout="constrained")
-fixed = rows.query("scope == 'fixed_size' and proxy != 'size'").dropna(subset="interval")
-order = {name: place for place, name in enumerate(fixed["proxy"].unique())}
-for axis, score in zip(figure.subplots(1, 3, sharex=True, sharey=True), SCORES, strict=True):
+figure = Figure(figsize=(11, 5.6), layout="constrained")
+detection = rows.query("scope == 'all_kinds' and score == 'detection'")
+order = {name: place for place, name in enumerate(detection["proxy"].unique())}
+for axis, (name, study) in zip(figure.subplots(1, len(studies), sharey=True), studies.items(), strict=True):
+    own = detection[detection["data"] == name].dropna(subset="interval")
+    axis.axhspan(len(order) - len(study.info["baselines"]) - 0.5, len(order) - 0.5, color="#eee", zorder=0)
     axis.axvline(0, color="#999", linewidth=0.8)
-    axis.axhspan(order["classes_present"] - 0.5, len(order) - 0.5, color="#f0f0f0", zorder=0)
-    groups = fixed[fixed["score"] == score].groupby("data", sort=False)
-    for shift, colour, (title, group) in zip(
-        (-0.24, 0, 0.24), sns.color_palette("colorblind", 3), groups, strict=True
-    ):
-        height = group["proxy"].map(order) + shift
-        axis.hlines(height, *zip(*group["interval"], strict=True), color=colour, linewidth=1.2)
-        axis.plot(group["spearman"], height, "o", color=colour, markersize=3.5, label=title)
-    axis.set(title=f"{score} score", xlim=(-0.8, 1), ylim=(len(order) - 0.5, -0.5))
+    axis.axvline(own["ceiling"].iloc[0], color="black", linestyle=":", linewidth=1)
+    axis.hlines(own["proxy"].map(order), *zip(*own["interval"], strict=True), color="#205493", linewidth=1.2)
+    axis.plot(own["spearman"], own["proxy"].map(order), "o", color="#205493", markersize=3.5)
+    axis.set(title=name, xlim=(-0.7, 1), ylim=(len(order) - 0.5, -0.5), xticks=[-0.5, 0, 0.5, 1])
+    axis.set_xticklabels(["−.5", "0", ".5", "1"])
     axis.set_yticks(list(order.values()), list(order))
-sns.despine(figure)
 figure.supxlabel(
-    "Spearman correlation over test sets of 500 inputs, with 95% intervals. Shaded: free baselines.", size=10
+    "Spearman correlation with the detection of planted faults, with 95% intervals. "
+    "Dotted: a perfect proxy. Shaded: free baselines.",
+    size=10,
 )
-figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
 figure.savefig(sys.argv[1], dpi=110)

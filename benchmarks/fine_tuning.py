@@ -79,8 +79,7 @@ if __name__ == "__main__":
     prepared = prepare(settings, 1, "cpu")
     training, predicting, accuracy = plain(prepared)
     theirs = sum(job.work * training + predicting for job in prepared.plan.jobs)
-    print(
-        f"The study of {len(prepared.plan.jobs)} instances: {ours:.0f} s, {np.mean(result.info['accuracy']):.1%} right"
-    )
+    right = np.mean(result.info["accuracy"])
+    print(f"The study of {len(prepared.plan.jobs)} instances: {ours:.0f} s, {right:.1%} right")
     print(f"The plain loop: {training:.0f} s a training, {theirs:.0f} s in all, {accuracy:.1%} right")
     print(f"That is {theirs / ours:.1f} times as long.")

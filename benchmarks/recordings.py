@@ -1,71 +1,32 @@
-"""Renew recordings: bring them to 30 originals, and score today's proxies against their ground truth.
+"""Store finished studies as recordings, or score today's proxies against recordings, with no training.
 
-python benchmarks/recordings.py FOLDER mnist gtsrb cifar10
+python benchmarks/recordings.py adequacy-out/flowers adequacy-out/adult
+python benchmarks/recordings.py mnist gtsrb
 
-The added originals are those of `retrainings.py`. Their weights are read from FOLDER/SUBJECT/weights, or
-trained and stored there. A recording that has enough originals needs no training.
+Either way, records.json is written again from all the recordings.
 """
 
+import json
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import safetensors.torch
-from torch import nn
+from adequacy.studies import load_study
+from adequacy.studies.analysis import reanalysed
+from adequacy.studies.packed_weights import packed
+from adequacy.studies.presets import PRESETS
+from adequacy.studies.recordings import RECORDINGS, RECORDS, record
+from adequacy.studies.study_file import save_study
 
-from adequacy.data import Examples, ImageSet
-from adequacy.data.files import write_atomically
-from adequacy.models import Tracer
-from adequacy.models.training import predict
-from adequacy.mutation import Subject
-from adequacy.mutation.instances import CPU, restore, train_instance
-from adequacy.studies import Study, preset
-from adequacy.studies.analysis import drawing_confidences, reanalysed
-from adequacy.studies.study_file import RECORDINGS, read_study, save_study
+for source in sys.argv[1:]:
+    study = load_study(source)
+    if not Path(source).exists():
+        study = reanalysed(study)
+    elif study.info["settings"].get("pretrained"):
+        pretrained = study.network().backbone.network.state_dict(prefix="backbone.")
+        study = replace(study, original_weights=packed(study.original_weights, pretrained))
+    save_study(study, RECORDINGS / f"{study.name}.zip")
 
-ORIGINALS = 30
-
-
-def further_originals(subject: Subject, seeds: list[int], folder: Path) -> Iterator[nn.Module]:
-    for seed in seeds:
-        path = folder / f"{seed // 10:02}.safetensors"
-        if not path.exists():
-            weights = train_instance(subject, None, seed, CPU).state_dict()
-            folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, safetensors.torch.save({k: v.contiguous() for k, v in weights.items()}))
-        yield restore(subject, None, safetensors.torch.load_file(path))
-
-
-def with_more_originals(study: Study, train: ImageSet, pool: ImageSet, folder: Path) -> Study:
-    if "changed" in set(pool.metadata["part"]):
-        sys.exit("Your image libraries render the pool differently, so run the whole study again.")
-    info, had, settings = study.info, len(study.table.originals), preset(**study.info["preset"])
-    test = pool.take(slice(info["test"]["size"]))
-    seeds = [10 * index for index in range(ORIGINALS - had)]
-    models = list(further_originals(Subject(train, test, settings.network, settings.recipe), seeds, folder))
-    originals = np.vstack(
-        [study.table.originals, *(predict(each, Examples.of(pool), CPU) for each in models)]
-    )
-    jobs = [{"name": "original", "instance": had + i, "seed": s, "key": None} for i, s in enumerate(seeds)]
-    changes = {
-        "settings": info["settings"] | {"originals": ORIGINALS},
-        "accuracy": (originals[:, : len(test)] == test.labels).mean(axis=1).tolist(),
-        "jobs": info["jobs"] + jobs,
-    }
-    return replace(
-        study,
-        info=info | changes,
-        table=replace(study.table, originals=originals),
-        confidences=drawing_confidences(Tracer(models[-1], layers=[]), test),
-    )
-
-
-if __name__ == "__main__":
-    for name in sys.argv[2:]:
-        recording = read_study(RECORDINGS / f"{name}.zip")
-        if len(recording.table.originals) < ORIGINALS:
-            images, stored = recording.train_set(), Path(sys.argv[1], name, "weights")
-            recording = with_more_originals(recording, images, recording.pool(images), stored)
-        save_study(reanalysed(recording), RECORDINGS / f"{name}.zip")
+recorded = [load_study(name) for name in PRESETS if (RECORDINGS / f"{name}.zip").exists()]
+records = {each.name: record(each.info, each.results) for each in recorded if each.confidences is not None}
+RECORDS.write_text(json.dumps(records, indent=1) + "\n")

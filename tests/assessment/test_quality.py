@@ -100,7 +100,7 @@ def predictions(count, seed, patients):
 def test_patients_on_both_sides_are_named(first, warned):
     train, test = predictions(500, 0, np.arange(500) // 5), predictions(300, 1, first + np.arange(300) // 5)
     messages = assess(None, train, test, **QUICK).warnings
-    assert any("'patient_id'" in message for message in messages) == warned
+    assert any("The column patient_id" in message for message in messages) == warned
 
 
 def test_the_cleaned_list_is_read_back(adequacy, tmp_path):

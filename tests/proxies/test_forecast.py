@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from adequacy.data import Trace
-from adequacy.proxies import proxy
+from adequacy.proxies import fit_proxies, proxy
 from adequacy.proxies.additions import best_additions, promises
 from adequacy.proxies.forecast import class_gains
 
@@ -61,6 +61,19 @@ def test_picks_ignore_labels_and_classes_take_turns(forecast):
 def test_an_input_on_the_boundary_promises_less_than_one_near_it():
     on, near, far = promises(TRAIN, Trace(np.outer([0.01, 2, 20], [1, 0, 0, 0]), [0] * 3), None)
     assert near > 10 * max(on, far)
+
+
+def test_hundreds_of_classes_with_few_inputs_each():
+    centres = np.random.default_rng(0).normal(size=(200, 64))
+
+    def trace(count, spread):
+        labels = np.arange(count) % 200
+        features = centres[labels] + np.random.default_rng(count).normal(0, spread, (count, 64))
+        return Trace((features @ centres.T - np.square(centres).sum(1) / 2) / 2, labels, features=features)
+
+    for fitted in fit_proxies(["forecast_disagreement", "forecast_classes"], trace(1600, 1.2)).values():
+        easy, hard = (fitted.score(trace(400, spread)).value for spread in (0.3, 1.2))
+        assert 0 < easy < hard < 1
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1e4])

@@ -1,4 +1,4 @@
-"""Studies from a short file: a text model, an estimator, and the user's own proxy, operator and corruption."""
+"""Studies from a short file: a text model, an estimator, the user's own code, and the paper's protocol."""
 
 import json
 from dataclasses import replace
@@ -30,7 +30,8 @@ def broken(train, test):
 
 @operator("data", 0.4)
 def flip_first(examples, share, rng):
-    return examples.take(slice(None), np.where(np.arange(len(examples)) < share * len(examples), 0, examples.targets))
+    first = np.arange(len(examples)) < share * len(examples)
+    return examples.take(slice(None), np.where(first, 0, examples.targets))
 
 FACTOR = 1
 """
@@ -40,7 +41,7 @@ def run(adequacy, *more):
     result = adequacy("study", "run", "mine.toml", "--json", *more)
     assert result.status == 0, result.err
     study = json.loads(result.out)
-    return study, {each["mutant"]: each for each in study["mutants"]}, result.err
+    return study, {each["name"]: each for each in study["mutants"]}, result.err
 
 
 def test_a_text_model(adequacy, tmp_path):
