@@ -98,9 +98,22 @@ def measure_sensitivity(
     *,
     class_names: Sequence[Any] | None = None,
 ) -> Sensitivity:
-    """Tell what `compare` could see on this test set with these reseeds. The arguments are as it takes them.
+    """Tell what loss `compare` could see on this test set, and what it would take to see a smaller one.
 
     Only the predicted classes are used, so it does not matter how well the scores are calibrated.
+
+    Parameters
+    ----------
+    labels, answers
+        The true classes, and one model's predicted classes or scores.
+    reseeds, groups, class_names
+        These are as `compare` takes them.
+
+    Examples
+    --------
+    >>> labels = [0, 1] * 500
+    >>> round(measure_sensitivity(labels, [1] * 100 + labels[100:]).smallest_drop, 2)
+    0.02
     """
     models = with_reseeds("the model", answers, reseeds)
     read = read_answers(labels, models, class_names)

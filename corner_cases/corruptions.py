@@ -16,6 +16,13 @@ Corruption = str | Callable[..., Any]
 
 
 def corruption_names() -> tuple[str, ...]:
+    """Return the names of the built-in corruptions.
+
+    Examples
+    --------
+    >>> corruption_names()[:2]
+    ('fog', 'gaussian_blur')
+    """
     from .transforms import BUILT_IN
 
     return tuple(BUILT_IN)
@@ -33,11 +40,27 @@ def name_of(corruption: Corruption) -> str:
 
 
 def corrupt(images: np.ndarray, corruption: Corruption, severity: int, seed: int = 0) -> np.ndarray:
-    """Return corrupted copies of uint8 NHWC `images`.
+    """Return corrupted copies of images.
 
-    `corruption` is a built-in's name, an albumentations transform (equally strong at every severity), or a
-    function that makes one from the severity and the images' shorter side. An image's randomness comes from
-    the seed, the corruption's name, the severity and its own pixels, so order and batching change nothing.
+    An image's randomness comes from the seed, the corruption's name, the severity and its own pixels, so
+    order and batching change nothing.
+
+    Parameters
+    ----------
+    images
+        An array of uint8, of shape (count, height, width, channels).
+    corruption
+        A built-in's name, an albumentations transform (equally strong at every severity), or a function that
+        makes one from the severity and the images' shorter side.
+    severity
+        A number from 1 to 5.
+    seed
+        The same seed gives the same pixels.
+
+    Examples
+    --------
+    >>> corrupt(np.zeros((2, 32, 32, 3), np.uint8), "fog", severity=3).shape
+    (2, 32, 32, 3)
     """
     from .transforms import BUILT_IN
 

@@ -53,11 +53,35 @@ def find_corner_cases(
     check: ValidityCheck | None = None,
     train_trace: Trace | None = None,
 ) -> CornerCases:
-    """Find `count` valid variants of the seeds that the model gets right, or as many as `attempts` allow.
+    """Find valid variants of the seeds that trouble the model.
 
-    `guide` names a proxy; with None, variants are drawn at random and any valid one will do. With
-    `failures_only`, those that merely raise the proxy steer the search but are not kept. `attempts` defaults
-    to 50 per corner case, and at least 5,000. Pass `check` and `train_trace` if you have them already.
+    Parameters
+    ----------
+    tracer
+        The model, with its preprocessing.
+    train, seeds
+        The training set, and the images to vary. Seeds that the model gets wrong are left out.
+    count, attempts
+        How many to find, and how many variants to try at most. The default is 50 attempts per corner case,
+        and at least 5,000.
+    seed
+        The same seed gives the same result.
+    guide
+        The proxy that steers the search. With None, variants are drawn at random and any valid one will do.
+    failures_only
+        Variants that merely raise the proxy still steer the search, but are not kept.
+    corruptions, per_seed
+        The corruptions to use, and the most corner cases from one seed.
+    check, train_trace
+        The validity check and the training set's trace, if you have them already.
+
+    Examples
+    --------
+    >>> from adequacy.data import load_set
+    >>> from adequacy.studies import load_study
+    >>> tracer = Tracer(load_study("digits").original())
+    >>> len(find_corner_cases(tracer, load_set("digits:train"), load_set("digits:test"), count=10).images)
+    10
     """
     attempts = max(5000, 50 * count) if attempts is None else attempts
     if not 1 <= count <= MOST_CORNER_CASES or min(per_seed, attempts) < 1 or seed < 0:

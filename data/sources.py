@@ -74,11 +74,30 @@ def open_set(
     text_column: str | None = None,
     kind: Kind | None = None,
 ) -> InputSet:
-    """Open a built-in set, a path, a DataFrame, a Dataset, a DataLoader or a pair of inputs and labels.
+    """Open a set of pictures, texts or table rows. No picture is decoded yet.
 
-    No picture is decoded yet. `known` holds the class names of the model or of the training set, or is
-    empty if that set has none. `role` names a set that has no name of its own. `kind` says what the model
-    takes: "image", "text" or "row". Without it, a table's columns decide.
+    Parameters
+    ----------
+    source
+        A built-in set, a path, a DataFrame, a Dataset, a DataLoader or a pair of inputs and labels.
+    known
+        The class names of the model or of the training set, which number the labels. It is empty if that set
+        has none.
+    role
+        What messages call a set that has no name of its own.
+    labels_needed
+        Whether a set without labels is refused.
+    label_column, text_column
+        A table's columns, where they have unusual titles.
+    kind
+        What the model takes: "image", "text" or "row". Without it, a table's columns decide.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> found = open_set(pd.DataFrame({"text": ["Great", "Dull"], "label": ["good", "bad"]}))
+    >>> found.kind, found.class_names
+    ('text', ('bad', 'good'))
     """
     wanted = Wanted(known, labels_needed, label_column, text_column, kind)
     if isinstance(source, InputSet):
@@ -103,9 +122,19 @@ def open_set(
 
 
 def load_set(source: str | Path | InputSet, *, like: ImageSet | None = None) -> ImageSet:
-    """Read a built-in ("mnist:test"), a folder of images, an .npz file or a table of images into memory.
+    """Read a set of pictures into memory, all at one size.
 
-    `like` is the training set: the result has its image size, its channels and its class numbering.
+    Parameters
+    ----------
+    source
+        A built-in set such as "mnist:test", a folder of images, an .npz file or a table of images.
+    like
+        The training set. The result has its image size, its channels and its class numbering.
+
+    Examples
+    --------
+    >>> load_set("digits:test").images.shape
+    (719, 28, 28, 1)
     """
     found = open_set(source, None if like is None else like.class_names or (), kind="image")
     shape = None if like is None else like.images.shape[1:]

@@ -49,10 +49,32 @@ def run_mutants(
     scheduler: str | None = None,
     device: str | None = None,
 ) -> PredictionTable:
-    """Train the originals and mutants that `out` lacks, and tabulate their predictions on `pool`.
+    """Train the originals and mutants that a folder lacks, and tabulate their predictions.
 
-    The pool is by default the subject's test set. `workers` local processes do the work (0: this process),
-    or the Dask cluster at `scheduler`.
+    Parameters
+    ----------
+    subject, out
+        The data, the network and its recipe, and the folder that keeps the trainings.
+    mutants
+        The names that `adequacy.mutation.mutants` takes.
+    instances, originals
+        The seeded trainings of each mutant, and of the original.
+    pool
+        The inputs to predict. The default is the subject's test set.
+    seed
+        It gives every training a seed of its own.
+    workers, scheduler
+        The number of local worker processes, where 0 stands for this process, or a Dask cluster's address.
+    device
+        Where the models train.
+
+    Examples
+    --------
+    >>> from adequacy.data import load_set
+    >>> from adequacy.models import Recipe, tiny_convnet
+    >>> subject = Subject(load_set("digits:train"), load_set("digits:test"), tiny_convnet, Recipe(epochs=3))
+    >>> run_mutants(subject, "out", mutants="epochs=0.5", instances=2, originals=2, workers=0).originals.shape
+    (2, 719)
     """
     inputs = subject.test if pool is None else subject.examples_of(pool)
     subject.check_fits(inputs)

@@ -37,7 +37,27 @@ FOR_TABLES = ("monotonic", "forbidden")
 
 
 def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
-    """Run the gate that a TOML file describes. `save_baseline` stores the result, but only if it passes."""
+    """Run the gate that a TOML file describes. It writes no report.
+
+    Parameters
+    ----------
+    file
+        The gate's file.
+    save_baseline
+        Store the result as the baseline, but only if it passes.
+
+    Examples
+    --------
+    >>> files = {
+    ...     "serve.py": "def score(rows): return [[-x, x] for x in rows.x]",
+    ...     "test.csv": "x,label\\n" + "-2,0\\n3,1\\n" * 20,
+    ...     "gate.toml": 'test = "test.csv"\\nartifact.function = "serve.py:score"',
+    ... }
+    >>> for name, text in files.items():
+    ...     _ = Path(name).write_text(text)
+    >>> run_gate("gate.toml").passed
+    True
+    """
     settings = read_settings(Path(file))
     if save_baseline and not settings.baseline:
         raise InputError(f'{file}: to save a baseline, name its file first: baseline = "baseline.json"')

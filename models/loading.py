@@ -19,9 +19,20 @@ from .specs import check_model
 
 
 def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module:
-    """Load an ONNX file, or a Hugging Face or timm folder or name, with what it says of its inputs.
+    """Load a model, with what it says of its inputs and its classes. Weights are loaded strictly.
 
-    For `file.py:name` or `module:name`, call that function or class, and load `weights` strictly.
+    Parameters
+    ----------
+    spec
+        An ONNX file, a Hugging Face or timm folder or name, or `FILE.py:NAME` or `MODULE:NAME` for a function
+        or class that builds the model.
+    weights
+        A checkpoint for a model that is built by code. `FILE:ENTRY` names one part of it.
+
+    Examples
+    --------
+    >>> type(load_model("adequacy.models:lenet5")).__name__
+    'Sequential'
     """
     if (stored_as := check_model(spec, weights)) != "code":
         return load_onnx(Path(spec).expanduser()) if stored_as == "onnx" else load_from_hub(spec)

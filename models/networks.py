@@ -9,7 +9,19 @@ from torch.nn import functional
 
 
 def lenet5(classes: int = 10) -> nn.Module:
-    """LeNet-5 with ReLU and max pooling, for 28×28 grey images."""
+    """Build a LeNet-5 with ReLU and max pooling, for 28×28 grey images.
+
+    Parameters
+    ----------
+    classes
+        The number of outputs.
+
+    Examples
+    --------
+    >>> import torch
+    >>> lenet5()(torch.zeros(2, 1, 28, 28)).shape
+    torch.Size([2, 10])
+    """
     return nn.Sequential(
         OrderedDict(
             conv1=nn.Conv2d(1, 6, 5),
@@ -29,7 +41,19 @@ def lenet5(classes: int = 10) -> nn.Module:
 
 
 def tiny_convnet(classes: int = 10) -> nn.Module:
-    """One strided convolution and two dense layers, for 28×28 grey images. Very quick to train."""
+    """Build a very small network, with one convolution and two dense layers, for 28×28 grey images.
+
+    Parameters
+    ----------
+    classes
+        The number of outputs.
+
+    Examples
+    --------
+    >>> import torch
+    >>> tiny_convnet()(torch.zeros(2, 1, 28, 28)).shape
+    torch.Size([2, 10])
+    """
     return nn.Sequential(
         OrderedDict(
             conv=nn.Conv2d(1, 16, 7, stride=4, bias=False),
@@ -45,10 +69,23 @@ def tiny_convnet(classes: int = 10) -> nn.Module:
 
 
 def convnet(classes: int = 10, width: int = 16, depth: int = 1, standardise: bool = False) -> nn.Module:
-    """Three stages of `depth` convolutions with batch norm, then two dense layers, for 32×32 RGB images.
+    """Build three stages of convolutions with batch norm and two dense layers, for 32×32 RGB images.
 
-    Each stage halves the size. `standardise` gives every image zero mean and unit variance first, which
-    helps with photographs taken in very different light.
+    Parameters
+    ----------
+    classes
+        The number of outputs.
+    width, depth
+        The channels of the first stage, and the convolutions in each. Each stage halves the size.
+    standardise
+        Give every image zero mean and unit variance first, which helps with photographs taken in very
+        different light.
+
+    Examples
+    --------
+    >>> import torch
+    >>> convnet(43)(torch.zeros(2, 3, 32, 32)).shape
+    torch.Size([2, 43])
     """
     layers: dict[str, nn.Module] = {"standardise": Standardise()} if standardise else {}
     channels = 3

@@ -17,7 +17,21 @@ HUB_PREFIX = r"^hf[-_]hub:"  # as timm spells a name
 
 
 def check_model(spec: str | Path, weights: str | Path | None = None) -> Format:
-    """Return how the model is stored, or raise `InputError` if it, or its weights, cannot be there."""
+    """Return how the model is stored, or raise `InputError` if it, or its weights, cannot be there.
+
+    Parameters
+    ----------
+    spec
+        An ONNX file, a Hugging Face or timm folder or name, or `FILE.py:NAME` or `MODULE:NAME` for a function
+        or class that builds the model.
+    weights
+        A checkpoint for a model that is built by code. `FILE:ENTRY` names one part of it.
+
+    Examples
+    --------
+    >>> check_model("adequacy.models:lenet5")
+    'code'
+    """
     found = _format(str(spec))
     if weights is not None:
         if found != "code":

@@ -11,6 +11,8 @@ from .statistics import beyond_prediction_bound, compare
 
 
 class KillRule(ABC):
+    """Decides how far a test set kills a mutant."""
+
     @abstractmethod
     def __call__(self, originals: np.ndarray, mutant: np.ndarray, sets: Sets) -> np.ndarray:
         """Predictions of shape (instances, pool) in; one share per set out."""

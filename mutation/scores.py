@@ -17,13 +17,44 @@ Aggregator = Callable[[np.ndarray, Sequence[MutantRecord]], np.ndarray]
 
 
 def over_mutants(kills: np.ndarray, mutants: Sequence[MutantRecord]) -> np.ndarray:
+    """Return the mean over mutants.
+
+    Parameters
+    ----------
+    kills
+        The share of each mutant that each set kills, of shape (mutants, sets).
+    mutants
+        Those mutants' records.
+
+    Examples
+    --------
+    >>> records = [MutantRecord("a=1", "a", "scored"), MutantRecord("a=2", "a", "scored")]
+    >>> records.append(MutantRecord("b=1", "b", "scored"))
+    >>> over_mutants(np.array([[1.0], [0.5], [0.0]]), records).tolist()
+    [0.5]
+    """
     if not mutants:
         raise UndefinedError("there is no mutant to score")
     return kills.mean(axis=1)
 
 
 def over_operators(kills: np.ndarray, mutants: Sequence[MutantRecord]) -> np.ndarray:
-    """The mean over operators, each counting only those of its settings that the training set kills."""
+    """Return the mean over operators, each with only those of its settings that the training set kills.
+
+    Parameters
+    ----------
+    kills
+        The share of each mutant that each set kills, of shape (mutants, sets).
+    mutants
+        Those mutants' records.
+
+    Examples
+    --------
+    >>> records = [MutantRecord("a=1", "a", "scored"), MutantRecord("a=2", "a", "scored")]
+    >>> records.append(MutantRecord("b=1", "b", "scored"))
+    >>> over_operators(np.array([[1.0], [0.5], [0.0]]), records).tolist()
+    [0.375]
+    """
     columns: dict[str, list[int]] = {}
     for column, mutant in enumerate(mutants):
         if not mutant.equivalent:
@@ -76,10 +107,25 @@ SCORES = {
 def mutation_scores(
     table: PredictionTable, rows: np.ndarray | None = None, scores: Mapping[str, MutationScore] | None = None
 ) -> pd.DataFrame:
-    """The scores of one test set (by default the whole pool), each with its control.
+    """Return the mutation scores of one test set, each with its control.
 
     Further columns show what the score would be if other mutants counted. A value that is undefined is None,
     and `reason` says why.
+
+    Parameters
+    ----------
+    table
+        The predictions of the originals and the mutants.
+    rows
+        The test set, as rows of the table's pool. The default is the whole pool.
+    scores
+        The scores by name. The default is all the built-in ones.
+
+    Examples
+    --------
+    >>> from adequacy.studies import load_study
+    >>> mutation_scores(load_study("digits").table, np.arange(100))["score"].tolist()[:2]
+    ['disagreement', 'classes']
     """
     rows = np.arange(len(table.targets)) if rows is None else rows
     if not len(rows):

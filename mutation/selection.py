@@ -58,9 +58,26 @@ def select(
     candidates: np.ndarray | None = None,
     seed: int = 0,
 ) -> Selection:
-    """Pick at most `inputs` of the `candidates` (rows of the pool), and operators that train in `seconds`.
+    """Pick the inputs and the operators that keep most of the `classes` score within a budget.
 
     It selects on the first half of each mutant's instances, and reports on the rest.
+
+    Parameters
+    ----------
+    table
+        The predictions of the originals and the mutants.
+    inputs, seconds
+        The most inputs, and the most training time.
+    candidates
+        The rows of the pool to choose from.
+    seed
+        It seeds the random picks that the result is set against.
+
+    Examples
+    --------
+    >>> from adequacy.studies import load_study
+    >>> len(select(load_study("digits").table, inputs=5).rows)
+    5
     """
     scored = table.with_status("scored")
     if not scored:

@@ -25,10 +25,22 @@ class Verdict:
 
 
 def statistical_kill(reference: Any, mutant: Any, test: str = "t", higher_is_better: bool = True) -> Verdict:
-    """Compare one quality per instance: killed when two-sided p < 0.05 and d ≥ 0.5 towards worse.
+    """Say whether a mutant is killed: two-sided p < 0.05, and Cohen's d ≥ 0.5 towards worse.
 
-    `test` is "t" (Welch), "wilcoxon" (paired; normal approximation; ties are those of the input's dtype) or
-    "glm" (DeepCrime's z-test, which kills too often on few instances).
+    Parameters
+    ----------
+    reference, mutant
+        The quality of each instance of the original, and of the mutant.
+    test
+        "t" is Welch's test. "wilcoxon" is paired, with the normal approximation and the ties of the input's
+        dtype. "glm" is DeepCrime's z-test, which kills too often on few instances.
+    higher_is_better
+        Pass False for a loss or an error.
+
+    Examples
+    --------
+    >>> statistical_kill([0.91, 0.92, 0.93], [0.81, 0.82, 0.84]).killed
+    True
     """
     sides = [as_array(side) for side in (reference, mutant)]
     for side in sides:

@@ -45,6 +45,10 @@ class Proxy(ABC):
         """`device` is where torch computes distances between inputs."""
         return Fitted(self, Training(train, device))
 
+    def suits_many_sets(self, train: Trace) -> bool:
+        """Whether it can score the tens of thousands of test sets of a study in minutes."""
+        return True
+
     def learn(self, training: Training) -> Any:
         """Whatever `tabulate` needs to know about the training set."""
         return None

@@ -11,6 +11,7 @@ from .parts import SLAB_CELLS, slabs
 from .tables import RowBatch, Table
 
 _WIDEST_LAYER = 8192  # its covariance takes 512 MB
+_QUICK_CELLS = 2**19
 
 
 class LayerCovariance(Proxy):
@@ -20,6 +21,10 @@ class LayerCovariance(Proxy):
     """
 
     reads = ("neurons",)
+    cost = "a covariance matrix for each layer and test set"
+
+    def suits_many_sets(self, train: Trace) -> bool:
+        return sum(values.shape[1] ** 2 for values in train.neurons.values()) <= _QUICK_CELLS
 
     def tabulate(self, learnt: None, pool: Trace) -> Table:
         for layer, values in pool.neurons.items():

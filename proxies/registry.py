@@ -44,12 +44,32 @@ _PROXIES: dict[str, type[Proxy]] = {
 
 
 def proxy_names() -> tuple[str, ...]:
-    """Every proxy's name, the free baselines last."""
+    """Return every built-in proxy's name, with the free baselines last.
+
+    Examples
+    --------
+    >>> "lscd" in proxy_names()
+    True
+    """
     return tuple(_PROXIES)
 
 
 def proxy(name: str, **options: Any) -> Proxy:
-    """The proxy called `name`, ready to be fitted: `proxy("nc", threshold=0.5).fit(train).score(test)`."""
+    """Return a built-in proxy, ready to be fitted.
+
+    Parameters
+    ----------
+    name
+        One of `proxy_names()`.
+    **options
+        Its options, such as `threshold` for `nc`.
+
+    Examples
+    --------
+    >>> train = Trace([[2, 0], [4, 0], [0, 3]], [0, 0, 1])
+    >>> proxy("lscd").fit(train).score(Trace([[7, 0]], [0])).value
+    4.0
+    """
     if name not in _PROXIES:
         installed = entry_points(group=ENTRY_POINTS).names
         if name in installed and not options:
@@ -102,7 +122,22 @@ def fit_proxies(
 ) -> dict[str, Fitted]:
     """Fit the named proxies with their default options. Those built on one surprise share its work.
 
-    `subsample` goes to the proxies that have that option: the ones that compare pairs of inputs.
+    Parameters
+    ----------
+    names
+        Names, `Proxy` objects, or functions `(train, test) -> float`.
+    train
+        The model's trace of its training set.
+    device
+        Where torch computes distances between inputs.
+    subsample
+        The number of training inputs for the proxies that compare pairs of inputs.
+
+    Examples
+    --------
+    >>> train = Trace([[2, 0], [4, 0], [0, 3]], [0, 0, 1])
+    >>> fit_proxies(["lscd", "size"], train)["size"].score(train).value
+    3.0
     """
     proxies = [
         replace(each, subsample=subsample)

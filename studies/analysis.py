@@ -47,11 +47,13 @@ def analyse(
 
 def reanalysed(study: Study) -> Study:
     """With today's proxies. The paper protocol needs the mutants' weights, so its results stay."""
-    train, proxies = study.train_set(), chosen_proxies(None)
+    train = study.train_set()
     tracer, pool = Tracer(study.original(train=train)), study.pool(train)
+    known = tracer(train)
+    proxies = [each for each in chosen_proxies(None) if each.suits_many_sets(known)]
     drawing = {key: study.info["settings"][key] for key in ("sets", "resamples", "seed")}
     drawing["confidences"] = study.confidences
-    results = analyse(study.table, pool.metadata, tracer(train), tracer(pool), proxies, "cpu", **drawing)
+    results = analyse(study.table, pool.metadata, known, tracer(pool), proxies, "cpu", **drawing)
     paper = study.correlations.query("protocol == 'paper'")
     results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
     return replace(study, info=study.info | describe_proxies(proxies), results=study.results | results)

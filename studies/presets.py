@@ -71,7 +71,20 @@ PRESETS = {
 
 
 def preset(name: str, full: bool = False) -> StudySettings:
-    """A built-in study. `full` is the scale for GPUs: larger networks, longer training, 20 instances."""
+    """Return the settings of a built-in study.
+
+    Parameters
+    ----------
+    name
+        A name such as "mnist", "flowers" or "paper-gtsrb".
+    full
+        Use the scale for GPUs, with larger networks, longer training and more instances.
+
+    Examples
+    --------
+    >>> preset("mnist").train
+    'mnist:train'
+    """
     if name not in PRESETS:
         raise InputError(
             f"There is no preset {name!r}. Choose from {', '.join(PRESETS)}, or give a .toml file."

@@ -88,6 +88,7 @@ def _run(
     train_trace = tracer(subject.train)
     if not np.isfinite(train_trace.logits).all():
         raise InputError(DIVERGES)
+    prepared = _without_slow_proxies(prepared, train_trace)
     if on_original:
         on_original(tracer(subject.test))
     warnings = warnings_about(test, train)
@@ -123,6 +124,14 @@ def _run(
     weights = {} if subject.is_estimator else weights_to_keep(original, subject.network)
     study = Study(info, table, pool.metadata, weights, results, confidences=drawing.get("confidences"))
     save_study(study, runner.out / FILE_NAME)
+
+
+def _without_slow_proxies(prepared: Prepared, train: Trace) -> Prepared:
+    if prepared.settings.proxies:
+        return prepared
+    for name in (each.name for each in prepared.proxies if not each.suits_many_sets(train)):
+        log.info("%s would take long on layers this wide. It is left out unless --proxies names it.", name)
+    return replace(prepared, proxies=[each for each in prepared.proxies if each.suits_many_sets(train)])
 
 
 def _pool(prepared: Prepared, runner: Runner, original: Tracer, train_trace: Trace) -> tuple[InputSet, str]:

@@ -26,7 +26,18 @@ FILE_NAME = "study.zip"
 
 
 def load_study(source: str | Path) -> Study:
-    """Read a study's folder or its study.zip, or a preset's recording by its name."""
+    """Read a finished study.
+
+    Parameters
+    ----------
+    source
+        A study's folder or its study.zip, or a recording's name.
+
+    Examples
+    --------
+    >>> len(load_study("digits").table.originals)
+    30
+    """
     path, recording = Path(source), RECORDINGS / f"{source}.zip"
     if (path / FILE_NAME).is_file():
         return read_study(path / FILE_NAME, folder=path)

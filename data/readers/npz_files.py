@@ -24,7 +24,22 @@ OWN_KEYS = ("images", "labels", "class_names", HEADER)
 
 
 def save_set(images: ImageSet, path: Path) -> None:
-    """Write an .npz file that `load_set` reads back whole. A different file at `path` is never replaced."""
+    """Write an .npz file that `load_set` reads back whole.
+
+    Parameters
+    ----------
+    images
+        The set, with its class names and its metadata.
+    path
+        Where to write it. A different file there is never replaced.
+
+    Examples
+    --------
+    >>> from adequacy.data import load_set
+    >>> save_set(load_set("digits:test").take(slice(50)), "some.npz")
+    >>> len(load_set("some.npz"))
+    50
+    """
     path = Path(path)
     if path.suffix.lower() != ".npz":
         raise InputError(f"{path}: a set is saved as an .npz file, so its name must end in .npz.")

@@ -35,7 +35,18 @@ class Layout(NamedTuple):
 def is_predictions(source: Any, has_model: bool = False) -> bool:
     """Say whether a path or a DataFrame is a table with a model's scores or predictions, by its header.
 
-    Where the caller `has_model`, a table that also holds inputs counts as a set to run that model on.
+    Parameters
+    ----------
+    source
+        A path or a DataFrame.
+    has_model
+        If true, a table that also holds inputs counts as a set to run that model on.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> is_predictions(pd.DataFrame({"label": ["cat"], "prediction": ["dog"]}))
+    True
     """
     table = open_table(source)
     return table is not None and has_predictions(table, has_model)
@@ -59,9 +70,26 @@ def read_predictions(
     labels_needed: bool = True,
     label_column: str | None = None,
 ) -> TracedSet:
-    """Read a path or a DataFrame, with its classes in the order of the `known` ones.
+    """Read a table of predictions, as the trace that it stands for.
 
-    `name` is what messages call a DataFrame. A file goes by its path.
+    Parameters
+    ----------
+    source
+        A path or a DataFrame.
+    known
+        The class names of the model or of the training set, which number the labels. It is empty if that set
+        has none.
+    name
+        What messages call a DataFrame. A file goes by its path.
+    labels_needed, label_column
+        Whether the table must have labels, and their column if it has an unusual title.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"label": ["cat", "dog"], "prob_cat": [0.9, 0.6], "prob_dog": [0.1, 0.4]})
+    >>> read_predictions(table).trace.predictions.tolist()
+    [0, 0]
     """
     if (table := open_table(source, name)) is None:
         name = str(source) if isinstance(source, str | Path) else name

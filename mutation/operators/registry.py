@@ -38,12 +38,29 @@ OPERATORS: dict[str, Operator] = {}
 def operator(
     stage: Stage, *settings: Setting, below: float = 1, pattern: str | None = None, in_all: bool = True
 ) -> Callable[[Function], Function]:
-    """Make a function a mutation operator, under its own name and with these settings from mild to harsh.
+    """Make a function a mutation operator, under its own name.
 
-    The stage says what it takes besides its setting. A "data" operator is `(examples, setting, rng)` and
-    returns `Examples`. A "program" one is `(recipe, setting, is_regression)` and returns a `Recipe`. Those
-    for the "network" or its trained "weights" are `(anatomy, setting)`, and change `anatomy.model` in place.
-    Numeric settings lie between 0 and `below`.
+    Parameters
+    ----------
+    stage
+        What the function takes. A "data" operator is `(examples, setting, rng)` and returns `Examples`. A
+        "program" one is `(recipe, setting, is_regression)` and returns a `Recipe`. Those for the "network" or
+        its trained "weights" are `(anatomy, setting)`, and change `anatomy.model` in place. An "estimator"
+        one is `(estimator, setting)`.
+    *settings
+        Its usual settings, from mild to harsh.
+    below, pattern
+        Further settings are numbers between 0 and `below`, or texts that match `pattern`.
+    in_all
+        Whether a built-in operator is part of "all".
+
+    Examples
+    --------
+    >>> @operator("data", 0.5)
+    ... def first_rows(examples, share, rng):
+    ...     return examples.take(slice(int(share * len(examples))))
+    >>> mutants("first_rows")[0].name
+    'first_rows=0.5'
     """
     settings = settings or ("on",)
 
@@ -102,7 +119,19 @@ class Mutant:
 
 
 def mutants(names: str | Iterable[str | Mutant | Callable[..., Any]] = "all") -> list[Mutant]:
-    """Expand `"all"`, `"epochs"` (each of its settings) and `"epochs=0.5"` (that one), without repeats."""
+    """List the mutants that some names stand for, without repeats.
+
+    Parameters
+    ----------
+    names
+        "all", an operator such as "epochs" for each of its settings, or "epochs=0.5" for that one. Give
+        several as a list, or with commas.
+
+    Examples
+    --------
+    >>> [each.name for each in mutants("epochs")]
+    ['epochs=0.5', 'epochs=0.25', 'epochs=0.1']
+    """
     found: list[Mutant] = []
     for entry in names.split(",") if isinstance(names, str) else names:
         if isinstance(entry, Mutant):
