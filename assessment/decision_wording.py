@@ -119,7 +119,9 @@ def _classes(classes: Sequence[Facts]) -> list[str]:
     if seen := sorted(
         (each for each in classes if not each["blind"]), key=lambda each: each["smallest_drop"]
     ):
-        best, worst = (f"{points(each['smallest_drop'])} ({each['name']})" for each in (seen[0], seen[-1]))
+        best, worst = (
+            f"{points(each['smallest_drop'])} (class {each['name']})" for each in (seen[0], seen[-1])
+        )
         span = best if len(seen) == 1 else f"between {best} and {worst}"
         lines += [f"In one class alone, it would catch a loss of {span}."] * (len(classes) > 1)
     if blind := sorted((each for each in classes if each["blind"]), key=lambda each: each["size"]):
