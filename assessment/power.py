@@ -75,4 +75,7 @@ def _margin(noise: Noise, level: float, scatter: np.ndarray, added: np.ndarray) 
     # Against a mean of several models, a small count is skewed (Cornish and Fisher's first term).
     # The exact test is about one flip stricter than the normal one.
     correction = (normal**2 - 1) / 6 * (1 - 1 / references) if noise.retrained else 1
-    return np.sqrt(squared * (1 + 1 / references)) + correction * noise.counts.clump
+    # However few errors the references make, a few more can all fall to the new model by chance.
+    fewest = -np.log(level) / np.log(references + 1) if level == TOTAL_LEVEL else 0
+    clump = noise.counts.clump
+    return np.maximum(np.sqrt(squared * (1 + 1 / references)) + correction * clump, fewest * clump)

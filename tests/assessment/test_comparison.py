@@ -199,3 +199,9 @@ def test_it_imports_neither_torch_nor_scipy_stats():
         "assert not {'torch', 'scipy.stats'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(("errors", "verdict"), [(4, "within noise"), (5, "worse")])
+def test_a_few_errors_of_a_perfect_model_prove_no_more_than_a_sign_test_says(errors, verdict):
+    labels = np.arange(120) % 3
+    assert compare(labels, labels, np.r_[labels[:errors] + 1, labels[errors:]] % 3).verdict == verdict

@@ -301,7 +301,7 @@ def test_order_changes_nothing(name, options, seed):
     before, after = (proxy(name, **options).fit(a).score(b) for a, b in [(TRAIN, POOL), (train, pool)])
     assert after.value == pytest.approx(before.value, rel=1e-9)
     assert (before.interval is not None) == (proxy(name).has_per_input or proxy(name).forecasts == "classes")
-    assert after.interval == pytest.approx(before.interval, rel=1e-9)
+    assert (after.interval or ()) == pytest.approx(before.interval or (), rel=1e-9)
     assert after.per_class == pytest.approx(before.per_class, rel=1e-9)
 
 

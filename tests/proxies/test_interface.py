@@ -11,7 +11,7 @@ from adequacy.proxies.nearest import NearestSearch
 
 NEURON_PROXIES = {"nc", "kmnc", "nbc", "snac", "tknc", "nlc"}
 FORECASTS = ("forecast_disagreement", "forecast_classes")
-LATENT_PROXIES = {"lscd", "dsa", "lsa", "mdsa", "dsc", "lsc", "mdsc", "gd"}
+LATENT_PROXIES = {"lscd", "lscd_relative", "dsa", "lsa", "mdsa", "dsc", "lsc", "mdsc", "gd"}
 
 
 def trace(seed, classes=3, width=4, layers=(("a", 5),), missing=None):
@@ -27,13 +27,13 @@ def reasons(train, test):
 
 
 def test_the_baselines_come_last():
-    assert [name for name in proxy_names() if proxy(name).is_baseline] == list(proxy_names()[-4:])
+    assert [name for name in proxy_names() if proxy(name).is_baseline] == list(proxy_names()[-5:])
 
 
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("LSCD", {}, "no proxy 'LSCD'. Choose from: .*lscd, dsa"),
+        ("LSCD", {}, "no proxy 'LSCD'. Choose from: .*lscd, lscd_relative"),
         ("nc", {"treshold": 0.5}, "no option 'treshold'. Choose from: threshold, scale"),
         ("mdsa", {"k": 1}, "takes none"),
         ("nc", {"threshold": "0.5"}, "threshold must be a finite number"),

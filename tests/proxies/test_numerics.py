@@ -213,7 +213,11 @@ def test_a_model_that_predicts_one_class():
 def test_a_model_with_constant_outputs():
     constant = Trace(np.zeros((30, 3)), np.arange(30) % 3, neurons={"layer": np.zeros((30, 4))})
     scores = {name: each.score(constant) for name, each in fit_proxies(WITHOUT_FEATURES, constant).items()}
-    assert {name for name, each in scores.items() if each.value is None} == {*SURPRISES, "gd"}
+    assert {name for name, each in scores.items() if each.value is None} == {
+        *SURPRISES,
+        "gd",
+        "lscd_relative",
+    }
     assert [scores[name].value for name in ("nc", "kmnc", "nbc", "snac", "tknc", "nlc")] == [0] * 6
 
 
@@ -236,7 +240,7 @@ def test_tiny_sets_give_a_value_or_a_reason(train_count, test_count, width):
     for fitted in fit_proxies(proxy_names(), blobs(train_count, seed=0, width=width)).values():
         result = fitted.score(blobs(test_count, seed=1, width=width))
         assert result.reason if result.value is None else np.isfinite(result.value)
-        if result.interval or (fitted.proxy.name == "gini" and test_count > 1):
+        if result.interval or (fitted.proxy.name == "error_rate" and test_count):
             assert result.interval[0] <= result.value <= result.interval[1]
 
 
