@@ -83,9 +83,9 @@ class Assessment:
     settings: dict[str, Any]
     trust: dict[str, dict[str, dict[str, float]]]  # proxy → recorded study → score → Spearman
     notes: list[str]
-    model_kind: str | None  # as the recorded studies call it
     _training: SetDetails | None
     _details: list[SetDetails]
+    model_kind: str | None = None  # as the recorded studies call it
 
     def __repr__(self) -> str:
         lines = [line for each in self.sets for line in (each.question, *each.sensitivity.sentences)]

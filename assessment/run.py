@@ -170,9 +170,9 @@ def assess(
         | (subject.settings if subject else {}),
         {name: track_record(name) for name in fitted},
         list(dict.fromkeys(notes)),
-        subject and subject.kind(tests[0].noun),
         scorer.training_details(),
         [each for _, each in scored],
+        subject and subject.kind(tests[0].noun),
     )
 
 

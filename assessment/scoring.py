@@ -74,7 +74,8 @@ class SetScorer:
         assessed = SetAssessment(
             **summary(test),
             warnings=sorted(
-                [*warnings, *self._warnings(test), *found.warnings], key=lambda w: w.code == "thin"
+                [*warnings, *self._warnings(test), *found.warnings],
+                key=lambda w: w.code in ("untested", "thin"),
             ),
             proxies=scores,
             at_equal_size=self._at_size(trace, min(self._sizes)) if len(self._sizes) > 1 else {},

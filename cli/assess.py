@@ -132,7 +132,7 @@ def assess(
         layers=options.names(layers),
         features=features,
         subsample=subsample,
-        corruptions=options.corruptions(corruption) or corruptions,
+        corruptions=(corruption and options.corruptions(corruption)) or corruptions,
         embedding=embedding,
         pool=pool,
         add=add or 100,

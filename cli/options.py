@@ -57,10 +57,8 @@ def numbers(text: str | None) -> list[float] | None:
 
 def corruptions(given: list[str] | None) -> list[Any] | None:
     """Load those that are the user's own."""
-    if not given:
-        return None
     # `transforms` switches off albumentations' update check, before the user's files can import that.
     from ..corner_cases import transforms  # noqa: F401
     from ..models.loading import load_callable
 
-    return [load_callable(name) if ":" in name else name for name in given]
+    return given and [load_callable(name) if ":" in name else name for name in given]

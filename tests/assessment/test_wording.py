@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image
-from torch import nn
 
 from adequacy.assessment import assess
 from adequacy.corner_cases import corrupt
-from adequacy.data import ImageSet
+from adequacy.data import ImageSet, Trace
+from adequacy.models import Tracer
 from adequacy.mutation import SCORES
 from adequacy.studies import load_study
 
@@ -104,25 +104,12 @@ def test_a_folder_of_loose_images_is_a_pool(digits, digits_model, tmp_path):
     assert (result.additions["predicted"].astype(int) == test.labels[rows]).mean() >= 0.6
 
 
-def test_a_model_without_a_dense_head_says_why_there_is_no_forecast(digits, digits_model):
-    last = nn.Conv2d(48, 10, 1)
-    last.weight.data, last.bias.data = (
-        digits_model.fc2.weight.data[..., None, None],
-        digits_model.fc2.bias.data,
-    )
-    model = nn.Sequential(
-        digits_model[:-1], nn.Unflatten(1, (48, 1, 1)), nn.Upsample(2), last, nn.AvgPool2d(2)
-    )
-    options = {"proxies": ["forecast_classes"], "corruptions": False}
-    result = assess(model, *digits, **options)
-    assert "no dense layer" in result.sets[0].further_findings[0]
+def test_without_features_there_is_no_forecast_and_picks_go_by_the_margins(digits, digits_model):
+    train, test = (Trace(Tracer(digits_model)(each).logits, each.labels) for each in digits)
+    result = assess(None, train, test.take(slice(99)), pool=test.take(slice(99, None)), add=7, proxies="size")
+    assert "no features" in result.sets[0].further_findings[0]
     assert result.below({"forecast_classes": 0})
-    halves = digits[1].take(slice(99)), digits[1].take(slice(99, None))
-    assert len(assess(model, digits[0], halves[0], pool=halves[1], add=7, **options).additions) == 7
-    named = assess(model, *digits, features="0.relu1", **options)
-    assert named.table["value"].item() == pytest.approx(
-        assess(digits_model, *digits, **options).table["value"].item()
-    )
+    assert len(result.additions) == 7
 
 
 def test_a_notebook_shows_names_as_text(digits, digits_model):

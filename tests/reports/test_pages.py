@@ -18,7 +18,7 @@ def test_the_report_works_alone_in_a_browser(demo, tmp_path):
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(f"file://{alone}")
         assert page.locator("h2").first.inner_text() == "Recommendation"
-        assert demo.json["recommendations"][0]["text"] in page.locator(".finding").first.inner_text()
+        assert demo.json["recommendations"][-1]["text"] in page.locator(".finding").first.inner_text()
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert min(widths) > 0
         assert sum(width > 1000 for width in widths) == 6  # four of the study, two latent maps
