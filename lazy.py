@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -38,7 +39,7 @@ def on_first_use(package: str, **modules: str) -> Callable[[str], Any]:
     return find
 
 
-class MovedModules:
+class MovedModules(Loader):
     """An import hook that finds a module under the name that it was released with."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:

@@ -11,9 +11,9 @@ validation:
   omitted_files: warn
   anchors: warn
   unrecognized_links: warn
-markdown_extensions: [mkdocs-typer2]
 plugins:
   - search
+  - mkdocs-typer2
   - mkdocstrings:
       handlers:
         python:

@@ -52,7 +52,7 @@ def compare_files(
         return str(column_for(list(map(str, columns)), "column", f"{old}, like the other files,", chosen))
 
     groups = groups and title_of(groups)
-    titles = _shared_slices(*tables[:2], groups) if slices is None else list(map(title_of, slices))
+    titles = _shared_slices(tables[0], tables[1], groups) if slices is None else list(map(title_of, slices))
 
     def on(rows: np.ndarray | slice) -> Comparison:
         ids = ids_of(first)

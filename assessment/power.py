@@ -50,7 +50,7 @@ def inputs_needed(noise: Noise, level: float, losses: np.ndarray) -> list[int | 
     """For each part, the inputs to add so that its loss is detected, or None if no number would do."""
     enough = detection_chance(_grown(noise, GROWTHS), level, losses) >= POWER
     added = np.ceil((GROWTHS[enough.argmax(0), 0] - 1) * noise.counts.sizes)
-    return [int(count) if found else None for count, found in zip(added, enough.any(0), strict=True)]
+    return [int(count) if found else None for count, found in zip(added, enough.sum(0), strict=True)]
 
 
 def least_drop(noise: Noise, level: float) -> float | None:

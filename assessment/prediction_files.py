@@ -1,6 +1,7 @@
 """Read several models' predictions on one test set, and bring them into the same rows and classes."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,8 +75,8 @@ def _id_column(*sets: TracedSet) -> str | None:
     return next((name for name in ID_COLUMNS if all(name in each.metadata for each in sets)), None)
 
 
-def _by_key(reference: TracedSet, other: TracedSet, key: str, *columns: object) -> np.ndarray:
-    ours, theirs = map(pd.Index, columns)
+def _by_key(reference: TracedSet, other: TracedSet, key: str, *columns: Any) -> np.ndarray:
+    ours, theirs = (pd.Index(column) for column in columns)
     if ours.dtype != theirs.dtype and "O" in (ours.dtype.kind, theirs.dtype.kind):
         # A spreadsheet turns 007 into 7, and a Parquet file may keep it as text.
         numbers = [pd.Index(pd.to_numeric(each, errors="coerce")) for each in (ours, theirs)]
@@ -133,6 +134,6 @@ def _require_same_labels(
     )
     raise InputError(
         f"{reference.name} and {other.name} differ in {len(differing):,} of their labels. "
-        f"The first is that of {where}: {reference.class_name(ours[row])!r} and "
-        f"{other.class_name(theirs[row])!r}. {remedy}"
+        f"The first is that of {where}: {reference.class_name(int(ours[row]))!r} and "
+        f"{other.class_name(int(theirs[row]))!r}. {remedy}"
     )

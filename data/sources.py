@@ -109,7 +109,8 @@ def open_set(
             raise InputError(f"Cannot read {source}: {error}") from error
         found.name = str(source)
     elif is_pair(source) or are_bare_inputs(source):
-        found = read_pair(*(source if is_pair(source) else (source, None)), role, wanted)
+        inputs, labels = source if is_pair(source) else (source, None)
+        found = read_pair(inputs, labels, role, wanted)
     elif table := open_table(source, role):
         found = read_inputs(table, wanted)
     else:

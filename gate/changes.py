@@ -89,7 +89,8 @@ def _speed(clips: list[np.ndarray], relation: Relations, rng: Random) -> list[np
 
 def _gain(clips: list[np.ndarray], relation: Relations, rng: Random) -> list[np.ndarray]:
     """`range` is in decibels."""
-    return [(clip * 10 ** (rng.uniform(*sorted(relation.range or ())) / 20)).clip(-1, 1) for clip in clips]
+    low, high = sorted(relation.range or ())
+    return [(clip * 10 ** (rng.uniform(low, high) / 20)).clip(-1, 1) for clip in clips]
 
 
 def _swap_documents(documents: pd.DataFrame, relation: Relations, rng: Random) -> pd.DataFrame:

@@ -94,7 +94,7 @@ class Embedding:
         vectors = torch.cat([embed([inputs[row] for row in rows]).float().cpu() for rows in batches])
         return vectors.numpy()[np.argsort(order)]
 
-    def _of_texts(self, texts: list[str]) -> torch.Tensor:
+    def _of_texts(self, texts: list[Any]) -> torch.Tensor:
         longest = min(MOST_TOKENS, getattr(self._model.config, "max_position_embeddings", MOST_TOKENS))
         tokens = self._preparer(texts, padding=True, truncation=True, max_length=longest, return_tensors="pt")
         states = self._model(**tokens.to(self._device)).last_hidden_state.float()

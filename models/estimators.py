@@ -89,14 +89,15 @@ class Estimator(nn.Module):
                 )
             values = values @ self._projection
         # Trees take columns unscaled, and one of large numbers would drown the others.
-        features = np.arcsinh(values.toarray() if sparse.issparse(values) else values, dtype=np.float32)
+        dense = sparse.csr_array(values).toarray() if sparse.issparse(values) else values
+        features = np.arcsinh(dense, dtype=np.float32)
         return features if np.isfinite(features).all() else None
 
 
 def _random_projection(width: int) -> sparse.csr_array:
     """Every column counts, which matters for rare words; scikit-learn's sparse one drops most of them."""
     rng, count = np.random.default_rng(0), width * SLOTS
-    signs = rng.choice(np.float32([-1, 1]), count) / SLOTS**0.5
+    signs = rng.choice(np.array([-1, 1], np.float32), count) / SLOTS**0.5
     places = np.arange(count) // SLOTS, rng.integers(MOST_FEATURES, size=count)
     return sparse.csr_array((signs, places), shape=(width, MOST_FEATURES))
 

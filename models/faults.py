@@ -80,7 +80,7 @@ def first_numeric_columns(rows: pd.DataFrame) -> list[Any]:
 
 def _resampled(pixels: np.ndarray, box: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     size = pixels.shape[2], pixels.shape[1]
-    return np.stack([as_picture(box(picture)).resize(size) for picture in pixels]).reshape(pixels.shape)
+    return np.array([as_picture(box(picture)).resize(size) for picture in pixels]).reshape(pixels.shape)
 
 
 def _require(inputs: InputSet, kind: str) -> None:

@@ -95,7 +95,7 @@ class OnnxNetwork(nn.Module):
                 f"{self.path} takes the shape {shape}, and the preprocessing gives {list(values.shape)}. "
                 "Check a table's columns, or the pictures' size, crop and layout."
             )
-        dtype = np.dtype(INPUT_TYPES.get(kind, kind))
+        dtype: Any = np.dtype(INPUT_TYPES.get(kind, kind))
         if dtype.kind == "O":
             return values.astype(str).astype(object)
         if dtype.kind in "iu" and values.dtype.kind == "f":

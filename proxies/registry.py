@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, cast
 
 from ..data import InputError, Trace
 from ..data.user_names import load_name
@@ -101,7 +101,7 @@ def as_proxy(given: ProxyLike) -> Proxy:
     elif not isinstance(found, Proxy):
         if not callable(found):
             raise InputError(f"{given} is no proxy. Give a function (train, test) that returns a number.")
-        found = FunctionProxy(name, found)
+        found = FunctionProxy(name, cast(Any, found))
     if found.name in _PROXIES and not found.is_built_in:
         raise InputError(f"{found.name} is the name of a built-in proxy. Give yours another.")
     return found

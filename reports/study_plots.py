@@ -50,12 +50,14 @@ def heat_map(study: Study) -> Figure:
         grid = spearman(study, scope)
         lines = [len(grid) - len(study.info["baselines"]), len(grid)]
         found = reliabilities(study, scope)
-        grid.loc["(ceiling)"] = np.array([found.get(score, {}).get("ceiling") for score in grid], float)
+        grid.loc["(ceiling)"] = np.array(
+            [found.get(score, {}).get("ceiling") for score in grid.columns], float
+        )
         style = {"annot": True, "fmt": ".2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
         sns.heatmap(grid.rename(columns=score_name), vmin=-1, vmax=1, cmap="RdBu", ax=axis, **style)
         axis.set(title=f"Test sets of {title}", xlabel="", ylabel="", facecolor="#ececec")
         axis.tick_params(length=0)
-        axis.set_xticks(axis.get_xticks(), map(score_name, grid), rotation=40, ha="right", size=8)
+        axis.set_xticks(axis.get_xticks(), map(score_name, grid.columns), rotation=40, ha="right", size=8)
         axis.hlines(lines, 0, grid.shape[1], color="black", linewidth=1.2)
     return figure
 

@@ -76,7 +76,7 @@ def paper_preset(data: str, full: bool) -> StudySettings:
 def differences(study_name: str) -> list[str]:
     """Sentences on all that we know to differ from the authors' run."""
     data, full = study_name.removeprefix("paper-").removesuffix("-full"), study_name.endswith("-full")
-    found = list(DIFFERENCES)
+    found: list[str] = list(DIFFERENCES)
     if data == "mnist":
         return [*found, "Pixels are divided by 255, and not standardised further."]
     if data != "gtsrb":

@@ -44,7 +44,7 @@ class Audit:
                 "duplicate_of": _originals(self.duplicates, self.test, size),
                 "shared_group": shared,
                 "suspect_label": firm,
-                "likely_label": np.where(firm, self.class_names[self.suspects.likely], None),
+                "likely_label": np.where(firm, self.class_names[self.suspects.likely], np.array(None)),
             }
         )
         leaked = shared & any(each.named for each in self.groups)

@@ -38,7 +38,9 @@ def match_texts(
     their_runs, own_runs = runs[: len(theirs)], runs[-len(own) :]
     holders = np.bincount(their_runs.indices, minlength=runs.shape[1]) - classes.within
     rarity = np.where(holders > 0, 1 / holders.clip(1), 0).astype(np.float32)
-    searched = [normalize(each.multiply(holders < COMMON_FROM).tocsr()) for each in (own_runs, their_runs)]
+    searched: Any = [
+        normalize(each.multiply(holders < COMMON_FROM).tocsr()) for each in (own_runs, their_runs)
+    ]
     for each in searched:
         each.eliminate_zeros()
     offered = classes.nearest(*searched, count=2).rows
@@ -80,7 +82,12 @@ def _runs(texts: list[str], classes: np.ndarray) -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     hasher = HashingVectorizer(
-        analyzer="char", ngram_range=(RUN, RUN), n_features=2**30, binary=True, norm=None, dtype=np.float32
+        analyzer="char",
+        ngram_range=(RUN, RUN),
+        n_features=2**30,
+        binary=True,
+        norm=None,
+        dtype=np.float32,  # pyright: ignore[reportArgumentType]
     )
     hashed: Any = hasher.transform(f" {text} ".ljust(RUN, "_") for text in texts)
     used, columns = np.unique(

@@ -8,7 +8,10 @@ import pandas as pd
 
 from ..classes import NO_VALUE
 
-TRUTH = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+TRUTH: dict[str, bool] = {
+    **dict.fromkeys(("true", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "no", "n", "0"), False),
+}
 
 
 def distinct_names(column: Any) -> tuple[np.ndarray, list[str]]:

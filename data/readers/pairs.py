@@ -57,7 +57,7 @@ def read_pair(inputs: Any, labels: Any, name: str, wanted: Wanted) -> InputSet:
         raise InputError(f"{name} is a sparse matrix. Pass its .toarray(), or a pipeline's own inputs.")
     if isinstance(first := next(iter(inputs)), str):
         return InputSet([str(text) for text in inputs], numbers, "text", **described)
-    if isinstance(first, Image.Image) or (isinstance(inputs, list) and np.ndim(first) > 1):
+    if isinstance(first, Image.Image) or (isinstance(inputs, list) and np.asarray(first).ndim > 1):
         each = [as_input(picture) for picture in inputs]
         return InputSet(each, numbers, "image" if each[0].dtype.kind == "u" else "tensor", **described)
     if (values := as_array(inputs)).ndim == 2 and wanted.kind == "row":

@@ -20,7 +20,7 @@ class ArrowTable(Table):
 
     def __init__(self, schema: pa.Schema, name: str, folder: Path = Path()) -> None:
         self.schema, empty = schema, _as_frame(schema.empty_table())
-        super().__init__(name, list(with_plain_titles(empty)), folder)
+        super().__init__(name, with_plain_titles(empty).columns.tolist(), folder)
         self.stored_titles, self.class_names = empty.columns, _class_names(schema)
 
     def batches(self, size: int) -> Iterator[pa.RecordBatch]:

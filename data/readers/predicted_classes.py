@@ -73,7 +73,7 @@ def classes_of_names(
     class_names = (*(known or ()), *sorted(new, key=float if _are_numbers(new) else str))
     if len(class_names) < 2:
         raise InputError(
-            f"{table.name} names only the class {class_names[0]!r}. A test set needs two or more."
+            f"{table.name} names only the class {listing(class_names)}. A test set needs two or more."
         )
     return (
         class_names,

@@ -48,7 +48,7 @@ class Table:
             for chunk in self.chunks(set(numbers), verbatim) if self.titles else ():
                 others = chunk.drop(columns=list(numbers))
                 size += others.memory_usage().sum() + 4 * len(chunk) * len(numbers)
-                check_bytes(self.name, size)
+                check_bytes(self.name, int(size))
                 if len(chunk):
                     parts += [pd.concat([others, self._floats(chunk[numbers])], axis=1) if numbers else chunk]
         if not parts:
