@@ -13,7 +13,6 @@ validation:
   unrecognized_links: warn
 plugins:
   - search
-  - mkdocs-typer2
   - mkdocstrings:
       handlers:
         python:

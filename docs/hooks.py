@@ -2,6 +2,8 @@
 
 import inspect
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -27,4 +29,8 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
         for name, each in sorted(OPERATORS.items(), key=lambda item: item[1].stage)
     )
     table = "\n".join(["| Stage | Operator | Settings, mild to harsh | Effect |", "|---|---|---|---|", *rows])
+    if "<!-- commands -->" in markdown:
+        command = [sys.executable, "-m", "typer", "adequacy.cli.app", "utils", "docs", "--name", "adequacy"]
+        commands = subprocess.check_output(command, text=True)
+        return markdown.replace("<!-- commands -->", commands.partition("\n")[2])
     return markdown.replace("<!-- operators -->", table)

@@ -86,7 +86,7 @@ def _runs(texts: list[str], classes: np.ndarray) -> Any:
         ngram_range=(RUN, RUN),
         n_features=2**30,
         binary=True,
-        norm=None,
+        norm=None,  # pyright: ignore[reportArgumentType]
         dtype=np.float32,  # pyright: ignore[reportArgumentType]
     )
     hashed: Any = hasher.transform(f" {text} ".ljust(RUN, "_") for text in texts)
