@@ -76,7 +76,8 @@ def page_values(result: Assessment) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
         for each, details in zip(result.sets, result._details, strict=True):
-            curve, mapped = detection_curve(each.sensitivity), "latent" not in details.traced.trace.missing
+            curve, spread = detection_curve(each.sensitivity), details.inputs[["x", "y"]].std()
+            mapped = spread["y"] > 1e-4 * spread["x"]  # two classes' logits lie on a line
             sets.append(
                 {"name": each.name, "kind": each.input_kind, "title": each.question}
                 | {"headline": [*each.sensitivity.sentences, *each.audit_findings]}
