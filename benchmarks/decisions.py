@@ -48,7 +48,7 @@ class Trials:
         """The labels, the old model, its reseeds and one more retraining, the groups, and the rows."""
         rows, truth = self.rows(), self.truth
         old, *others = self.rng.choice(truth.originals, reseeds + 2, replace=False)[:, rows]
-        if any((old == other).all() for other in others[1:]):  # `compare` refuses a reseed that is a copy
+        if len({each.tobytes() for each in (old, *others[1:])}) <= reseeds:  # `compare` refuses copies
             return self.draw(reseeds)
         return truth.labels[rows], old, others, None if truth.groups is None else truth.groups[rows], rows
 
@@ -81,11 +81,14 @@ class Trials:
         )
         return [four_in_five(np.array(losses), np.array(test)) for test in zip(*alarms, strict=True)]
 
-    def estimates(self) -> np.ndarray:
-        """The noise and the smallest drop from one model, in measured noises, for many models and sets."""
-        drawn = (self.draw(0) for _ in range(60))
-        found = [measure_sensitivity(labels, old, groups=groups) for labels, old, _, groups, _ in drawn]
-        return np.array([(each.noise, each.smallest_drop) for each in found], float) / self.noise
+    def estimates(self, reseeds: int) -> np.ndarray:
+        """The noise and the smallest drop that `assess` gives, in measured noises: a median."""
+        drawn = (self.draw(reseeds) for _ in range(60))
+        found = [measure_sensitivity(labels, old, more[1:], groups) for labels, old, more, groups, _ in drawn]
+        return (
+            np.nanmedian(np.array([(each.noise, each.smallest_drop) for each in found], float), 0)
+            / self.noise
+        )
 
     def collapse_caught(self) -> bool:
         """One class loses half of its right answers, and as many errors elsewhere are mended as there are."""
@@ -109,7 +112,7 @@ def measure(truth: Truth, size: int) -> dict[str, str]:
     false = [np.mean([trials.alarms(count) for _ in range(TRIALS)], axis=0) for count in RESEEDS]
     caught = [trials.caught_losses(count, trials.ladder()) for count in RESEEDS]
     whole = trials.caught_losses(0, trials.whole_mutants())[0]
-    noise, drop = np.nanmedian(trials.estimates(), axis=0)
+    noises, drops = np.transpose([trials.estimates(count) for count in RESEEDS])
     return {
         "inputs": f"{size:,}",
         "noise": f"{100 * trials.noise:.2f}",
@@ -118,8 +121,8 @@ def measure(truth: Truth, size: int) -> dict[str, str]:
         "loss caught": " / ".join(f"{ours / LEAST:.2f}" for ours, _ in caught),
         "whole mutants": f"{whole / LEAST:.2f}",
         "McNemar's": f"{np.mean([theirs for _, theirs in caught]) / LEAST:.2f}",
-        "estimated noise": f"{noise:.2f}",
-        "estimated drop": f"{drop / caught[0][0]:.2f}",
+        "estimated noise": " / ".join(f"{noise:.2f}" for noise in noises),
+        "estimated drop": " / ".join(f"{d / ours:.2f}" for d, (ours, _) in zip(drops, caught, strict=True)),
         "collapses, %": f"{100 * np.mean([trials.collapse_caught() for _ in range(100)]):.0f}",
     }
 

@@ -11,9 +11,10 @@ from .matches import Matches, discoveries, isolation
 from .neighbours import Classes, Projection, tiles, unit
 
 FADE = torch.tensor([0.1, 0.5, 0.9, 1, 1, 1, 1, 1, 1, 0.9, 0.5, 0.1])  # crops and padding change the border
-COLOUR_GAIN, SHAPE_WEIGHT = 4, 0.3
+COLOUR_GAIN, SHAPE_WEIGHT = 4, 0.6
 ALL_VIEWS_UP_TO = 20_000_000  # pairs; larger sets are searched only as they are and mirrored
 LOOKALIKES = 24
+SAVED_AGAIN = 0.1  # of an ordinary neighbour's distance
 BATCH, FIRST_BATCHES = 256, 3
 # On clean splits of digits, clothes and road signs, under 0.3% of the pictures reach either of these.
 SAME_DETAIL, ENOUGH_EVIDENCE = 0.96, 1.35
@@ -43,7 +44,7 @@ def match_pictures(queries: np.ndarray, candidates: np.ndarray, classes: Classes
     """
     test = _Pictures(queries)
     train = test if classes.within else _Pictures(candidates)
-    shape, layout = Projection(faded := _faded(train.edges), 40, 0.3), Projection(train.layouts, 40, 0.4)
+    shape, layout = Projection(faded := _faded(train.edges), 40, 0.3), Projection(train.layouts, 40, 0.55)
     own, theirs = unit(shape(_faded(test.edges))), unit(shape(faded))
     near = classes.nearest(
         np.hstack([layout(test.layouts), SHAPE_WEIGHT * own]),
@@ -66,7 +67,8 @@ def match_pictures(queries: np.ndarray, candidates: np.ndarray, classes: Classes
         if number >= FIRST_BATCHES and not verified[rows].any():
             break
     distances = np.sqrt(ratios * np.sqrt(1.001 - alike))
-    return Matches(partners, verified | discoveries(chances, ~verified), distances)
+    # Copies that were merely saved again say nothing on how many frames or crops there are.
+    return Matches(partners, verified | discoveries(chances, ~verified | (ratios > SAVED_AGAIN)), distances)
 
 
 def _faded(edges: torch.Tensor) -> np.ndarray:
