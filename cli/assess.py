@@ -161,7 +161,6 @@ def _check_quickly(
     from ..data.sources import check_source
     from ..data.user_names import split_code
     from ..models import check_model
-    from ..proxies.registry import as_proxy
 
     columns = columns | {"has_model": bool(model)}
     if model:
@@ -171,6 +170,8 @@ def _check_quickly(
     if pool:
         check_source(pool, labels_needed=False, **columns)
     for name in proxies or []:
+        from ..proxies.registry import as_proxy
+
         split_code(name) if ":" in name else as_proxy(name)
 
 

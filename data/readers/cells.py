@@ -40,6 +40,8 @@ def as_floats(column: Any) -> Any:
 def typed(column: Any) -> Any:
     """Numbers if every filled cell is one. Codes such as 007 stay text, and so does the ambiguous 1,234."""
     column = column.fillna("")
+    if len(column) and column.str.fullmatch("0|[1-9][0-9]{0,17}").all():  # a million ids parse slowly below
+        return column.astype("string[pyarrow]").astype("int64[pyarrow]").astype("int64")
     numbers = column.mask(column.str.fullmatch(rf"(?:{NO_VALUE}|na)?", case=False))
     if has_decimal_commas(column):
         numbers = numbers.str.replace(",", ".")
