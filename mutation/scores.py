@@ -22,7 +22,7 @@ def over_mutants(kills: np.ndarray, mutants: Sequence[MutantRecord]) -> np.ndarr
     Parameters
     ----------
     kills
-        The share of each mutant that each set kills, of shape (mutants, sets).
+        The share of each mutant that each set kills, of shape (sets, mutants).
     mutants
         Those mutants' records.
 
@@ -30,7 +30,7 @@ def over_mutants(kills: np.ndarray, mutants: Sequence[MutantRecord]) -> np.ndarr
     --------
     >>> records = [MutantRecord("a=1", "a", "scored"), MutantRecord("a=2", "a", "scored")]
     >>> records.append(MutantRecord("b=1", "b", "scored"))
-    >>> over_mutants(np.array([[1.0], [0.5], [0.0]]), records).tolist()
+    >>> over_mutants(np.array([[1, 0.5, 0]]), records).tolist()
     [0.5]
     """
     if not mutants:
@@ -44,7 +44,7 @@ def over_operators(kills: np.ndarray, mutants: Sequence[MutantRecord]) -> np.nda
     Parameters
     ----------
     kills
-        The share of each mutant that each set kills, of shape (mutants, sets).
+        The share of each mutant that each set kills, of shape (sets, mutants).
     mutants
         Those mutants' records.
 
@@ -52,7 +52,7 @@ def over_operators(kills: np.ndarray, mutants: Sequence[MutantRecord]) -> np.nda
     --------
     >>> records = [MutantRecord("a=1", "a", "scored"), MutantRecord("a=2", "a", "scored")]
     >>> records.append(MutantRecord("b=1", "b", "scored"))
-    >>> over_operators(np.array([[1.0], [0.5], [0.0]]), records).tolist()
+    >>> over_operators(np.array([[1, 0.5, 0]]), records).tolist()
     [0.375]
     """
     columns: dict[str, list[int]] = {}

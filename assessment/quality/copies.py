@@ -98,8 +98,10 @@ def _comparable(test: TracedSet, source: TracedSet) -> tuple[str | None, Any, An
         stored = one.is_stored and other.is_stored
         if stored and one.kind == "text":
             return "texts", one.inputs, other.inputs
-        if stored and one.kind == "row" and (columns := [c for c in other.inputs if c in one.inputs]):
-            return "rows", one.inputs[columns], other.inputs[columns]
+        if stored and one.kind == "row":
+            own, theirs = pd.DataFrame(one.inputs), pd.DataFrame(other.inputs)
+            if columns := [name for name in theirs if name in own]:
+                return "rows", own[columns], theirs[columns]
     own, theirs = _features(test), _features(source)
     if own is not None and theirs is not None and own.shape[1] == theirs.shape[1]:
         return "features", own, theirs

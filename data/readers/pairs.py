@@ -11,6 +11,7 @@ from ..arrays import as_array, as_labels
 from ..errors import InputError
 from ..image_set import ImageSet
 from ..input_set import InputSet
+from ..limits import check_bytes
 from ..pictures import as_input
 from .cells import is_withheld
 from .input_tables import Wanted
@@ -38,6 +39,9 @@ def are_bare_inputs(source: Any) -> bool:
 
 
 def read_pair(inputs: Any, labels: Any, name: str, wanted: Wanted) -> InputSet:
+    if hasattr(inputs, "toarray"):  # a sparse matrix
+        check_bytes(name, inputs.shape[0] * inputs.shape[1] * inputs.dtype.itemsize)
+        inputs = inputs.toarray()
     if not len(inputs):
         raise InputError(f"{name} holds no inputs.")
     if labels is None and wanted.labels_needed:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -135,3 +136,12 @@ def test_wrong_labels_are_ranked_first_and_their_share_is_estimated():
     assert found.share == pytest.approx(0.05, abs=0.015)
     assert (found.ranked(150) < 150).mean() > 0.9
     assert (found.likely[:150] == true[:150]).mean() > 0.95
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_matrix])
+def test_rows_in_plain_arrays(form):
+    rows = np.random.default_rng(0).normal(size=(400, 8))
+    labels = (rows[:, 0] > 0).astype(int)
+    model = LogisticRegression().fit(rows[:300], labels[:300])
+    (found,) = assess(model, (form(rows[:300]), labels[:300]), (form(rows[280:]), labels[280:]), **QUICK).sets
+    assert sorted(each["train_row"] for each in found.near_copies) == list(range(280, 300))
