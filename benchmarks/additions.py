@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from truth import Truth, read_traces, read_truth
 
+from adequacy import compare
 from adequacy.mutation.statistics import beyond_prediction_bound
 from adequacy.proxies import proxy
 from adequacy.proxies.additions import best_additions
@@ -29,7 +30,14 @@ def lead(truth: Truth, rows: np.ndarray) -> float:
     return 100 * (first - np.mean(others))
 
 
-print("| subject | picked 100 |", " | ".join(f"random {count:,}" for count in RANDOM), "| bias |")
+def false_alarms(truth: Truth, rows: np.ndarray) -> float:
+    old, *others = truth.originals[:, rows]
+    return np.mean([compare(truth.labels[rows], old, new).verdict == "worse" for new in others])
+
+
+print(
+    "| subject | picked 100 |", " | ".join(f"random {count:,}" for count in RANDOM), "| bias | false alarms |"
+)
 for subject in sys.argv[1:]:
     truth, (train, test), rng, found = read_truth(subject), read_traces(subject), np.random.default_rng(0), []
     fitted = proxy("forecast_classes").fit(train)
@@ -38,5 +46,6 @@ for subject in sys.argv[1:]:
         start, pool = np.split(whole := rng.permutation(len(test)), [START])
         picked = np.r_[start, best_additions(train, test, pool, PICKED, heads)]
         random = [detection(truth, np.r_[start, pool[:n]]) if n <= len(pool) else np.nan for n in RANDOM]
-        found.append([detection(truth, picked), *random, lead(truth, picked) - lead(truth, whole)])
+        bias = lead(truth, picked) - lead(truth, whole)
+        found.append([detection(truth, picked), *random, bias, false_alarms(truth, picked)])
     print(f"| {Path(subject).name} |", " | ".join(f"{x:.2f}" for x in np.mean(found, 0)), "|", flush=True)
