@@ -12,7 +12,8 @@ from .details import describe_inputs
 
 CAUTION = (
     "The picks are harder than ordinary inputs, so accuracy on the enlarged set no longer estimates accuracy "
-    "in the field. Label and add all of them, also those that the model gets wrong."
+    "in the field. Label and add all of them, also those that the model gets wrong. They can still favour "
+    "the model that picked them, so compare later models with a reseed of it where you can."
 )
 
 

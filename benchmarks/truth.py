@@ -8,6 +8,7 @@ import numpy as np
 from adequacy.data import Trace
 from adequacy.models import Tracer
 from adequacy.studies import load_study
+from adequacy.studies.sets import read_set
 
 
 @dataclass(frozen=True)
@@ -43,4 +44,4 @@ def read_traces(subject: str) -> list[Trace]:
         return [Trace(**np.load(folder / f"{split}-trace.npz")) for split in ("train", "test")]
     train = (study := load_study(subject)).train_set()
     tracer = Tracer(study.original(train=train), layers=[])
-    return [tracer(train), tracer(study.pool(train).take(slice(study.info["test"]["size"])))]
+    return [tracer(train), tracer(read_set(study.info["test"]["name"], study.info["settings"], train))]

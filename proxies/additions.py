@@ -2,7 +2,8 @@
 
 A good pick is one that faulty models get wrong and harmless retrainings get right. Inputs right on a
 boundary add as much noise as signal. Labels play no part: picking what the model in hand gets right would
-make it look better than its own retrainings.
+make it look better than its own retrainings. Its margins still do that, so the picks also hold some
+toss-ups, on which it does worse than they do.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from .samples import first_copies
 if TYPE_CHECKING:
     from .heads import Heads
 
+TOSS_UP, MOST_TOSS_UPS = 0.25, 0.25  # a lead, and a share of the picks
+
 
 def best_additions(
     train: Trace, pool: Trace, allowed: np.ndarray, count: int, heads: Heads | None
@@ -27,10 +30,15 @@ def best_additions(
     """Return the most promising of the `allowed` rows. The predicted classes take turns."""
     promise = promises(train, pool, heads)
     rows = np.intersect1d(allowed, first_copies(pool))
+    leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
+    tossed = rows[np.argsort(leads[rows], kind="stable")][: int(MOST_TOSS_UPS * count)]
+    tossed = tossed[leads[tossed] < TOSS_UP]
+    rows = np.setdiff1d(rows[promise[rows] > 0], tossed)
     rows = rows[np.argsort(-promise[rows], kind="stable")]
-    rows = rows[promise[rows] > 0]
     turns = pd.Series(rows).groupby(pool.predictions[rows]).cumcount().to_numpy()
-    return rows[np.argsort(turns, kind="stable")[:count]]
+    rows = rows[np.argsort(turns, kind="stable")[: count - len(tossed)]]
+    # Spread evenly, so that any first part of the list is balanced too.
+    return np.insert(rows, np.arange(1, len(tossed) + 1) * len(rows) // max(1, len(tossed)), tossed)
 
 
 def promises(train: Trace, pool: Trace, heads: Heads | None) -> np.ndarray:

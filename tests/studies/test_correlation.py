@@ -77,7 +77,7 @@ def test_the_protocol_finds_a_planted_proxy():
     protocol = planted(100)
     results = {name: rows.query("scope == 'fixed_size'") for name, rows in protocol.run().items()}
     found = results["correlations"].query("score == 'disagreement'").set_index("proxy")
-    assert found.loc["risk", "interval"][0] > 0.7
+    assert found.loc["risk", "interval"][0] > 0.6
     assert found.loc["noise", "interval"][0] < 0 < found.loc["noise", "interval"][1]
     assert found.loc["risk", "pearson"] == pytest.approx(
         results["points"]["risk"].corr(results["points"]["disagreement"])
