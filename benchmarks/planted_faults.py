@@ -22,9 +22,12 @@ ROOT, PER_AREA, MOST_SECONDS = Path(__file__).resolve().parents[1], 25, 200
 AREAS = {  # the source files, and their tests
     "statistics": (
         "mutation/statistics.py studies/correlation.py",
-        "mutation/test_statistics.py studies/test_correlation.py mutation/test_scores.py",
+        "mutation/test_statistics.py mutation/test_detection.py studies/test_correlation.py mutation/test_scores.py",
     ),
-    "kill rules": ("mutation/kill_rules.py mutation/scores.py", "mutation/test_scores.py"),
+    "kill rules": (
+        "mutation/kill_rules.py mutation/scores.py",
+        "mutation/test_detection.py mutation/test_scores.py",
+    ),
     "compare": (
         "assessment/comparison.py assessment/power.py assessment/noise.py assessment/changes.py",
         "assessment/test_comparison.py assessment/test_sensitivity.py",

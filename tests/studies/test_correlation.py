@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,3 +140,22 @@ def test_the_paper_protocol_tells_pooled_from_within():
     )
     assert found.loc[("proxy", "within"), ["n", "dropped", "pearson"]].tolist() == pytest.approx([19, 1, -1])
     assert np.isnan(found.loc[("size", "within"), "pearson"])
+
+
+def test_a_score_that_is_only_noise_judges_no_proxy():
+    protocol, rng = planted(100), np.random.default_rng(1)
+    table = protocol.table
+    noise = {name: (table.targets + (rng.random((4, 600)) < 0.02)) % 3 for name in table.predictions}
+    protocol.table = replace(table, originals=np.tile(table.targets, (5, 1)), predictions=noise)
+    advice = recommend(protocol, {"risk": 1}, ["noise"]).set_index("score").loc["disagreement"]
+    assert (advice["verdict"], advice["reliability"] < 0.5) == ("too noisy", True)
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+def test_paired_columns_equal_pandas(method):
+    first, second = np.random.default_rng(0).normal(size=(2, 30, 4))
+    first[:5, 0], second[:, 1], first[2:, 2] = np.nan, 0.1, np.nan
+    expected = [pd.Series(first[:, n]).corr(pd.Series(second[:, n]), method) for n in (0, 3)]
+    found = correlation.paired(first, second, method)
+    assert found[[0, 3]] == pytest.approx(expected)
+    assert np.isnan(found[1:3]).all()

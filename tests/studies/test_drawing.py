@@ -46,3 +46,13 @@ def test_weighted_draws_have_the_right_chances():
     rng = np.random.default_rng(0)
     drawn = [_without_replacement(np.array([1.0, 1, 2]), 2, rng) for _ in range(4000)]
     assert np.mean([2 in rows for rows in drawn]) == pytest.approx(1 / 2 + 1 / 2 * 2 / 3, abs=0.02)
+
+
+def test_easy_hard_and_repetitive_sets():
+    manifest, labels = pool(10_000)
+    drawer = Drawer(manifest, labels, confidences=np.linspace(0, 1, 10_000))
+    sets = drawer.draw(np.arange(10_000), "all_kinds", 140, np.random.default_rng(0))
+    kinds = {kind: sets[place::7] for place, kind in enumerate(drawer.kinds("all_kinds"))}
+    means = [np.mean([rows.mean() for rows in kinds[kind]]) / 10_000 for kind in ("hard", "clean", "easy")]
+    assert means == pytest.approx([0.2, 0.5, 0.8], abs=0.06)
+    assert max(len(np.unique(rows)) / len(rows) for rows in kinds["repetitive"]) < 0.6
