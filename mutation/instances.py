@@ -1,8 +1,6 @@
 """Make one instance of the original (`mutant` None) or of a mutant, and rebuild it from its weights."""
 
-import random
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from ..models.recipe import Recipe
 from ..models.training import predict, step_count, train, train_heads
 from .anatomy import Anatomy
 from .operators import Mutant, NotApplicableError
+from .seeding import seeded
 from .subject import Subject
 
 Weights = Mapping[str, torch.Tensor]
@@ -161,21 +160,6 @@ def rehearse(subject: Subject, mutant: Mutant) -> float:
     if _in_effect(recipe, size) == _in_effect(subject.recipe, size):
         raise NotApplicableError("the recipe does that already")
     return recipe.epochs / subject.recipe.epochs
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed every global generator that users' code may draw from, and put them back afterwards."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
 
 
 def examples_of(subject: Subject, mutant: Mutant | None, seed: int) -> Examples:

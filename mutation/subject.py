@@ -15,6 +15,7 @@ from ..models.preprocessing import PLAIN, Preprocessing
 from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
 from .operators.registry import OPERATORS, Operator
+from .seeding import seeded
 
 TrainFunction = Callable[[nn.Module, torch.Tensor, torch.Tensor, int], Any]
 
@@ -59,7 +60,8 @@ class Subject:
 
     @cached_property
     def is_estimator(self) -> bool:
-        return hasattr(call_factory(self.network, "the network factory"), "get_params")
+        with seeded(0):
+            return hasattr(call_factory(self.network, "the network factory"), "get_params")
 
     def examples_of(self, inputs: InputSet) -> Examples:
         """A network takes a table as one array."""

@@ -146,3 +146,9 @@ def test_a_text_model_with_built_in_relations_a_function_and_pairs(tmp_path):
     assert set(failed) == {"relation case", "relation listed"}
     assert all("50.0% of the texts" in check.message for check in failed.values())
     assert [row["after"] for row in failed["relation listed"].rows] == ["fine film"]
+
+
+def test_a_search_that_finds_nothing_fails(edited, tmp_path):
+    edited("retrieval")
+    (tmp_path / "retrieval/serve.py").write_text("def search(questions, _): return [['x']] * len(questions)")
+    assert "No relevant document is ever found" in failures(edited("retrieval"))["outputs"].message

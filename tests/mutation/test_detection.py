@@ -40,3 +40,10 @@ def test_the_bound_is_students_for_one_more_value(higher_is_better):
     reach = stats.t.ppf(0.95, 6) * reference.std(1, ddof=1) * np.sqrt(8 / 7)
     found = reference.mean(1)[:, None] + sign * np.outer(reach, [-2, 0.999, 1.001])
     assert beyond_prediction_bound(reference, found, higher_is_better).tolist() == [[False, False, True]] * 3
+
+
+def test_too_few_originals_give_no_value():
+    rows = [np.arange(40)]
+    assert np.isnan(SCORES["detection"](table([1], any=[9]), rows)).all()
+    assert SCORES["detection"](table([1, 1], any=[9]), rows).tolist() == [1]
+    assert np.isnan(SCORES["detection"].control(table([1, 1], any=[9]), rows)).all()
