@@ -32,7 +32,7 @@ def lead(truth: Truth, rows: np.ndarray) -> float:
 
 def false_alarms(truth: Truth, rows: np.ndarray) -> float:
     old, *others = truth.originals[:, rows]
-    return np.mean([compare(truth.labels[rows], old, new).verdict == "worse" for new in others[::3]])
+    return np.mean([compare(truth.labels[rows], old, new).verdict == "worse" for new in others])
 
 
 print(

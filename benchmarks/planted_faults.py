@@ -22,7 +22,7 @@ ROOT, PER_AREA, MOST_SECONDS = Path(__file__).resolve().parents[1], 25, 200
 AREAS = {  # the source files, and their tests
     "statistics": (
         "mutation/statistics.py studies/correlation.py",
-        "mutation/test_statistics.py mutation/test_detection.py studies/test_correlation.py mutation/test_scores.py",
+        "mutation/test_statistics.py mutation/test_detection.py studies/test_correlation.py",
     ),
     "kill rules": (
         "mutation/kill_rules.py mutation/scores.py",

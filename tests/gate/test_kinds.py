@@ -119,6 +119,7 @@ def test_the_files_that_a_function_reads_are_in_the_hash(edited, tmp_path):
         (tmp_path / "retrieval/stop.txt").write_text(words)
         hashes.add(edited("retrieval").artifact["sha256"])
     assert len(hashes) == 2
+    assert "These files are new or differ: serve.py, stop.txt." in edited("retrieval").changes
 
 
 def test_a_text_model_with_built_in_relations_a_function_and_pairs(tmp_path):
