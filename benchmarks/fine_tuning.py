@@ -31,6 +31,7 @@ HEAD = StudySettings(
     mutants=FINE_TUNING_MUTANTS,
     originals=30,
     corner_cases=0,
+    corruptions=(),
 )
 
 

@@ -12,7 +12,7 @@ from .outcome import Outcome
 if TYPE_CHECKING:
     from ..studies import Study
 
-RECORDED = "mnist, gtsrb, cifar10, flowers, banking77, adult, paper-mnist, paper-gtsrb, paper-cifar10"
+RECORDED = "digits, mnist, gtsrb, cifar10, flowers, banking77, adult, paper-mnist"
 
 
 def run(
@@ -20,7 +20,7 @@ def run(
         str,
         Argument(
             metavar="PRESET|FILE.toml",
-            help=f"Your own file, or one of {RECORDED}, digits, svhn and paper-svhn.",
+            help=f"Your own file, or one of {RECORDED}, svhn, paper-gtsrb, paper-cifar10, paper-svhn.",
         ),
     ],
     out: options.Out = None,

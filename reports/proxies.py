@@ -56,7 +56,7 @@ def choice_table(choices: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
             "kind of model": "{kind} ({recording})".format(**row),
             "use": VERDICTS.get(row["verdict"], "none is confirmed").format(**row),
             "best proxy": "{proxy} {spearman:.2f}".format(**row),
-            "seconds": f"{row['seconds']:.2f}",
+            "seconds": f"{row['seconds']:.2g}",
             "best free baseline": "{baseline} {baseline_spearman:.2f}".format(**row),
             "reliability": number(row["reliability"], ".2f"),
         }

@@ -86,7 +86,7 @@ def _model(spec: str, layers: str | list[str] | None, path: Path, given: dict[st
     if stored_as == "hub":
         trained = [name for name in ([layers] if isinstance(layers, str) else layers or []) if name != "head"]
         network: Any = FineTuning(str(beside.resolve()) if beside.exists() else spec, tuple(trained))
-        defaults: dict[str, Any] = {"mutants": FINE_TUNING_MUTANTS, "corner_cases": 0}
+        defaults: dict[str, Any] = {"mutants": FINE_TUNING_MUTANTS, "corner_cases": 0, "corruptions": ()}
     elif layers is not None:
         raise InputError(f"{path}: layers is for a pretrained model. In your own code, set requires_grad.")
     elif hasattr(call_factory(network := load_callable(spec), spec), "get_params"):

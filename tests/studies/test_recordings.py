@@ -50,7 +50,7 @@ def test_a_renewed_recording_keeps_its_tables(name):
     assert study.original().state_dict().keys() == study.original_weights.keys()
 
 
-@pytest.mark.parametrize("name", ["paper-mnist", "paper-gtsrb", "paper-cifar10"])
+@pytest.mark.parametrize("name", ["paper-mnist"])
 def test_a_recording_of_the_paper_has_enough_points(name):
     rows = load_study(name).correlations.query("scope == 'pooled'").set_index("proxy")
     assert rows["n"][["lscd", "lscd_relative", "dsc", "lsc", "mdsc", "nc", "kmnc", "nbc"]].min() >= 120
