@@ -76,7 +76,8 @@ def _id_column(*sets: TracedSet) -> str | None:
 
 
 def _by_key(reference: TracedSet, other: TracedSet, key: str, *columns: Any) -> np.ndarray:
-    ours, theirs = (pd.Index(column) for column in columns)
+    indices: list[Any] = [pd.Index(column) for column in columns]
+    ours, theirs = indices
     if ours.dtype != theirs.dtype and "O" in (ours.dtype.kind, theirs.dtype.kind):
         # A spreadsheet turns 007 into 7, and a Parquet file may keep it as text.
         numbers = [pd.Index(pd.to_numeric(each, errors="coerce")) for each in (ours, theirs)]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .heads import Heads
 
 TOSS_UP, MOST_TOSS_UPS = 0.25, 0.25  # a lead, and a share of the picks
+RARE = 0.03  # where more of the pool are toss-ups, no retraining knows better, and they only add noise
 
 
 def best_additions(
@@ -32,7 +33,7 @@ def best_additions(
     rows = np.intersect1d(allowed, first_copies(pool))
     leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
     tossed = rows[np.argsort(leads[rows], kind="stable")][: int(MOST_TOSS_UPS * count)]
-    tossed = tossed[leads[tossed] < TOSS_UP]
+    tossed = tossed[(leads[tossed] < TOSS_UP) & (np.mean(leads < TOSS_UP) < RARE)]
     rows = np.setdiff1d(rows[promise[rows] > 0], tossed)
     rows = rows[np.argsort(-promise[rows], kind="stable")]
     turns = pd.Series(rows).groupby(pool.predictions[rows]).cumcount().to_numpy()

@@ -55,9 +55,15 @@ def test_picks_ignore_labels_and_classes_take_turns(forecast):
     picks = [best_additions(TRAIN, each, np.arange(9, 200), 8, forecast._learnt) for each in (pool, blank)]
     assert picks[0].tolist() == picks[1].tolist()
     assert picks[0].min() >= 9
-    tossed = np.diff(np.sort(pool.logits[picks[0]])[:, -2:])[:, 0] < 0.2
-    assert np.flatnonzero(tossed).tolist() == [3, 7]
-    assert np.bincount(pool.predictions[picks[0][~tossed]]).max() == 2
+    assert np.bincount(pool.predictions[picks[0]]).max() == 2
+
+
+@pytest.mark.parametrize(("toss_ups", "places"), [(4, [3, 7]), (40, [])])
+def test_rare_toss_ups_balance_the_picks(toss_ups, places):
+    leads = np.r_[np.linspace(0.01, 0.1, toss_ups), np.linspace(1, 9, 200)]
+    pool = Trace(np.outer(leads, [1, 0, 0, 0]), np.zeros(len(leads)))
+    picks = best_additions(TRAIN, pool, np.arange(len(leads)), 8, None)
+    assert np.flatnonzero(picks < toss_ups).tolist() == places
 
 
 def test_an_input_on_the_boundary_promises_less_than_one_near_it():
