@@ -25,6 +25,7 @@ def additions(
     forecast: Fitted,
     before: Score,
     names: list[str],
+    from_scratch: bool,
 ) -> pd.DataFrame:
     """Copies of training or test inputs are never offered. `forecast` is `forecast_classes`."""
     if not pool.trace.has_scores:
@@ -32,7 +33,8 @@ def additions(
     offered, *known = comparable_fingerprints([pool, test, train])
     new = np.flatnonzero(~np.isin(offered, np.concatenate(known)))
     has_heads = before.value is not None and forecast.score(pool.trace).reason is None
-    rows = best_additions(train.trace, pool.trace, new, count, forecast._learnt if has_heads else None)
+    heads = forecast._learnt if has_heads else None
+    rows = best_additions(train.trace, pool.trace, new, count, heads, from_scratch)
     gains = np.full(len(rows), np.nan)
     if has_heads and len(rows):
         gains = class_gains(forecast, test.trace, pool.trace.take(rows), pool.labelled)

@@ -10,6 +10,7 @@ from ..data import InputError
 from ..data.class_lists import class_list
 from ..proxies import fit_proxies
 from ..proxies.registry import ProxyLike, chosen_proxies
+from ..studies.recordings import FROM_SCRATCH
 from .additions import CAUTION
 from .reseeds import reseed_answers
 from .results import Assessment
@@ -139,7 +140,11 @@ def assess(
     fragility, notes = subject.fragility(training, tests, tried) if subject and corruptions else ([], [])
     learnt_from = training.trace if training else tests[0].trace.take(slice(0))
     fitted = fit_proxies(chosen, learnt_from, _device(device, train), subsample=subsample)
-    scorer = SetScorer(training, tests, fitted, fragility, groups, embedding, candidates, add, device)
+    kind = subject and subject.kind(tests[0].noun)
+    from_scratch = kind in (None, FROM_SCRATCH)
+    scorer = SetScorer(
+        training, tests, fitted, fragility, groups, embedding, candidates, add, device, from_scratch
+    )
     scored = [
         scorer(
             each,
@@ -172,7 +177,7 @@ def assess(
         list(dict.fromkeys(notes)),
         scorer.training_details(),
         [each for _, each in scored],
-        subject and subject.kind(tests[0].noun),
+        kind,
     )
 
 

@@ -35,10 +35,11 @@ class SetScorer:
         pool: TracedSet | None,
         add: int,
         device: str | None,
+        from_scratch: bool,
     ) -> None:
         self._train, self._fitted, self._fragility = train, fitted, fragility
         self._groups, self._embedding, self._pool, self._add = groups, embedding, pool, add
-        self._device = device
+        self._device, self._from_scratch = device, from_scratch
         self._first = train or tests[0]
         self._sizes = {len(each.trace) for each in tests}
         self._map = details.LatentMap(self._first.trace)
@@ -69,7 +70,9 @@ class SetScorer:
         galleries, picks = details.galleries(test, inputs, self._fitted, found), pd.DataFrame()
         if train and self._pool:
             forecast = self._fitted[HEADLINE], scores[HEADLINE]
-            picks = additions(train, test, self._pool, self._add, *forecast, self.class_names)
+            picks = additions(
+                train, test, self._pool, self._add, *forecast, self.class_names, self._from_scratch
+            )
             galleries["The first inputs to add"] = details.gallery(self._pool, picks)
         assessed = SetAssessment(
             **summary(test),

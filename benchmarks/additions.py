@@ -15,6 +15,7 @@ from adequacy import compare
 from adequacy.mutation.statistics import beyond_prediction_bound
 from adequacy.proxies import proxy
 from adequacy.proxies.additions import best_additions
+from adequacy.studies.recordings import FROM_SCRATCH, records
 
 START, PICKED, RANDOM, TRIALS = 200, 100, (100, 500, 1000), 40
 
@@ -40,11 +41,12 @@ print(
 )
 for subject in sys.argv[1:]:
     truth, (train, test), rng, found = read_truth(subject), read_traces(subject), np.random.default_rng(0), []
+    kind = records().get(subject, {}).get("kind", FROM_SCRATCH)
     fitted = proxy("forecast_classes").fit(train)
     heads = None if fitted.score(test).value is None else fitted._learnt
     for _ in range(TRIALS):
         start, pool = np.split(whole := rng.permutation(len(test)), [START])
-        picked = np.r_[start, best_additions(train, test, pool, PICKED, heads)]
+        picked = np.r_[start, best_additions(train, test, pool, PICKED, heads, kind == FROM_SCRATCH)]
         random = [detection(truth, np.r_[start, pool[:n]]) if n <= len(pool) else np.nan for n in RANDOM]
         bias = lead(truth, picked) - lead(truth, whole)
         found.append([detection(truth, picked), *random, bias, false_alarms(truth, picked)])

@@ -26,13 +26,16 @@ RARE = 0.03  # where more of the pool are toss-ups, no retraining knows better, 
 
 
 def best_additions(
-    train: Trace, pool: Trace, allowed: np.ndarray, count: int, heads: Heads | None
+    train: Trace, pool: Trace, allowed: np.ndarray, count: int, heads: Heads | None, from_scratch: bool = True
 ) -> np.ndarray:
-    """Return the most promising of the `allowed` rows. The predicted classes take turns."""
+    """Return the most promising of the `allowed` rows. The predicted classes take turns.
+
+    Retrainings of a pretrained model or an estimator are so alike that they need no toss-ups.
+    """
     promise = promises(train, pool, heads)
     rows = np.intersect1d(allowed, first_copies(pool))
     leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
-    tossed = rows[np.argsort(leads[rows], kind="stable")][: int(MOST_TOSS_UPS * count)]
+    tossed = rows[np.argsort(leads[rows], kind="stable")][: int(MOST_TOSS_UPS * count) * from_scratch]
     tossed = tossed[(leads[tossed] < TOSS_UP) & (np.mean(leads < TOSS_UP) < RARE)]
     rows = np.setdiff1d(rows[promise[rows] > 0], tossed)
     rows = rows[np.argsort(-promise[rows], kind="stable")]
