@@ -47,6 +47,12 @@ def private_cache(tmp_path_factory):
     os.environ.pop("ADEQUACY_DATA", None)
 
 
+@pytest.fixture(autouse=True)
+def own_import_path(monkeypatch):
+    """Loading a user's file puts its folder on the path, where a later test would find it."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not (SHARED / "reference").is_dir():
