@@ -12,7 +12,7 @@ from ..models import Preprocessing, load_model
 from ..models.loading import load_callable
 from ..models.onnx_network import OnnxNetwork
 from ..models.preprocessing import UNCHANGED
-from ..mutation.instances import seeded
+from ..mutation.seeding import seeded
 from .inputs import require_inputs
 from .pipeline import Pipeline
 from .retrieval import Search, read_documents

@@ -17,7 +17,8 @@ from ..models import Preprocessing
 from ..models.forward import forward, per_class
 from ..models.onnx_network import OnnxNetwork
 from ..models.training import NO_CLASS
-from ..mutation.instances import CPU, seeded
+from ..mutation.instances import CPU
+from ..mutation.seeding import seeded
 
 SUM_TOLERANCE = 0.1  # a quantised softmax does not quite add up to 1
 

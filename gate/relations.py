@@ -15,7 +15,7 @@ from ..data.hashing import file_hash
 from ..data.readers.input_tables import Wanted, read_inputs
 from ..data.readers.tables import FrameTable
 from ..models.loading import load_callable
-from ..mutation.instances import seeded
+from ..mutation.seeding import seeded
 from ..studies.settings_file import code_beside, path_beside
 from .artifact import code_identity
 from .changes import BUILT_IN, corrupted

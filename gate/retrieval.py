@@ -12,7 +12,7 @@ from ..data.errors import describe
 from ..data.readers.columns import column_for
 from ..data.readers.table_formats import open_table
 from ..data.readers.tables import Table
-from ..mutation.instances import seeded
+from ..mutation.seeding import seeded
 from .pipeline import Answers, Pipeline, even_batches, run_seed
 
 FOUND = ("missed", "relevant document found")  # the two classes

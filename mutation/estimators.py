@@ -7,8 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from ..data.examples import Examples
 from ..data.input_set import InputSet
-from .instances import examples_of, seeded
+from .instances import examples_of
 from .operators import Mutant
+from .seeding import seeded
 from .subject import Subject
 
 

@@ -32,9 +32,9 @@ def best_additions(
 
     Retrainings of a pretrained model or an estimator are so alike that they need no toss-ups.
     """
-    promise = promises(train, pool, heads)
-    rows = np.intersect1d(allowed, first_copies(pool))
     leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
+    promise = promises(leads, pool, heads)
+    rows = np.intersect1d(allowed, first_copies(pool))
     tossed = rows[np.argsort(leads[rows], kind="stable")][: int(MOST_TOSS_UPS * count) * from_scratch]
     tossed = tossed[(leads[tossed] < TOSS_UP) & (np.mean(leads < TOSS_UP) < RARE)]
     rows = np.setdiff1d(rows[promise[rows] > 0], tossed)
@@ -45,9 +45,8 @@ def best_additions(
     return np.insert(rows, np.arange(1, len(tossed) + 1) * len(rows) // max(1, len(tossed)), tossed)
 
 
-def promises(train: Trace, pool: Trace, heads: Heads | None) -> np.ndarray:
+def promises(leads: np.ndarray, pool: Trace, heads: Heads | None) -> np.ndarray:
     """Each input's signal over its noise, judged by the model's margin and by the heads, if any."""
-    leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
     harmless = expit(-leads / BLUR)
     faulty = expit((LOSS * SEVERITIES - leads[:, None]) / (BLUR + BLUR_BY_FAULT * SEVERITIES)).mean(axis=1)
     if heads is not None:

@@ -1,6 +1,7 @@
 """Where a proxy stands, and which one to use, in the terminal."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ SPEARMAN = (
 
 def show_benchmark(found: "Benchmark") -> None:
     rows = found.to_dict()["table"]
-    recordings = {row["recording"]: [r for r in rows if r["recording"] == row["recording"]] for row in rows}
+    recordings = {name: list(ranked) for name, ranked in groupby(rows, lambda row: row["recording"])}
     for name, ranked in recordings.items():
         for own in (row for row in ranked if row["role"] == "yours"):
             say(_standing(name, own, ranked), "bold")

@@ -9,7 +9,7 @@ from ...data.probabilities import as_logits
 from ...models import Tracer
 from ...models.onnx_classifier import OnnxClassifier
 from ...models.onnx_network import OnnxNetwork
-from ...mutation.instances import seeded
+from ...mutation.seeding import seeded
 from ...proxies import fit_proxies
 from ..pipeline import Pipeline
 from ..results import ROUNDING, Check

@@ -12,8 +12,9 @@ from ...data import Examples, InputError, InputSet
 from ...data.errors import NotApplicableError, describe
 from ...models import Recipe
 from ...models.training import train
-from ...mutation.instances import CPU, seeded
+from ...mutation.instances import CPU
 from ...mutation.operators.data import change_labels
+from ...mutation.seeding import seeded
 from ..mistakes import USUAL, mutated_pipeline, own_copy
 from ..pipeline import Pipeline
 from ..properties import stated

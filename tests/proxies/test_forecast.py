@@ -7,6 +7,7 @@ import torch
 from adequacy.data import Trace
 from adequacy.proxies import fit_proxies, proxy
 from adequacy.proxies.additions import best_additions, promises
+from adequacy.proxies.detection import margin_unit
 from adequacy.proxies.forecast import class_gains
 
 
@@ -67,7 +68,8 @@ def test_rare_toss_ups_balance_the_picks(toss_ups, places):
 
 
 def test_an_input_on_the_boundary_promises_less_than_one_near_it():
-    on, near, far = promises(TRAIN, Trace(np.outer([0.01, 2, 20], [1, 0, 0, 0]), [0] * 3), None)
+    pool = Trace(np.outer([0.01, 2, 20], [1, 0, 0, 0]), [0] * 3)
+    on, near, far = promises(pool.logits[:, 0] / margin_unit(TRAIN), pool, None)
     assert near > 10 * max(on, far)
 
 
