@@ -8,12 +8,15 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from mkdocs.plugins import event_priority
+
 from adequacy.mutation.operators import OPERATORS
 
 ROOT = Path(__file__).parents[1]
 
 
-def on_pre_build(config: Any) -> None:
+@event_priority(100)  # mkdocstrings ignores a search path that does not exist when it is configured.
+def on_config(config: Any) -> None:
     """mkdocstrings finds a package by its folder's name, and this one is the checkout itself."""
     shutil.rmtree(target := ROOT / "build/source", ignore_errors=True)
     for package in tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]:
