@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data import Trace
 from ..data.checks import Finding, Namer, near_chance, some_of
-from ..proxies.intervals import share_interval
+from ..proxies.intervals import groups_of, hits_interval
 from ..proxies.parts import rows_by_class
 
 ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
@@ -79,8 +79,13 @@ def _usual_span(trace: Trace) -> float:
     return float(np.median(np.ptp(logits, axis=1)))
 
 
-def thin_warnings(test: Trace, class_name: Namer, noun: str) -> list[Finding]:
-    sizes, right = np.bincount(test.labels), np.bincount(test.labels, test.predictions == test.labels)
+def accuracy_interval(test: Trace, label: int, groups: np.ndarray | None) -> tuple[float, float]:
+    rows = np.flatnonzero(test.labels == label)
+    return hits_interval(test.predictions[rows] == label, groups_of(rows, groups))
+
+
+def thin_warnings(test: Trace, groups: np.ndarray | None, class_name: Namer, noun: str) -> list[Finding]:
+    sizes = np.bincount(test.labels)
     thin = [label for label in np.argsort(sizes, kind="stable") if 0 < sizes[label] < ENOUGH_PER_CLASS]
     if not thin:
         return []
@@ -88,7 +93,7 @@ def thin_warnings(test: Trace, class_name: Namer, noun: str) -> list[Finding]:
         "{} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
             class_name(label),
             sizes[label],
-            *share_interval(int(right[label]), int(sizes[label])),
+            *accuracy_interval(test, int(label), groups),
             ENOUGH_PER_CLASS - sizes[label],
         )
         for label in thin

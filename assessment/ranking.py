@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..proxies import Score
-from ..proxies.forecast import Z_95
+from ..proxies.intervals import Z_95
 from .wording import HIGHER_MEANS
 
 

@@ -11,10 +11,10 @@ from ..data.checks import Finding, untested_warnings
 from ..data.json_values import jsonable
 from ..data.traced_sets import TracedSet
 from ..proxies import Fitted, Score
-from ..proxies.intervals import share_interval
 from . import checks, details
 from .additions import additions
 from .fragility import Fragility, against_set
+from .partitions import number_groups
 from .quality import audit
 from .results import SetAssessment, SetDetails
 from .sensitivity import measure_sensitivity
@@ -55,11 +55,11 @@ class SetScorer:
         self, test: TracedSet, reseeds: list[Any], warnings: list[Finding], real_scores: list[Any]
     ) -> tuple[SetAssessment, SetDetails]:
         trace, train = test.trace, self._train
-        groups = None if self._groups is None else test.metadata[self._groups]
+        groups = None if self._groups is None else number_groups(test.metadata[self._groups], len(trace))
         sensitivity = measure_sensitivity(
             trace.labels, trace.answers, reseeds, groups, class_names=self.class_names
         )
-        scores = {name: each.score(trace) for name, each in self._fitted.items()}
+        scores = {name: each.score(trace, groups) for name, each in self._fitted.items()}
         found = audit(test, train, self._groups, self._embedding, self._device)
         inputs = details.describe_inputs(test, self.class_names).assign(
             suspect_label=found.suspects.firm,
@@ -77,13 +77,13 @@ class SetScorer:
         assessed = SetAssessment(
             **summary(test),
             warnings=sorted(
-                [*warnings, *self._warnings(test), *found.warnings],
+                [*warnings, *self._warnings(test, groups), *found.warnings],
                 key=lambda w: w.code in ("untested", "thin"),
             ),
             proxies=scores,
             at_equal_size=self._at_size(trace, min(self._sizes)) if len(self._sizes) > 1 else {},
             mutation_scores=real_scores,
-            classes=self._classes(trace, scores.get(HEADLINE)),
+            classes=self._classes(trace, groups, scores.get(HEADLINE)),
             corruptions=against_set(self._fragility, trace),
             additions=jsonable(picks),
             sensitivity=sensitivity,
@@ -93,17 +93,19 @@ class SetScorer:
         )
         return assessed, SetDetails(test, inputs, galleries, found)
 
-    def _warnings(self, test: TracedSet) -> list[Finding]:
+    def _warnings(self, test: TracedSet, groups: np.ndarray | None) -> list[Finding]:
         train, class_name, noun = self._train, self.class_names.__getitem__, test.noun
         known = np.arange(test.trace.class_count) if train is None else train.trace.labels
         return [
             *(checks.order_warnings(train.trace, class_name) if train else []),
             *checks.preparation_warnings(test.trace, train and train.trace),
             *untested_warnings(test.trace.labels, known, class_name, noun),
-            *checks.thin_warnings(test.trace, class_name, noun),
+            *checks.thin_warnings(test.trace, groups, class_name, noun),
         ]
 
-    def _classes(self, trace: Trace, forecast: Score | None) -> list[dict[str, Any]]:
+    def _classes(
+        self, trace: Trace, groups: np.ndarray | None, forecast: Score | None
+    ) -> list[dict[str, Any]]:
         sizes = np.bincount(trace.labels, minlength=trace.class_count).tolist()
         right = np.bincount(trace.labels[trace.predictions == trace.labels], minlength=len(sizes)).tolist()
         return [
@@ -112,7 +114,7 @@ class SetScorer:
                 "class": self.class_names[label],
                 "size": sizes[label],
                 "accuracy": right[label] / sizes[label] if sizes[label] else None,
-                "interval": share_interval(right[label], sizes[label]) if sizes[label] else None,
+                "interval": checks.accuracy_interval(trace, label, groups) if sizes[label] else None,
                 "needed": max(0, checks.ENOUGH_PER_CLASS - sizes[label]),
                 HEADLINE: forecast and forecast.per_class.get(label),
             }

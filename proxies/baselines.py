@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data import Trace
 from .base import Proxy
-from .intervals import share_interval
+from .intervals import hits_interval
 from .parts import chunks
 from .tables import Hits, Mean, RowBatch, Table
 
@@ -65,5 +65,5 @@ class _Count(Table):
 
 
 class _Share(Mean):
-    def interval(self, value: float) -> tuple[float, float]:
-        return share_interval(int(self._numbers.sum()), len(self._numbers))
+    def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float]:
+        return hits_interval(self._numbers, groups)

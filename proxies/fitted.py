@@ -120,7 +120,10 @@ class Fitted:
         except UndefinedError as error:
             return Scorer(np.zeros(len(pool), bool), None, str(error))
 
-    def score(self, test: Trace) -> Score:
+    def score(self, test: Trace, groups: np.ndarray | None = None) -> Score:
+        """Score one test set. With `groups`, which number each input's group, the interval counts groups."""
+        if groups is not None and np.shape(groups := np.asarray(groups)) != (len(test),):
+            raise InputError(f"There are {len(test):,} inputs, and the groups have the shape {groups.shape}.")
         scorer, settings = self.on(test), self.proxy.settings
         table = scorer._table
         if table is None or scorer._reason is not None:
@@ -133,7 +136,7 @@ class Fitted:
                 notes=notes,
                 settings=settings,
             )
-        return Score(value, None, table.interval(value), table.per_class(), notes, settings)
+        return Score(value, None, table.interval(value, groups), table.per_class(), notes, settings)
 
     def per_input(self, test: Trace) -> np.ndarray:
         """The numbers that the value is a mean of; NaN for inputs that have none, and `score` says why."""

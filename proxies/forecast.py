@@ -11,14 +11,13 @@ from scipy.sparse import csr_array
 from ..data import Trace
 from .base import Proxy
 from .fitted import Fitted
+from .intervals import Z_95, design_effect, groups_of
 from .samples import first_copies
 from .tables import Mean, RowBatch, Table
 from .training import Training
 
 if TYPE_CHECKING:
     from .heads import Heads
-
-Z_95 = 1.96
 
 
 class _Forecast(Proxy):
@@ -91,11 +90,12 @@ class _Kills(Table):
         killed = 1 - self.spared().mean(axis=1)
         return {c: float(killed[c]) for c in self._trained.tolist()}
 
-    def interval(self, value: float) -> tuple[float, float] | None:
+    def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
         """From the jackknife, which errs on the wide side. A bootstrap would lie too low."""
         losses = (self.spared()[self.labels] * np.expm1(-self.log_spared)).mean(axis=1) / len(self._trained)
-        losses = losses[np.unique(self.first_copies)]
-        error = Z_95 * float(losses.std() * np.sqrt(len(losses) - 1))
+        losses = losses[distinct := np.unique(self.first_copies)]
+        effect = design_effect(losses, groups_of(distinct, groups))
+        error = Z_95 * float(losses.std() * np.sqrt((len(losses) - 1) * effect))
         return (max(0.0, value - error), min(1.0, value + error)) if error else None
 
     def spared(self) -> np.ndarray:

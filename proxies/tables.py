@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data import Trace
-from .intervals import bootstrap_interval
+from .intervals import bootstrap_interval, groups_of
 from .parts import chunks
 
 
@@ -48,7 +48,7 @@ class Table(ABC):
     def per_class(self) -> dict[int, float | None]:
         return {}
 
-    def interval(self, value: float) -> tuple[float, float] | None:
+    def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
         return None
 
 
@@ -80,8 +80,9 @@ class Mean(Table):
         means = _group_means(self._labels[self._known], self._numbers[self._known], self._class_count)
         return {c: None if np.isnan(mean) else float(mean) for c, mean in enumerate(means)}
 
-    def interval(self, value: float) -> tuple[float, float] | None:
-        return bootstrap_interval(value, self._numbers[self._known], self._strata[self._known])
+    def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
+        known = self._known
+        return bootstrap_interval(value, self._numbers[known], self._strata[known], groups_of(known, groups))
 
 
 class Hits(Table):

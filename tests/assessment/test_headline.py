@@ -104,6 +104,21 @@ def test_groups_are_counted_and_not_rows():
         assess(test=predictions, groups="speaker")
 
 
+def test_a_group_of_copies_narrows_no_interval():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=300)
+    logits = rng.normal(size=(300, 3)) + np.eye(3)[labels]
+    once = pd.DataFrame(logits).add_prefix("logit_").assign(label=labels, patient=range(300))
+    sets = (once, None), (pd.concat([once] * 9), "patient"), (pd.concat([once] * 9), None)
+    widths = []
+    for rows, groups in sets:
+        assessed = assess(test=rows, groups=groups, proxies=["gini", "error_rate"]).sets[0]
+        intervals = [assessed.proxies[name].interval for name in ("gini", "error_rate")]
+        widths.append(np.ptp([*intervals, *(each["interval"] for each in assessed.classes)], axis=1))
+    assert widths[1] == pytest.approx(widths[0], rel=0.12)
+    assert widths[2] == pytest.approx(widths[0] / 3, rel=0.12)
+
+
 @pytest.mark.parametrize(
     ("limit", "status"), [("smallest_drop=0.2", 0), ("0.005", 1), ("noise=0.0001", 1), ("smallest_drop=2", 2)]
 )
