@@ -60,8 +60,11 @@ def find_suspects(labels: np.ndarray, scores: np.ndarray, unknown: Sequence[int]
     binned = np.bincount(bins, minlength=BINS)
     curve = _fit(np.bincount(bins, wrong[judged], BINS), binned)
     level = binned.max() > len(bins) / 4  # a tree is equally sure of many inputs, which looks like a floor
+    sure = np.flatnonzero(judged)[wrong[judged] & (bins >= BINS // 2)]
+    weak = curve.floor < wrong.mean() / 2  # most of the mistakes are its own
+    blind_spot = weak and scores.shape[1] > 2 and _mostly_one_pair(labels[sure], likely[sure])
     evident = (
-        not level
+        not (level or blind_spot)
         and curve.likelihood_ratio >= LEAST_LIKELIHOOD_RATIO
         and LEAST_FLOOR <= curve.floor <= MOST_FLOOR * (1 - 1 / learnt.sum())
         and curve.floor >= LEAST_FLOOR_SHARE * (curve.floor + curve.mistakes[BINS // 2 :].mean())
@@ -75,6 +78,12 @@ def suspected_by_any(labels: np.ndarray, *scores: np.ndarray) -> np.ndarray:
     """Return whether any model firmly contradicts each label. One that gives only classes never does."""
     found = [find_suspects(labels, each).firm for each in scores if each.ndim == 2]
     return np.any([np.zeros(len(labels), bool), *found], axis=0)
+
+
+def _mostly_one_pair(labels: np.ndarray, likely: np.ndarray) -> bool:
+    """A weak model can be sure and wrong about two classes that it has not learnt to tell apart."""
+    _, counts = np.unique(np.sort([labels, likely], axis=0), axis=1, return_counts=True)
+    return 2 * counts.max(initial=0) >= len(labels)
 
 
 class _Curve(NamedTuple):

@@ -138,6 +138,15 @@ def test_wrong_labels_are_ranked_first_and_their_share_is_estimated():
     assert (found.likely[:150] == true[:150]).mean() > 0.95
 
 
+@pytest.mark.parametrize(("strength", "blamed"), [(2.5, False), (4, True)])
+def test_one_sure_confusion_is_evidence_only_from_a_strong_model(strength, blamed):
+    labels = np.arange(3000) % 5
+    logits = strength * np.eye(5)[labels]
+    logits[::25] = (strength + 1) * np.eye(5)[1]  # a fifth of class 0 is firmly taken for class 1
+    logits += np.random.default_rng(0).normal(size=(3000, 5))
+    assert (find_suspects(labels, logits).share is not None) == blamed
+
+
 @pytest.mark.parametrize("form", [np.asarray, csr_matrix])
 def test_rows_in_plain_arrays(form):
     rows = np.random.default_rng(0).normal(size=(400, 8))
