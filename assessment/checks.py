@@ -7,6 +7,8 @@ from ..data.checks import Finding, Namer, near_chance, some_of
 from ..proxies.intervals import groups_of, hits_interval
 from ..proxies.parts import rows_by_class
 
+ClassIntervals = dict[int, tuple[float, float]]
+
 ENOUGH_PER_CLASS = 35  # with all of them right, Wilson's interval starts at 0.9
 FEWEST_TO_JUDGE = 10  # inputs, of a set or a class
 MOST_SCALE = 2.5  # by which a test set's logits may be larger or smaller than the training set's
@@ -79,12 +81,15 @@ def _usual_span(trace: Trace) -> float:
     return float(np.median(np.ptp(logits, axis=1)))
 
 
-def accuracy_interval(test: Trace, label: int, groups: np.ndarray | None) -> tuple[float, float]:
-    rows = np.flatnonzero(test.labels == label)
-    return hits_interval(test.predictions[rows] == label, groups_of(rows, groups))
+def accuracy_intervals(test: Trace, groups: np.ndarray | None) -> ClassIntervals:
+    """Return the interval of the accuracy of each class that occurs."""
+    return {
+        label: hits_interval(test.predictions[rows] == label, groups_of(rows, groups))
+        for label, rows in rows_by_class(test.labels).items()
+    }
 
 
-def thin_warnings(test: Trace, groups: np.ndarray | None, class_name: Namer, noun: str) -> list[Finding]:
+def thin_warnings(test: Trace, intervals: ClassIntervals, class_name: Namer, noun: str) -> list[Finding]:
     sizes = np.bincount(test.labels)
     thin = [label for label in np.argsort(sizes, kind="stable") if 0 < sizes[label] < ENOUGH_PER_CLASS]
     if not thin:
@@ -93,7 +98,7 @@ def thin_warnings(test: Trace, groups: np.ndarray | None, class_name: Namer, nou
         "{} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
             class_name(label),
             sizes[label],
-            *accuracy_interval(test, int(label), groups),
+            *intervals[int(label)],
             ENOUGH_PER_CLASS - sizes[label],
         )
         for label in thin

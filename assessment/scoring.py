@@ -60,6 +60,7 @@ class SetScorer:
             trace.labels, trace.answers, reseeds, groups, class_names=self.class_names
         )
         scores = {name: each.score(trace, groups) for name, each in self._fitted.items()}
+        intervals = checks.accuracy_intervals(trace, groups)
         found = audit(test, train, self._groups, self._embedding, self._device)
         inputs = details.describe_inputs(test, self.class_names).assign(
             suspect_label=found.suspects.firm,
@@ -77,13 +78,13 @@ class SetScorer:
         assessed = SetAssessment(
             **summary(test),
             warnings=sorted(
-                [*warnings, *self._warnings(test, groups), *found.warnings],
+                [*warnings, *self._warnings(test, intervals), *found.warnings],
                 key=lambda w: w.code in ("untested", "thin"),
             ),
             proxies=scores,
             at_equal_size=self._at_size(trace, min(self._sizes)) if len(self._sizes) > 1 else {},
             mutation_scores=real_scores,
-            classes=self._classes(trace, groups, scores.get(HEADLINE)),
+            classes=self._classes(trace, intervals, scores.get(HEADLINE)),
             corruptions=against_set(self._fragility, trace),
             additions=jsonable(picks),
             sensitivity=sensitivity,
@@ -93,18 +94,18 @@ class SetScorer:
         )
         return assessed, SetDetails(test, inputs, galleries, found)
 
-    def _warnings(self, test: TracedSet, groups: np.ndarray | None) -> list[Finding]:
+    def _warnings(self, test: TracedSet, intervals: checks.ClassIntervals) -> list[Finding]:
         train, class_name, noun = self._train, self.class_names.__getitem__, test.noun
         known = np.arange(test.trace.class_count) if train is None else train.trace.labels
         return [
             *(checks.order_warnings(train.trace, class_name) if train else []),
             *checks.preparation_warnings(test.trace, train and train.trace),
             *untested_warnings(test.trace.labels, known, class_name, noun),
-            *checks.thin_warnings(test.trace, groups, class_name, noun),
+            *checks.thin_warnings(test.trace, intervals, class_name, noun),
         ]
 
     def _classes(
-        self, trace: Trace, groups: np.ndarray | None, forecast: Score | None
+        self, trace: Trace, intervals: checks.ClassIntervals, forecast: Score | None
     ) -> list[dict[str, Any]]:
         sizes = np.bincount(trace.labels, minlength=trace.class_count).tolist()
         right = np.bincount(trace.labels[trace.predictions == trace.labels], minlength=len(sizes)).tolist()
@@ -114,7 +115,7 @@ class SetScorer:
                 "class": self.class_names[label],
                 "size": sizes[label],
                 "accuracy": right[label] / sizes[label] if sizes[label] else None,
-                "interval": checks.accuracy_interval(trace, label, groups) if sizes[label] else None,
+                "interval": intervals.get(label),
                 "needed": max(0, checks.ENOUGH_PER_CLASS - sizes[label]),
                 HEADLINE: forecast and forecast.per_class.get(label),
             }
