@@ -3,17 +3,19 @@ import os
 import socket
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from distributed import Client
 from small_subject import JOBS, PLAN, assert_same_table, finished, subject, wait_until
 
 from adequacy.data import InputError
 from adequacy.execution import cluster
-from adequacy.studies import run_mutants
+from adequacy.studies import load_study, run_mutants
 
 
 @pytest.fixture
@@ -57,6 +59,56 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(dask, tmp_path):
 
     with cluster.ClusterWorkers(address) as rest, pytest.raises(OSError, match=r"out of memory.*Restart"):
         list(rest.map(bytearray, [("the task", (2**60,))]))
+
+
+OWN_CODE = """
+import albumentations as A
+from adequacy.mutation import operator
+
+def count(train, test): return 2 * len(test)
+def broken(train, test): raise KeyError("oops")
+
+@operator("data", 0.1)
+def first_rows(examples, share, rng): return examples.take(slice(int(share * len(examples))))
+
+negative = A.InvertImg()
+"""
+OWN_STUDY = """
+train = "digits:train"
+test = "digits:test"
+model = "adequacy.models:tiny_convnet"
+recipe = { epochs = 3, learning_rate = 0.01, batch_size = 64 }
+proxies = ["mine.py:count", "mine.py:broken", "size"]
+mutants = ["mine.py:first_rows", "change_labels=0.5", "delete_data=0.6"]
+corruptions = ["mine.py:negative"]
+instances = 2
+originals = 3
+sets = 20
+resamples = 10
+corner_cases = 5
+"""
+
+
+@pytest.mark.filterwarnings("ignore:The proxy broken raised")
+def test_ones_own_code_runs_on_a_cluster_and_again_when_it_changes(dask, adequacy, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "mine.toml").write_text(OWN_STUDY)
+
+    def run(code, *where):
+        (project / "mine.py").write_text(code)
+        result = adequacy("study", "run", "project/mine.toml", "--out", "study", "--json", *where)
+        assert result.status == 0, result.err
+        study = load_study("study")
+        assert study.results["paper_points"]["broken"].isna().all()
+        points = pd.concat([study.results["points"], study.results["paper_points"]])
+        return json.loads(result.out)["trainings"]["reused"], set(points["count"] / points["size"]), study
+
+    reused, factors, study = run(OWN_CODE, "--scheduler", dask[0])
+    assert (reused, factors) == (0, {2})
+    assert "first_rows=0.1" in study.table.predictions
+    assert run(OWN_CODE.replace("2 * len", "30 * len"), "--workers", 1)[:2] == (9, {30})
+    with zipfile.ZipFile("study/study.zip") as stored:
+        assert not any(b"mine.py" in stored.read(name) for name in stored.namelist())
 
 
 def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):

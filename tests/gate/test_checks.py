@@ -182,6 +182,17 @@ def test_a_floor_is_on_the_proxys_own_value(project, onnx):
     assert "the floor is" in failures["adequacy lscd"] and "Cannot run" in failures["adequacy nc"]
 
 
+@pytest.mark.filterwarnings("ignore:The proxy broken raised")
+def test_a_floor_on_ones_own_proxy(project):
+    code = "def count(train, test): return len(train) + len(test)\ndef broken(*_): raise KeyError('oops')"
+    (project.folder / "mine.py").write_text(code)
+    floors = {"mine.py:broken": 0, "mine.py:count": 241, "size": 120}
+    failures = project.failures(adequacy=floors, train="test.npz")
+    assert list(failures) == ["adequacy broken", "adequacy count"]
+    assert "broken raised KeyError" in failures["adequacy broken"]
+    assert failures["adequacy count"] == "It is 240, and the floor is 241."
+
+
 def test_certificates_pass_only_on_proof(project):
     def run(radius, **tables):
         certificates = {"radius": radius, "min_share": 1, "inputs": 3}
