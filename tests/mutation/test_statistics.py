@@ -28,6 +28,10 @@ def test_a_case_worked_by_hand(test, p):
     assert (verdict.killed, verdict.p, verdict.d) == (p < 0.05, pytest.approx(p, abs=1e-6), 3)
 
 
+def test_unsigned_counts_do_not_wrap_around():
+    assert not statistical_kill(np.uint8([3, 3]), np.uint8([4, 4])).killed
+
+
 def test_only_worse_is_killed():
     assert not statistical_kill([1, 2, 3], [4, 5, 6]).killed
     assert statistical_kill([1, 2, 3], [4, 5, 6], higher_is_better=False).killed

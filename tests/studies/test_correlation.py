@@ -56,6 +56,21 @@ def test_the_interval_agrees_with_fishers_formula():
     )
 
 
+def test_an_interval_and_a_difference_by_hand():
+    # On Fisher's scale these have a standard deviation of 0.1, with two degrees of freedom.
+    resampled = np.tanh([0.4, 0.5, 0.6, np.nan])
+    assert correlation.interval(np.tanh(0.7), resampled) == pytest.approx(np.tanh([0.26973, 1.13027]), 1e-4)
+    # The differences deviate by 0.2, so t = 2, and on two degrees of freedom p = 1 − t / √(t² + 2).
+    p = correlation.p_of_difference(np.tanh(0.7), np.tanh(0.3), resampled, np.tanh([0.3, 0.2, 0.1, 0]))
+    assert p == pytest.approx(1 - 2 / np.sqrt(6))
+    assert correlation.interval(0.5, np.append(resampled, [np.nan] * 3)) is None
+
+
+@pytest.mark.parametrize("perfect", [-1.0, 1.0])
+def test_a_perfect_correlation_has_an_interval(perfect):
+    assert correlation.interval(perfect, np.full(5, perfect)) == pytest.approx([perfect] * 2)
+
+
 def planted(sets):
     """Inputs differ in how likely a mutant is to get them wrong, and one proxy knows that chance."""
     rng = np.random.default_rng(0)
