@@ -9,7 +9,7 @@ import ast
 import importlib.machinery
 import os
 import random
-import signal
+import resource
 import sys
 from pathlib import Path
 
@@ -72,7 +72,7 @@ def passes(tests: str, file: str = "", tree: ast.Module | None = None) -> bool:
         compile(tree, file, "exec") if tree and Path(self.path) == ROOT / file else usual(self, name)
     )
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    signal.alarm(MOST_SECONDS)
+    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS,) * 2)  # a busy machine must not pass for a hang
     os._exit(pytest.main(["-x", "--tb=no", *(str(ROOT / "tests" / each) for each in tests.split())]))
 
 
