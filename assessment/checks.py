@@ -95,7 +95,7 @@ def thin_warnings(test: Trace, intervals: ClassIntervals, class_name: Namer, nou
     if not thin:
         return []
     details = [
-        "{} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
+        "class {} has {} (accuracy {:.2f} to {:.2f}) and needs {} more".format(
             class_name(label),
             sizes[label],
             *intervals[int(label)],

@@ -125,7 +125,7 @@ def _classes(classes: Sequence[Facts]) -> list[str]:
         span = best if len(seen) == 1 else f"between {best} and {worst}"
         lines += [f"In one class alone, it would catch a loss of {span}."] * (len(classes) > 1)
     if blind := sorted((each for each in classes if each["blind"]), key=lambda each: each["size"]):
-        named = _some([f"{each['name']} ({_counted(each['size'], 'input')})" for each in blind])
+        named = _some([f"class {each['name']} ({_counted(each['size'], 'input')})" for each in blind])
         lines.append(
             f"It is blind in {len(blind):,} of {len(classes):,} classes, which could lose half of their "
             f"accuracy unnoticed: {named}."

@@ -37,7 +37,7 @@ def about_set(
         lines.append(f"It would expose the fewest mutants in the classes {listed}.")
     faulty = [row for row in classes if row["size"] and row["accuracy"] < 1]
     if worst := sorted(faulty, key=lambda row: row["interval"][1])[:WEAKEST]:
-        listed = ", ".join("{class} ({accuracy:.0%} of {size:,})".format(**row) for row in worst)
+        listed = ", ".join("class {class} ({accuracy:.0%} of {size:,})".format(**row) for row in worst)
         lines.append(f"The model is least accurate on {listed}.")
     return list(dict.fromkeys(lines + _corruptions(corruptions)))
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from adequacy.studies import load_study
 from adequacy.studies.analysis import reanalysed
+from adequacy.studies.claims import claims
 from adequacy.studies.packed_weights import packed
 from adequacy.studies.presets import PRESETS
 from adequacy.studies.recordings import RECORDINGS, RECORDS, record
@@ -20,7 +21,10 @@ from adequacy.studies.study_file import save_study
 
 for source in sys.argv[1:]:
     study = load_study(source)
-    if not Path(source).exists():
+    if "claims" in study.results:
+        found = claims(study.name, study.correlations, study.results["costs"], study.manifest)
+        study = replace(study, results=study.results | {"claims": found})
+    elif not Path(source).exists():
         study = reanalysed(study)
     elif study.info["settings"].get("pretrained"):
         pretrained = study.network().backbone.network.state_dict(prefix="backbone.")

@@ -30,20 +30,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(command(study.demo))
-app.command()(command(assess))
-app.command()(command(compare))
-app.command()(command(corner_cases))
-app.command()(command(validate))
-app.command()(command(select))
-app.command()(command(gate))
-app.command()(command(proxies))
-app.command()(command(benchmark))
-studies = typer.Typer(
-    help="Correlation studies: which proxy tracks the mutation score?", no_args_is_help=True
-)
-studies.command()(command(study.run))
-studies.command()(command(study.report))
+for job in (study.demo, assess, compare, corner_cases, validate, select, gate, proxies, benchmark):
+    app.command(short_help=job.__doc__)(command(job))  # the default cuts the sentence off
+studies = typer.Typer(help="Measure which proxy tracks the mutation score.", no_args_is_help=True)
+for job in (study.run, study.report):
+    studies.command(short_help=job.__doc__)(command(job))
 app.add_typer(studies, name="study")
 
 

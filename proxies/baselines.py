@@ -41,7 +41,9 @@ class ErrorRate(Proxy):
 
 
 class Gini(Proxy):
-    """The mean of 1 − Σp², with p the softmax of the logits.
+    """How unsure the model is of its answers, on average.
+
+    The mean of 1 − Σp², with p the softmax of the logits.
 
     Feng et al., "DeepGini", ISSTA 2020.
     """

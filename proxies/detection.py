@@ -30,7 +30,9 @@ class Prior(NamedTuple):
 
 
 class DetectionForecast(Proxy):
-    """The chance that a faulty model's errors exceed what harmless retrainings reach, over five severities.
+    """A forecast of the share of faulty models that the test set tells from harmless retrainings.
+
+    The chance that a faulty model's errors exceed what harmless retrainings reach, over five severities.
 
     It needs only the test set's logits. A training set adds the classes' sizes and the scale of the logits.
     """

@@ -12,7 +12,9 @@ from .training import Training
 
 
 class ClassDispersion(Proxy):
-    """The mean over classes c of the mean ‖z(x) − centroid(c)‖ over the test inputs with true label c.
+    """Latent space class dispersion: how far test inputs lie from the centre of their class.
+
+    The mean over classes c of the mean ‖z(x) − centroid(c)‖ over the test inputs with true label c.
 
     A centroid is the mean latent vector of the class's training inputs that the model gets right.
 
@@ -36,7 +38,10 @@ class ClassDispersion(Proxy):
 
 
 class RelativeDispersion(Proxy):
-    """`lscd` of the test set over that of the training set, so that the size of the logits cancels."""
+    """The test set's class dispersion, as a multiple of the training set's.
+
+    `lscd` of the test set over that of the training set, so that the size of the logits cancels.
+    """
 
     learns_from, reads, has_per_input = ("logits", "latent"), ("latent",), True
 

@@ -15,7 +15,9 @@ _QUICK_CELLS = 2**19
 
 
 class LayerCovariance(Proxy):
-    """The sum over layers of the mean absolute entry of the layer's covariance matrix (divisor n).
+    """Neural coverage: how much the neurons vary, alone and together, over the test set.
+
+    The sum over layers of the mean absolute entry of the layer's covariance matrix (divisor n).
 
     Yuan, Pang and Wang, "Revisiting Neuron Coverage for DNN Testing", ICSE 2023.
     """
@@ -37,7 +39,9 @@ class LayerCovariance(Proxy):
 
 
 class GeometricDiversity(Proxy):
-    """log det(I + ZᵀZ), where the rows of Z are the latent vectors scaled to unit length.
+    """Geometric diversity: how many directions of the latent space the test inputs span.
+
+    log det(I + ZᵀZ), where the rows of Z are the latent vectors scaled to unit length.
 
     After Aghababaeyan et al., "Black-Box Testing of Deep Neural Networks through Test Case Diversity",
     TSE 2023. The identity keeps the value finite for sets with more inputs than dimensions.

@@ -31,7 +31,10 @@ class _Forecast(Proxy):
 
 
 class DisagreementForecast(_Forecast):
-    """The mean over inputs and heads of the chance that the head predicts differently from the model."""
+    """A forecast of how often mutants predict differently from the model.
+
+    The mean over inputs and heads of the chance that the head predicts differently from the model.
+    """
 
     has_per_input, is_surprise, forecasts = True, True, "disagreement"
 
@@ -40,7 +43,9 @@ class DisagreementForecast(_Forecast):
 
 
 class ClassesForecast(_Forecast):
-    """The mean over heads h and training classes c of 1 − Π(1 − q(h, x)).
+    """A forecast of the share of classes in which the test set exposes a mutant.
+
+    The mean over heads h and training classes c of 1 − Π(1 − q(h, x)).
 
     x runs over the test inputs of c that the model gets right, and q is the chance that h gets x wrong.
     """
@@ -52,7 +57,10 @@ class ClassesForecast(_Forecast):
 
 
 class Confidence(Proxy):
-    """The formula of `forecast_classes` with no heads: q is 1 − the model's confidence."""
+    """The share of classes with a right answer that could easily flip, by the model's own confidence.
+
+    The formula of `forecast_classes` with no heads: q is 1 − the model's confidence.
+    """
 
     reads = ("logits",)
     is_baseline, forecasts = True, "classes"

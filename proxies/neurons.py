@@ -27,7 +27,9 @@ class _RangeCoverage(_Coverage):
 
 @dataclass(frozen=True)
 class NeuronCoverage(_Coverage):
-    """The share of neurons that some input drives above `threshold`.
+    """Neuron coverage: the share of neurons that some test input activates.
+
+    The share of neurons that some input drives above `threshold`.
 
     With `scale`, each layer is first scaled to [0, 1] per input; a layer of equal values becomes 0.
 
@@ -58,7 +60,9 @@ class NeuronCoverage(_Coverage):
 
 @dataclass(frozen=True)
 class SectionCoverage(_RangeCoverage):
-    """The share of sections hit, when each neuron's training range is cut into `k` equal sections [from, to).
+    """How much of each neuron's range on the training set the test set covers.
+
+    The share of sections hit, when each neuron's training range is cut into `k` equal sections [from, to).
 
     Ma et al., "DeepGauge", ASE 2018.
     """
@@ -95,7 +99,9 @@ class SectionCoverage(_RangeCoverage):
 
 
 class BoundaryCoverage(_RangeCoverage):
-    """The share of corners strictly exceeded: each neuron's training minimum and its training maximum.
+    """How many of the neurons' training minima and maxima the test set goes beyond.
+
+    The share of corners strictly exceeded: each neuron's training minimum and its training maximum.
 
     Ma et al., "DeepGauge", ASE 2018.
     """
@@ -107,7 +113,9 @@ class BoundaryCoverage(_RangeCoverage):
 
 
 class StrongActivationCoverage(_RangeCoverage):
-    """The share of neurons that some input drives strictly above their training maximum.
+    """How many of the neurons' training maxima the test set goes beyond.
+
+    The share of neurons that some input drives strictly above their training maximum.
 
     Ma et al., "DeepGauge", ASE 2018.
     """
@@ -118,7 +126,9 @@ class StrongActivationCoverage(_RangeCoverage):
 
 @dataclass(frozen=True)
 class TopNeuronCoverage(_Coverage):
-    """The share of neurons that are among their layer's `k` largest for some input.
+    """The share of neurons that are among their layer's most active for some test input.
+
+    The share of neurons that are among their layer's `k` largest for some input.
 
     A neuron has to beat the (k + 1)th largest, so a tie at the cut, such as between ReLU zeros, covers none.
 

@@ -112,7 +112,9 @@ class _SurpriseCoverage(_Surprise):
 
 
 class MeanDistanceSurprise(_Pairwise, _MeanSurprise):
-    """The mean of ‖z − a‖ / ‖a − b‖.
+    """Distance-based surprise: how far test inputs lie from the nearest training input of their class.
+
+    The mean of ‖z − a‖ / ‖a − b‖.
 
     a is the training vector nearest to z among those predicted as the same class, and b the one nearest to a
     among all others. Of several equally near a, the one that gives the least surprise counts.
@@ -125,7 +127,9 @@ class MeanDistanceSurprise(_Pairwise, _MeanSurprise):
 
 
 class MeanLikelihoodSurprise(_Pairwise, _MeanSurprise):
-    """The mean of −log f(z), f a Gaussian kernel density over the training vectors of the predicted class.
+    """Likelihood-based surprise: how rare the test inputs are among their class's training inputs.
+
+    The mean of −log f(z), f a Gaussian kernel density over the training vectors of the predicted class.
 
     The kernel's covariance is the class's sample covariance times n^(−2 / (d + 4)), which is Scott's rule.
 
@@ -137,7 +141,9 @@ class MeanLikelihoodSurprise(_Pairwise, _MeanSurprise):
 
 
 class MeanMahalanobisSurprise(_MeanSurprise):
-    """The mean of √((z − μ)ᵀ Σ⁻¹ (z − μ)), with the mean and covariance (divisor n) of the predicted class.
+    """Mahalanobis surprise: how many standard deviations test inputs lie from their class's mean.
+
+    The mean of √((z − μ)ᵀ Σ⁻¹ (z − μ)), with the mean and covariance (divisor n) of the predicted class.
 
     Kim, Ju, Feldt and Yoo, "Reducing DNN Labelling Cost Using Surprise Adequacy", ESEC/FSE 2020.
     """
@@ -147,7 +153,10 @@ class MeanMahalanobisSurprise(_MeanSurprise):
 
 @dataclass(frozen=True)
 class DistanceSurpriseCoverage(_Pairwise, _SurpriseCoverage):
-    """The share of buckets of `dsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019."""
+    """How much of the range of distance-based surprise the test set covers.
+
+    The share of buckets of `dsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019.
+    """
 
     measure = DistanceSurprise
     bias = _COVERAGE_BIAS
@@ -155,14 +164,20 @@ class DistanceSurpriseCoverage(_Pairwise, _SurpriseCoverage):
 
 @dataclass(frozen=True)
 class LikelihoodSurpriseCoverage(_Pairwise, _SurpriseCoverage):
-    """The share of buckets of `lsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019."""
+    """How much of the range of likelihood-based surprise the test set covers.
+
+    The share of buckets of `lsa`'s surprise that are hit. Kim, Feldt and Yoo, ICSE 2019.
+    """
 
     measure = LikelihoodSurprise
     bias = _COVERAGE_BIAS
 
 
 class MahalanobisSurpriseCoverage(_SurpriseCoverage):
-    """The share of buckets of `mdsa`'s surprise that are hit. After Kim, Feldt and Yoo, ICSE 2019."""
+    """How much of the range of Mahalanobis surprise the test set covers.
+
+    The share of buckets of `mdsa`'s surprise that are hit. After Kim, Feldt and Yoo, ICSE 2019.
+    """
 
     measure = MahalanobisSurprise
 

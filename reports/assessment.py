@@ -13,6 +13,7 @@ from ..data.csv_files import to_csv
 from ..data.files import write_atomically
 from . import assessment_tables as tables
 from .page import figure_uri, render
+from .proxies import meanings
 from .terminal import say, show_table
 
 CAUTION = (
@@ -93,6 +94,9 @@ def page_values(result: Assessment) -> dict[str, Any]:
         "trained": result.train is not None,
         "sections": [("Which is better", ranked)] * bool(ranked) + sections(result),
         "tables": tables.overview(result),
+        "proxies": meanings(
+            name for name, score in result.sets[0].proxies.items() if score.value is not None
+        ),
         "notes": notes(result),
         "sets": sets,
     }
@@ -114,9 +118,9 @@ def notes(result: Assessment) -> list[str]:
     lines = [
         f"{', '.join(names)}{where and f' on {where}'}: {note}" for (where, note), names in about.items()
     ]
-    editions = [f"{each.name} is {each.edition}." for each in result.sets]
+    editions = [f"The edition of {each.name} is {each.edition}." for each in result.sets]
     if result.train:
-        training = "The training set {name} is {edition}, with {size:,} inputs and accuracy {accuracy:.2%}."
+        training = "The training set {name} ({edition}) has {size:,} inputs and accuracy {accuracy:.2%}."
         editions.append(training.format(**result.train))
     return [*lines, *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]
 

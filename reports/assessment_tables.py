@@ -142,7 +142,7 @@ def _corruptions(each: SetAssessment) -> pd.DataFrame:
 
 
 def _span(values: list[float]) -> str:
-    return f"{min(values):.2f} to {max(values):.2f}" if values else UNDEFINED
+    return f"{min(values):z.2f} to {max(values):z.2f}" if values else UNDEFINED
 
 
 def _style(name: str) -> str:

@@ -57,12 +57,12 @@ def _cells(changes: Sequence[Change], reseeds: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "part": f"class {change.name}" if change.kind == "class" else change.name,
+            "verdict": change.verdict,
             "inputs": f"{change.size:,}",
             "old and reseeds" if reseeds else "old": f"{change.baseline:.1%}",
             "new": f"{change.new:.1%}",
             "points": f"{100 * change.difference:+.1f}",
             "interval": "{:+.1f} to {:+.1f}".format(*(100 * end for end in change.interval)),
-            "verdict": change.verdict,
         }
         for change in changes
     )

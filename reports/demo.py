@@ -26,12 +26,18 @@ def show(demo: Demo, page: Path) -> None:
     if trainings["reused"]:
         say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")
     say(f"\nReport: {page}\n")
-    lines = demo.assessment.sets[0].sensitivity.sentences
-    say(demo.assessment.sets[0].question, "bold")
-    for line in [*lines[:3], *(f"{name}. {each.sentences[0]}" for name, each in demo.decisions.items())]:
+    question, *lines = _answer(demo)
+    say(question, "bold")
+    for line in lines:
         say(f"  {line}")
 
 
 def write(demo: Demo, out: Path) -> Path:
-    values = assessment.page_values(demo.assessment)
-    return study.write(demo.study, out, assessment=values, contact_sheet=contact_sheet(demo.corner_cases))
+    values, sheet = assessment.page_values(demo.assessment), contact_sheet(demo.corner_cases)
+    return study.write(demo.study, out, answer=_answer(demo), assessment=values, contact_sheet=sheet)
+
+
+def _answer(demo: Demo) -> list[str]:
+    clean = demo.assessment.sets[0]
+    decisions = (f"{name}. {each.sentences[0]}" for name, each in demo.decisions.items())
+    return [clean.question, *clean.sensitivity.sentences[:3], *decisions]

@@ -19,8 +19,10 @@ STYLES = {"passed": "green", "failed": "bold red", "not run": "yellow"}
 
 
 def show(result: GateResult, page: Path) -> None:
+    verdict, style = _verdict(result), STYLES["passed" if result.passed else "failed"]
+    say(verdict.splitlines()[0], style)
     for line in _facts(result):
-        say(line)
+        say(line, "dim")
     say()
     for check in result.checks:
         status = _status(check)
@@ -38,7 +40,7 @@ def show(result: GateResult, page: Path) -> None:
     for warning in _warnings(result):
         say(f"Warning: {warning}", "yellow")
     say(f"Report: {page}\n")
-    say(_verdict(result), STYLES["passed" if result.passed else "failed"])
+    say(verdict, style)  # again, since a log of CI opens at its end
 
 
 def write(result: GateResult, out: Path) -> Path:
@@ -134,8 +136,8 @@ def _notes(result: GateResult) -> list[str]:
     mutants = [row for check in result.checks if check.name == "mutants" for row in check.rows]
     unused = [row for row in mutants if row["status"] == "not applicable"]
     return [
-        *(f"Mutant {row['mutant']}: not applicable: {row['detail']}." for row in unused),
-        *(f"{name.capitalize()}: {reason}." for name, reason in result.left_out.items()),
+        *(f"The mutant {row['mutant']} does not apply, as {row['detail']}." for row in unused),
+        *(f"The check [{name}] is {reason}." for name, reason in result.left_out.items()),
     ]
 
 

@@ -1,6 +1,6 @@
 """Where a proxy stands, and which one to use, in the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,14 @@ def show_benchmark(found: "Benchmark") -> None:
     say(f"\n{SPEARMAN}", "dim")
     for name, why in found.unused.items():
         say(f"{name} was not used. {why}", "yellow")
+
+
+def meanings(names: Iterable[str]) -> pd.DataFrame:
+    """What the built-in proxies among `names` measure, from the first lines of their docstrings."""
+    from ..proxies import proxy, proxy_names
+
+    rows = [(name, str(proxy(name).__doc__).splitlines()[0]) for name in names if name in proxy_names()]
+    return pd.DataFrame(rows, columns=["proxy", "what it measures"])
 
 
 def show_choices(choices: Sequence[Mapping[str, Any]]) -> None:

@@ -14,6 +14,7 @@ from ..studies.set_scores import LESS_CONTROL_SCORES
 from ..studies.study import Study
 from . import study_tables as tables
 from .page import figure_bytes, figure_uri, render
+from .proxies import meanings
 from .study_plots import figures
 from .terminal import say, show_table
 from .text import duration
@@ -23,27 +24,25 @@ SPEARMAN_TITLE = "Spearman correlation with each mutation score, over test sets 
 
 
 def show(study: Study, page: Path) -> None:
-    say(f"Study {study.name}", "bold")
     for warning in study.info["warnings"]:
         say(f"Warning: {warning['message']}", "yellow")
     if "claims" in study.results:
-        show_table(
-            "The paper's claims (correlations are Pearson's, with 95% intervals)", tables.claims(study)
-        )
+        say(tables.about_claims(study), "bold")
+        show_table("The claims (correlations are Pearson's, with 95% intervals)", tables.claims(study))
         show_table("Pearson correlation when one choice is made differently", tables.variations(study))
         say("\nThe report lists how this study still differs from the authors'.")
     else:
         _show_recommendations(study)
         scope, name = next(iter(tables.scopes(study).items()))
         show_table(SPEARMAN_TITLE.format(name), tables.correlations(study, scope))
-    say("\n" + " ".join(tables.summary(study)), "dim")
     say(f"\nReport: {page}")
 
 
 def _show_recommendations(study: Study) -> None:
-    say("\nWhich proxy to use", "bold")
+    say(f"Which proxy tracks each mutation score on {study.name}?", "bold")
     for each in tables.recommendations(study):
-        say(f"{each['score']} ({each['basis']}): {each['text']}")
+        say(f"{each['score']} is {each['meaning']}.", "dim")
+        say(f"  {each['text']}")
     for warning in tables.inverse_warnings(study):
         say(warning, "yellow")
 
@@ -82,10 +81,11 @@ def write(study: Study, out: Path, **more: Any) -> Path:
         differences=differences(study.name) if study.info["preset"] else [],
         study=study,
         tables=tables,
+        proxies=meanings(study.correlations["proxy"].unique()),
         base_scores=tables.base_scores(study),
         less_control=list(LESS_CONTROL_SCORES),
         figures={name: figure_uri(figure) for name, figure in drawn.items()},
-        **{"assessment": None, "contact_sheet": None} | more,
+        **{"answer": None, "assessment": None, "contact_sheet": None} | more,
     )
     write_atomically(out / "report.html", page)
     return out / "report.html"

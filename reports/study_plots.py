@@ -53,7 +53,7 @@ def heat_map(study: Study) -> Figure:
         grid.loc["(ceiling)"] = np.array(
             [found.get(score, {}).get("ceiling") for score in grid.columns], float
         )
-        style = {"annot": True, "fmt": ".2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
+        style = {"annot": True, "fmt": "z.2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
         sns.heatmap(grid.rename(columns=score_name), vmin=-1, vmax=1, cmap="RdBu", ax=axis, **style)
         axis.set(title=f"Test sets of {title}", xlabel="", ylabel="", facecolor="#ececec")
         axis.tick_params(length=0)

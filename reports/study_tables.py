@@ -11,12 +11,17 @@ from ..studies.set_scores import BASE_SCORES, LESS_CONTROL, main_scope
 from ..studies.study import Study
 from .text import duration, number, with_interval
 
-SPLITS = (("train", "Training"), ("test", "Test"))
+SPLITS = (("train", "training"), ("test", "test"))
+FATES = {
+    "trivial": "lost so much as to be trivial",
+    "failed": "failed to train",
+    "not applicable": "did not apply",
+}
 SCOPE_NAMES = {"all_kinds": "all kinds and sizes", "fixed_size": "one size", "all_sizes": "all sizes"}
 MEANINGS = {
     "detection": "the share of mutant instances that do worse on the set than harmless retraining explains",
     "disagreement": "how often mutants predict differently from the original",
-    "classes": "the share of (mutant instance, class) pairs in which some input exposes the mutant",
+    "classes": "the share of classes in which some input exposes a mutant instance, on average",
     "statistical": "the share of mutants that are significantly less accurate",
 }
 
@@ -36,26 +41,26 @@ def reliabilities(study: Study, scope: str) -> dict[str, dict[str, Any]]:
 
 def summary(study: Study) -> list[str]:
     info, table = study.info, study.table
-    settings, parts, accuracy = info["settings"], info["pool"]["parts"], info["accuracy"]
-    counts = {
-        status: len(table.with_status(status)) for status in ("scored", "trivial", "failed", "not applicable")
-    }
+    instances, parts, accuracy = info["settings"]["instances"], info["pool"]["parts"], info["accuracy"]
     noun, tried = info.get("input_kind", "image"), info["pool"]["corrupted_candidates"]
     equivalent = sum(mutant.equivalent for mutant in table.mutants)
     corner_cases = sum(size for part, size in parts.items() if part not in ("clean", "corrupted"))
+    others = [(count, fate) for key, fate in FATES.items() if (count := len(table.with_status(key)))]
     return [
         *(
-            f"{name} set: {info[key]['size']:,} {noun}s. Edition: {info[key]['edition']}."
+            f"The {name} set has {info[key]['size']:,} {noun}s: {info[key]['edition']}."
             for key, name in SPLITS
         ),
-        f"Originals: {len(accuracy)}, with accuracy {min(accuracy):.1%} to {max(accuracy):.1%}; "
-        f"each trains in {duration(info['training_seconds'])}.",
-        f"Mutants, {settings['instances']} instances each: {counts['scored']} scored (of which {equivalent} "
-        f"equivalent), {counts['trivial']} trivial, {counts['failed']} failed, "
-        f"{counts['not applicable']} not applicable.",
+        f"The {len(accuracy)} originals have an accuracy of {min(accuracy):.1%} to {max(accuracy):.1%}, "
+        f"and each trains in {duration(info['training_seconds'])}.",
+        f"Each mutant is trained {'once' if instances == 1 else f'{instances} times'}.",
+        f"Of {len(table.mutants)} mutants, {len(table.with_status('scored'))} are scored"
+        + f" ({equivalent} of them no worse on the training set, so equivalent)" * bool(equivalent)
+        + "".join(f", and {count} {fate}" for count, fate in others)
+        + ".",
         *info.get("shortcuts", ()),
-        f"Pool: the test {noun}s"
-        + f", {parts.get('corrupted', 0):,} valid corruptions (of {tried:,} tried)" * bool(tried)
+        f"The pool of inputs holds the test {noun}s"
+        + f", and {parts.get('corrupted', 0):,} valid corruptions of {tried:,} tried" * bool(tried)
         + f", and {corner_cases:,} corner cases" * bool(corner_cases)
         + ".",
         *([_drawn(study.results["points"])] if "points" in study.results else []),
@@ -71,7 +76,7 @@ def _drawn(points: pd.DataFrame) -> str:
         else "An earlier release analysed this study. Run it again to add the detection score."
     )
     return (
-        f"Drawn from it: {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
+        f"From it come {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
         f"{varied.min():,.0f} to {varied.max():,.0f}. {more}"
     )
 
@@ -93,10 +98,10 @@ def recommendations(study: Study, scores: Sequence[str] = BASE_SCORES) -> list[d
 def _basis(study: Study, score: str) -> str:
     scope = main_scope(score)
     found = reliabilities(study, scope).get(score, {})
-    measured = "reliability not measured"
+    measured = "Its reliability was not measured"
     if found.get("reliability") is not None:
-        measured = "reliability {reliability:.2f}, ceiling {ceiling:.2f}".format(**found)
-    return f"test sets of {SCOPE_NAMES[scope]}; {measured}"
+        measured = "Its reliability is {reliability:.2f}, and its ceiling {ceiling:.2f}".format(**found)
+    return f"This score is judged on test sets of {SCOPE_NAMES[scope]}. {measured}."
 
 
 def _judged(study: Study, table: str) -> pd.DataFrame:
@@ -115,7 +120,7 @@ def inverse_warnings(study: Study) -> list[str]:
         for score in BASE_SCORES
     }
     return [
-        f"The {score} score falls as these rise: {', '.join(names)}."
+        f"The {score} score falls as these proxies rise: {', '.join(names)}."
         for score, names in inverse.items()
         if names
     ]
@@ -149,10 +154,20 @@ def paper(study: Study) -> pd.DataFrame | None:
 
 def claims(study: Study) -> pd.DataFrame:
     rows = [
-        (r["claim"], r["source"], r["theirs"], with_interval(r["ours"], r["interval"], ".2f"), r["verdict"])
+        (r["claim"], r["verdict"], with_interval(r["ours"], r["interval"], ".2f"), r["theirs"], r["source"])
         for r in jsonable(study.results["claims"])
     ]
-    return pd.DataFrame(rows, columns=["claim", "source", "their figure", "ours", "verdict"])
+    return pd.DataFrame(rows, columns=["claim", "verdict", "ours", "theirs", "source"])
+
+
+def about_claims(study: Study) -> str:
+    lscd, *_ = rows = jsonable(study.results["claims"])
+    held, failed = (sum(row["verdict"] == each for row in rows) for each in ("holds", "does not hold"))
+    return (
+        f"On {study.name}, LSCD's correlation with the mutation score is "
+        f"{with_interval(lscd['ours'], lscd['interval'], '.2f')}, and the paper has {lscd['theirs']}. "
+        f"{held} of the {held + failed} claims that could be tested hold."
+    )
 
 
 def variations(study: Study) -> pd.DataFrame:

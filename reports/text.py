@@ -14,12 +14,12 @@ def plain(text: object) -> str:
 
 
 def number(value: float | None, style: str = ".4g") -> str:
-    return UNDEFINED if value is None or math.isnan(value) else format(value, style)
+    return UNDEFINED if value is None or math.isnan(value) else format(value, f"z{style}")
 
 
 def with_interval(value: float | None, interval: Sequence[float] | None, style: str = ".4g") -> str:
     shown = number(value, style)
-    return f"{shown} [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else shown
+    return f"{shown} [{number(interval[0], style)}, {number(interval[1], style)}]" if interval else shown
 
 
 def duration(seconds: float) -> str:

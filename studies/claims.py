@@ -45,35 +45,35 @@ def claims(
         add(claim, source, figure, value, value is not None and holds(value), interval)
 
     def figure(proxy: str, mean: float) -> str:
-        return f"{theirs[proxy, 'pooled']:.2f}" if theirs else f"{mean:.2f}, their mean on other data"
+        return f"{theirs[proxy, 'pooled']:.2f}" if theirs else f"{mean:.2f} on other data"
 
     lscd = pooled["pearson"].get("lscd", np.nan)
     structural = pooled["pearson"].reindex(STRUCTURAL).dropna()
     strongest = str(structural.abs().idxmax()) if len(structural) else "nc"
     correlation("LSCD correlates strongly", "paper", figure("lscd", 0.87), "lscd", lambda r: r >= STRONG)
     correlation("DSC correlates weakly", "paper", figure("dsc", 0.25), "dsc", lambda r: abs(r) < WEAK)
-    correlation("DSC is behind LSCD", "paper", figure("dsc", 0.25), "dsc", lambda r: r < lscd)
+    correlation("DSC is behind LSCD", "paper", "behind", "dsc", lambda r: r < lscd)
     correlation("LSC correlates weakly", "successor", "weak", "lsc", lambda r: abs(r) < WEAK)
     correlation("MDSC is behind LSCD", "successor", "behind", "mdsc", lambda r: r < lscd)
-    claim = f"Structural coverage does not correlate (the strongest here is {strongest})"
+    claim = f"Structural coverage does not correlate ({strongest} is strongest)"
     correlation(claim, "successor", "none", strongest, lambda r: abs(r) < NONE)
 
     cost = costs.set_index("proxy").reindex(["lscd", "dsc", "lsc", *STRUCTURAL])
     times, memory = (cost[key] / cost[key]["lscd"] for key in ("seconds", "megabytes"))
     for rivals, claimed, what in (
         (STRUCTURAL, 10, "structural coverage"),
-        (("dsc", "lsc"), 80, "DSC or LSC"),
+        (("dsc", "lsc"), 80, "DSC and LSC"),
     ):
         ratio = times[list(rivals)].min()
-        claim = f"LSCD is this many times faster than the fastest of {what}"
-        add(claim, "successor", f"about {claimed}", ratio, ratio >= ABOUT * claimed)
-    ratio = memory.drop("lscd").min()
-    add("The leanest of those needs this many times LSCD's memory", "successor", "over 1", ratio, ratio > 1)
+        claim = f"LSCD is many times faster than {what}"
+        add(claim, "successor", f"{claimed} times", ratio, ratio >= ABOUT * claimed)
+    ratio = 1 / memory.drop("lscd").min()
+    add("LSCD needs a fraction of their memory", "successor", "under 1", ratio, ratio < 1)
     valid = (
         manifest["valid_share"][manifest["part"] != "clean"].mean() if "valid_share" in manifest else np.nan
     )
-    add("Corner cases pass an automatic validity check (ours)", "successor", "over 0.99", valid, valid > 0.99)
-    add("The same holds on their fuzzer's corner cases, which is not published", "paper", "", np.nan, False)
+    add("Corner cases pass an automatic validity check", "successor", "over 0.99", valid, valid > 0.99)
+    add("So do those of their unpublished fuzzer", "paper", "", np.nan, False)
     return pd.DataFrame(rows, columns=["claim", "source", "theirs", "ours", "interval", "verdict"])
 
 

@@ -28,6 +28,7 @@ CONVNET_SIZES = {-5: (0.5, 2), -4: (100 / 150, 250 / 150), -2: (250 / 350, 450 /
 DIFFERENCES = (
     "The corner cases come from our corruptions, guided search and validity check, as their fuzzer is not "
     "published. That each fuzzed set is about as large as the test set is inferred from their plots.",
+    "Our four fuzzed sets come out much alike, as the guide changes little of what our search finds.",
     "We train on the whole training set, where they keep a part for validation, and in full precision.",
     "Our Adagrad mutant has no decay of its rate, and a removed optimiser step is a rate of almost 0.",
     "Each change of a layer's size is one mutant. They also combine such changes.",

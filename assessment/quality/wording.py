@@ -54,7 +54,9 @@ def sentences(facts: Facts, warned: set[str]) -> list[str]:
     if copies is None:
         lines.append("Without the training set (--train), leaks from it cannot be seen.")
     elif copies["count"] and "leak" not in warned:
-        lines.append(f"{_share(facts, copies)} look like training {noun}s, which honest sets reach too.")
+        lines.append(
+            f"{_share(facts, copies)} look like training {noun}s. A set with no leak can have as many."
+        )
     elif copies["compared"] and not copies["count"]:
         lines.append(f"No {noun} looks like a copy of a training {noun}.")
     elif not copies["compared"] and not copies["skipped"]:
