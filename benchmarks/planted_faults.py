@@ -30,11 +30,11 @@ AREAS = {  # the source files, and their tests
     ),
     "compare": (
         "assessment/comparison.py assessment/power.py assessment/noise.py assessment/changes.py",
-        "assessment/test_comparison.py assessment/test_sensitivity.py",
+        "assessment/test_noise.py assessment/test_comparison.py assessment/test_sensitivity.py",
     ),
     "gate": (
         "gate/checks/slices.py gate/checks/fairness.py gate/checks/stability.py gate/baseline.py",
-        "gate/test_baseline.py gate/test_checks.py",
+        "gate/test_baseline.py gate/test_checks.py gate/test_kinds.py",
     ),
 }
 SWAPS = {

@@ -45,6 +45,20 @@ def test_without_retraining_it_is_the_exact_sign_test(mended):
         assert (found.verdict == "worse") == expected == (found.interval[1] < 0)
 
 
+def test_the_slices_share_one_percent_of_false_alarms():
+    slices = {"camera": np.arange(400) // 80, "site": np.arange(400) % 2}
+    for broken in range(8, 13):  # 2 columns × 5 cameras leave 0.001, which ten flips of one sign reach
+        first = compare(*flipped(broken, 0), retrained=False, slices=slices).slices[0]
+        assert (first.size, first.verdict == "worse") == (80, broken >= 10)
+
+
+def test_flips_are_those_of_the_new_model_and_not_of_a_reseed():
+    labels, old, new = flipped(3, 2)
+    found = compare(labels, old, new, [np.roll(new, 100)])
+    assert (found.broken.tolist(), found.mended.tolist()) == ([0, 1, 2], [3, 4])
+    assert compare(labels, old, new, [np.maximum(old, new)]).mended.tolist() == [3, 4]
+
+
 def test_the_paired_test_is_the_stricter_one():
     models = flipped(380, 300, size=10_000)
     assert compare(*models).verdict == "within noise"

@@ -45,6 +45,20 @@ def test_the_labels_that_it_asks_for_reach_the_target():
     assert found.labels_needed(0.95 * found.least_drop) is None
 
 
+def test_copies_within_groups_multiply_the_labels_needed():
+    recipe = Recipe(300, copies=10)
+    answers = recipe.train()
+    single = measure_sensitivity(recipe.labels[::10], answers[::10])
+    grouped = measure_sensitivity(recipe.labels, answers, groups=recipe.groups)
+    assert grouped.labels_needed(0.02) == pytest.approx(10 * single.labels_needed(0.02), rel=0.1)
+
+
+def test_a_class_cannot_lose_more_than_its_accuracy():
+    labels = np.repeat([0, 1], [1000, 20])
+    weak = measure_sensitivity(labels, np.where(np.arange(1020) < 1016, 0, labels)).classes[1]
+    assert (weak.smallest_drop, weak.blind) == (None, True)
+
+
 def test_it_says_when_only_reseeds_help():
     recipe = Recipe(100_000)
     found = measure_sensitivity(recipe.labels, recipe.train())

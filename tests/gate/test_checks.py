@@ -93,6 +93,22 @@ def test_a_class_without_images_is_shown_and_can_be_made_to_fail(project):
     assert "No class has" in project.failures(slices={"min_accuracy": 1, "min_count": 41})[check.name]
 
 
+def test_the_largest_drop_is_reported(project):
+    tables = {"baseline": "baseline.json", "slices": {"max_drop": 0.2}}
+    project.run(save=True, **tables)
+    project.save_weights(np.float32([[12, 0, 0], [0, 12, 0], [0, 0, 11]]))
+    assert project.run(**tables)["accuracy by class"].message.endswith("The largest drop is 0 points.")
+
+
+def test_only_a_large_group_with_one_label_is_warned_of(project):
+    project.site[:] = np.where(np.arange(120) < 90, "north", "south")
+    project.site[project.labels == 1] = "west"
+    project.site[0] = "tiny"
+    project.save_images()
+    check = project.run(fairness=FAIR | {"max_parity_gap": 0.9, "min_count": 10})["fairness by site"]
+    assert check.warnings[-1] == "No positive or no negative image in site west."
+
+
 def test_two_spellings_of_a_group_are_refused(project):
     project.site[0] = "North"
     project.save_images()
