@@ -56,7 +56,11 @@ def test_flips_are_those_of_the_new_model_and_not_of_a_reseed():
     labels, old, new = flipped(3, 2)
     found = compare(labels, old, new, [np.roll(new, 100)])
     assert (found.broken.tolist(), found.mended.tolist()) == ([0, 1, 2], [3, 4])
-    assert compare(labels, old, new, [np.maximum(old, new)]).mended.tolist() == [3, 4]
+    flips = compare(labels, old, new, [1 * (np.arange(400) < 1), 1 * (np.arange(400) < 2)]).flipped
+    assert flips[["row", "new", "reseeds_flipped"]].to_numpy().tolist() == [
+        *([2, "1", 0], [1, "1", 1], [0, "1", 2]),
+        *([3, "0", 2], [4, "0", 2]),
+    ]
 
 
 def test_the_paired_test_is_the_stricter_one():

@@ -106,7 +106,7 @@ def test_only_a_large_group_with_one_label_is_warned_of(project):
     project.site[0] = "tiny"
     project.save_images()
     check = project.run(fairness=FAIR | {"max_parity_gap": 0.9, "min_count": 10})["fairness by site"]
-    assert check.warnings[-1] == "No positive or no negative image in site west."
+    assert check.warnings[-1] == "No positive or no negative image in site 'west'."
 
 
 def test_two_spellings_of_a_group_are_refused(project):

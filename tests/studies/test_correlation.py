@@ -43,6 +43,10 @@ def test_a_link_through_size_alone_vanishes_and_a_real_one_stays():
     through_size, real, size_itself = correlation.controlled(proxies, columns(score), columns(size))[:, 0]
     assert abs(through_size) < 0.1 < 0.5 < real
     assert np.isnan(size_itself)
+    proxies.iloc[:5] = np.nan
+    assert correlation.controlled(proxies, columns(score), columns(size))[1, 0] == pytest.approx(
+        real, abs=0.05
+    )
 
 
 def test_the_interval_agrees_with_fishers_formula():
