@@ -222,4 +222,8 @@ def test_it_imports_neither_torch_nor_scipy_stats():
 @pytest.mark.parametrize(("errors", "verdict"), [(4, "within noise"), (5, "worse")])
 def test_a_few_errors_of_a_perfect_model_prove_no_more_than_a_sign_test_says(errors, verdict):
     labels = np.arange(120) % 3
-    assert compare(labels, labels, np.r_[labels[:errors] + 1, labels[errors:]] % 3).verdict == verdict
+    new, groups = np.r_[labels[:errors] + 1, labels[errors:]] % 3, np.arange(120).repeat(5)
+    found = compare(labels, labels, new)
+    assert found.verdict == verdict
+    assert found.interval[1] <= 0  # nothing is better than perfect
+    assert compare(labels[groups], labels[groups], new[groups], groups=groups).verdict == verdict

@@ -1,10 +1,11 @@
-"""The drift that is read from a few models, against the one that they were simulated with."""
+"""The noise that is read from a few models, against simulations and a case worked by hand."""
 
 import numpy as np
 import pytest
 from simulated_models import Recipe
 
-from adequacy.assessment.noise import TOTAL_DRIFT, retraining_noise
+from adequacy.assessment.noise import TOTAL_DRIFT, Noise, retraining_noise
+from adequacy.assessment.power import margin
 from adequacy.assessment.tally import tally
 
 
@@ -17,6 +18,13 @@ def noise_of(recipe, models, references):
 def test_two_models_show_how_far_the_classes_drift(drift):
     _, classes = noise_of(Recipe(200_000, classes=100, drift=drift), 2, references=1)
     assert classes.drift == pytest.approx(drift, rel=0.25)
+
+
+def test_the_margin_by_hand():
+    # 1.6449 × √25 × √(1 + 1/4) for the mean of four, and (1.6449² − 1) / 6 × (1 − 1/4) for the skew.
+    counts = tally(np.arange(1000) < np.full((5, 1), 100), 4, None, None)
+    noise = Noise(counts, scatter=np.array([25.0]), drift=np.zeros(1), dof=4)
+    assert margin(noise, 0.05) == pytest.approx(9.1950 + 0.2132, abs=1e-3)
 
 
 def test_only_a_large_set_lets_reseeds_rule_out_drift():

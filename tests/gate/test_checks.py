@@ -93,11 +93,19 @@ def test_a_class_without_images_is_shown_and_can_be_made_to_fail(project):
     assert "No class has" in project.failures(slices={"min_accuracy": 1, "min_count": 41})[check.name]
 
 
-def test_the_largest_drop_is_reported(project):
-    tables = {"baseline": "baseline.json", "slices": {"max_drop": 0.2}}
+def test_faults_that_the_baseline_had_too_are_no_change(project):
+    project.save_images(shown=np.r_[[1] * 18, project.labels[18:]])  # 12 errors, all in the north
+    tables = {
+        "baseline": "baseline.json",
+        "slices": {"max_drop": 0.2},
+        "fairness": FAIR | {"max_increase": 0.01},
+    }
     project.run(save=True, **tables)
-    project.save_weights(np.float32([[12, 0, 0], [0, 12, 0], [0, 0, 11]]))
-    assert project.run(**tables)["accuracy by class"].message.endswith("The largest drop is 0 points.")
+    checks = project.run(**tables)
+    assert checks["outputs"].message == "All are finite, and 90.00% are right."
+    assert checks["accuracy by class"].message.endswith("The largest drop is 0 points.")
+    assert "parity gap 0.100 (baseline 0.100)" in checks["fairness by site"].message
+    assert project.result.passed
 
 
 def test_only_a_large_group_with_one_label_is_warned_of(project):
