@@ -12,7 +12,7 @@ from .outcome import Outcome
 if TYPE_CHECKING:
     from ..studies import Study
 
-RECORDED = "digits, mnist, gtsrb, cifar10, flowers, banking77, adult, paper-mnist"
+RECORDED = "digits, mnist, gtsrb, cifar10, flowers, banking77, adult, paper-mnist, paper-gtsrb, paper-cifar10"
 
 
 def run(
@@ -20,7 +20,7 @@ def run(
         str,
         Argument(
             metavar="PRESET|FILE.toml",
-            help=f"Your own file, or one of {RECORDED}, svhn, paper-gtsrb, paper-cifar10, paper-svhn.",
+            help=f"Your own file, or one of {RECORDED}. Those for SVHN, svhn and paper-svhn, have not been run.",
         ),
     ],
     out: options.Out = None,

@@ -9,6 +9,7 @@ import pytest
 from adequacy.models import Tracer
 from adequacy.mutation import mutation_scores
 from adequacy.studies import load_study
+from adequacy.studies.paper_protocol import kept_points
 from adequacy.studies.recordings import RECORDINGS, record, records
 
 SAMPLES = Path(__file__).parents[1] / "release/samples"
@@ -50,10 +51,24 @@ def test_a_renewed_recording_keeps_its_tables(name):
     assert study.original().state_dict().keys() == study.original_weights.keys()
 
 
-@pytest.mark.parametrize("name", ["paper-mnist"])
-def test_a_recording_of_the_paper_has_enough_points(name):
-    rows = load_study(name).correlations.query("scope == 'pooled'").set_index("proxy")
+@pytest.mark.parametrize("name", ["paper-mnist", "paper-gtsrb", "paper-cifar10"])
+def test_a_recording_of_the_paper_bears_out_its_figure_and_the_manual(name):
+    study = load_study(name)
+    rows = study.correlations.query("scope == 'pooled'").set_index("proxy")
     assert rows["n"][["lscd", "lscd_relative", "dsc", "lsc", "mdsc", "nc", "kmnc", "nbc"]].min() >= 120
+    points = study.results["paper_points"]
+    kept = points[kept_points(points, "lscd")]
+    found = kept["lscd"].corr(kept["disagreement"])
+    assert study.results["claims"]["ours"][0] == pytest.approx(found)
+    shown = "{:.2f} [{:.2f}, {:.2f}]".format(found, *rows["pearson_interval"]["lscd"])
+    assert shown in (Path(__file__).parents[2] / "docs/paper.md").read_text()
+
+
+def test_the_papers_report_sets_their_figure_beside_ours(adequacy, tmp_path):
+    result = adequacy("study", "report", "paper-gtsrb", "--out", "r")
+    assert "and the paper has 0.98" in result.out.partition("The claims")[0]
+    assert "trains for 4 epochs" in (tmp_path / "r/report.html").read_text()
+    assert (tmp_path / "r/figures/paper-protocol.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_mnist_recording_matches_the_real_images(mnist):
