@@ -20,7 +20,7 @@ def run(
         str,
         Argument(
             metavar="PRESET|FILE.toml",
-            help=f"Your own file, or one of {RECORDED}. Those for SVHN, svhn and paper-svhn, have not been run.",
+            help=f"Your own file, or one of {RECORDED}. svhn and paper-svhn exist too, but have not been run.",
         ),
     ],
     out: options.Out = None,
