@@ -1,5 +1,6 @@
 """`adequacy study run`, `adequacy study report` and `adequacy demo`"""
 
+import gc
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,7 +21,7 @@ def run(
         str,
         Argument(
             metavar="PRESET|FILE.toml",
-            help=f"Your own file, or one of {RECORDED}. svhn and paper-svhn exist too, but have not been run.",
+            help=f"Your own file, or one of {RECORDED}. svhn and paper-svhn exist, but have not been run.",
         ),
     ],
     out: options.Out = None,
@@ -96,6 +97,7 @@ def demo(
     as_json: options.Json = False,
 ) -> Outcome:
     """Do the whole job on scikit-learn's digits: train, mutate, make corner cases, assess, correlate."""
+    gc.set_threshold(100_000)  # its data is small, and collecting would mostly walk the imported libraries
     from ..assessment.demo import run_demo
     from ..reports import demo as pages
     from ..reports.study import refuse_other_page

@@ -129,18 +129,8 @@ def cost(study: Study) -> Figure:
 
 def _dots(axis: Any, points: pd.DataFrame, x: str, y: str, hue: str, size: int) -> None:
     """Drawn in the points' order, which alternates between the groups, so that no group covers the rest."""
-    sns.scatterplot(
-        points.astype({x: float, y: float}),
-        x=x,
-        y=y,
-        hue=hue,
-        palette=GROUP_COLOURS,
-        s=size,
-        alpha=0.7,
-        lw=0,
-        legend=False,
-        ax=axis,
-    )
+    colours = [GROUP_COLOURS[group] for group in points[hue]]
+    axis.scatter(points[x].astype(float), points[y].astype(float), size, colours, alpha=0.7, lw=0)
     axis.set(xlabel=x, ylabel=y if axis.get_subplotspec().is_first_col() else "")
     axis.locator_params(nbins=4)
     sns.despine(ax=axis)
