@@ -121,7 +121,7 @@ def find_corner_cases(
     kept = _as_set(search.kept, candidates[candidates["kept_for"] != ""], seeds, "corner cases")
     notes = [*search.check_notes]
     if not usable.all():
-        notes.append(f"Seeds left out because the model gets them wrong already: {(~usable).sum():,}.")
+        notes.append(f"The model already gets {(~usable).sum():,} of the seeds wrong, so those are left out.")
     if absent := np.setdiff1d(seeds.labels, kept.labels).tolist():
         notes.append(f"Classes among the seeds with no corner case: {len(absent)}.")
     if len(kept) < count:

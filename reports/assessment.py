@@ -120,7 +120,7 @@ def notes(result: Assessment) -> list[str]:
     ]
     editions = [f"The edition of {each.name} is {each.edition}." for each in result.sets]
     if result.train:
-        training = "The training set {name} ({edition}) has {size:,} inputs and accuracy {accuracy:.2%}."
+        training = "That of {name} is {edition}, with {size:,} training inputs and accuracy {accuracy:.2%}."
         editions.append(training.format(**result.train))
     return [*lines, *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]
 

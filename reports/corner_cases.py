@@ -171,7 +171,12 @@ def _cells(counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _settings(values: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame({"setting": list(values), "value": map(str, values.values())})
+    rows = [
+        (name, ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+        for name, value in values.items()
+        if value is not None
+    ]
+    return pd.DataFrame(rows, columns=["setting", "value"])
 
 
 def _labelled(images: ImageSet, table: pd.DataFrame) -> pd.DataFrame:
@@ -194,9 +199,10 @@ def _show(finding: str, notes: Iterable[str], tables: dict[str, pd.DataFrame], p
 
 
 def _refuse_other_results(out: Path, texts: dict[str, str]) -> None:
-    for name, text in texts.items():
-        if (out / name).exists() and (out / name).read_bytes() != text.encode():
-            raise InputError(f"{out / name} holds another result. Choose another --out, or delete it first.")
+    """The first file that exists decides, since another release may draw the same table's page differently."""
+    name = next((name for name in texts if (out / name).exists()), None)
+    if name and (out / name).read_bytes() != texts[name].encode():
+        raise InputError(f"{out / name} holds another result. Choose another --out, or delete it first.")
 
 
 def _write(out: Path, texts: dict[str, str]) -> Path:

@@ -51,6 +51,7 @@ def test_the_output_is_a_valid_set_and_the_same_for_a_seed(search, run, tmp_path
     )[1]
     assert json.loads(printed)["valid"] == json.loads(printed)["close_to_seed"] == [True] * 18
 
+    (first / "report.html").write_text("the same result, as another release drew it")
     assert search("--out", first)[0] == 0
     status, _, message = search("--out", first, "--seed", 1)
     assert (status, contents(first)) == (2, contents(second))

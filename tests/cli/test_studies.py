@@ -60,6 +60,8 @@ def test_selected_inputs_are_a_set_that_the_mutants_score(demo, adequacy):
     chosen = json.loads(adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen", "--json").out)
     assert chosen["scores"]["selected"]["kept"] > 2 * chosen["scores"]["random"]["kept"]
     assert len(load_set("chosen")) == 20
+    answer = f"The 20 selected inputs keep a mutation score of {chosen['scores']['selected']['kept']:.2f},"
+    assert adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen").out.startswith(answer)
     result = adequacy("assess", "--study", demo.folder, "--test", "chosen", "--proxies", "lscd", "--json")
     expected = SCORES["classes"](load_study(demo.folder).table, [np.array(chosen["rows"])])[0]
     assert json.loads(result.out)["sets"][0]["mutation_scores"][1]["value"] == pytest.approx(
@@ -67,6 +69,8 @@ def test_selected_inputs_are_a_set_that_the_mutants_score(demo, adequacy):
     )
     assert adequacy("select", demo.folder, "--inputs", 5, "--out", "chosen").status == 2
     assert len(load_set("chosen")) == 20
+    answer = f"The 20 selected inputs keep a mutation score of {chosen['scores']['selected']['kept']:.2f},"
+    assert adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen").out.startswith(answer)
 
 
 def test_other_peoples_files_in_the_output_folder_are_kept(demo, adequacy, tmp_path):
