@@ -199,7 +199,7 @@ def _show(finding: str, notes: Iterable[str], tables: dict[str, pd.DataFrame], p
 
 
 def _refuse_other_results(out: Path, texts: dict[str, str]) -> None:
-    """The first file that exists decides, since another release may draw the same table's page differently."""
+    """The first file that exists decides, since another release may draw the page differently."""
     name = next((name for name in texts if (out / name).exists()), None)
     if name and (out / name).read_bytes() != texts[name].encode():
         raise InputError(f"{out / name} holds another result. Choose another --out, or delete it first.")
