@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from ..data.json_values import jsonable
+from ..mutation.table import Status
 from ..studies.reliability import LEAST_RELIABILITY
 from ..studies.set_scores import BASE_SCORES, LESS_CONTROL, main_scope
 from ..studies.study import Study
 from .text import duration, number, with_interval
 
 SPLITS = (("train", "training"), ("test", "test"))
-FATES = {
+FATES: dict[Status, str] = {
     "trivial": "lost so much as to be trivial",
     "failed": "failed to train",
     "not applicable": "did not apply",
