@@ -1,6 +1,7 @@
 site_name: adequacy
 strict: true
 theme: {name: readthedocs, highlightjs: false}
+extra_css: [tables.css]
 use_directory_urls: false
 site_dir: build/site
 exclude_docs: |
