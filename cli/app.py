@@ -1,7 +1,5 @@
 """The commands, and the exit status."""
 
-import atexit
-import gc
 import io
 import logging
 import sys
@@ -43,7 +41,6 @@ app.add_typer(studies, name="study")
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows is cp1252, which has no ρ
         sys.stdout.reconfigure(errors="backslashreplace")
-    atexit.register(gc.freeze)  # or Python spends two seconds on collecting torch's objects as it exits
     with _messages_on_stderr() as log:
         try:
             app(args=arguments, prog_name="adequacy")

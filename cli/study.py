@@ -1,5 +1,6 @@
 """`adequacy study run`, `adequacy study report` and `adequacy demo`"""
 
+import atexit
 import gc
 from dataclasses import replace
 from pathlib import Path
@@ -98,6 +99,7 @@ def demo(
 ) -> Outcome:
     """Do the whole job on scikit-learn's digits: train, mutate, make corner cases, assess, correlate."""
     gc.set_threshold(100_000)  # its data is small, and collecting would mostly walk the imported libraries
+    atexit.register(gc.freeze)  # saves two seconds; with a user's code, it would leave open files unwritten
     from ..assessment.demo import run_demo
     from ..reports import demo as pages
     from ..reports.study import refuse_other_page

@@ -1,6 +1,8 @@
 """One's own proxy, and the laws that `check_proxy` holds it to."""
 
 import json
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -83,6 +85,15 @@ def test_from_a_file_with_a_floor(adequacy, tmp_path):
     )
     assert result.status == 1
     assert json.loads(result.out)["sets"][0]["proxies"]["Lead"]["value"] == TEST.labels.sum()
+
+
+def test_a_file_that_it_leaves_open_is_written_out(tmp_path):
+    code = "LOG = open('calls.txt', 'w')\ndef count(train, test): return LOG.write('called')"
+    (tmp_path / "mine.py").write_text(code)
+    np.savez(tmp_path / "test.npz", logits=TEST.logits, labels=TEST.labels)
+    command = [sys.executable, "-m", "adequacy", "assess", "--test", "test.npz", "--proxies", "mine.py:count"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert "called" in (tmp_path / "calls.txt").read_text()
 
 
 def test_from_an_installed_package(tmp_path, monkeypatch):
