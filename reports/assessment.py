@@ -14,7 +14,7 @@ from ..data.files import write_atomically
 from . import assessment_tables as tables
 from .page import figure_uri, render
 from .proxies import meanings
-from .terminal import say, show_table
+from .terminal import say, say_section, show_table
 
 CAUTION = (
     "Higher means harder or more varied inputs, which does not raise every mutation score. "
@@ -27,7 +27,7 @@ def show(
     result: Assessment, page: Path | None = None, misses: Sequence[str] = (), details: bool = False
 ) -> None:
     for each in result.sets:
-        _say_section(each.question, [*each.sensitivity.sentences, *each.audit_findings])
+        say_section(each.question, [*each.sensitivity.sentences, *each.audit_findings])
         say()
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow")
@@ -42,7 +42,7 @@ def show(
             show_table(title, cells)
     for title, lines in sections(result) if details else ():
         say()
-        _say_section(title, lines)
+        say_section(title, lines)
     for note in (
         notes(result) if details else [*result.notes, "--details adds the proxies and the forecasts."]
     ):
@@ -72,7 +72,7 @@ def page_values(result: Assessment) -> dict[str, Any]:
     from .detection_curve import detection_curve
     from .latent_plot import latent_map
 
-    ranked = wording.about_comparisons(result.ranking)
+    ranked, overview = wording.about_comparisons(result.ranking), tables.overview(result)
     sets, training = [], result._training and result._training.inputs
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
@@ -93,10 +93,8 @@ def page_values(result: Assessment) -> dict[str, Any]:
         "warnings": result.warnings,
         "trained": result.train is not None,
         "sections": [("Which is better", ranked)] * bool(ranked) + sections(result),
-        "tables": tables.overview(result),
-        "proxies": meanings(
-            name for name, score in result.sets[0].proxies.items() if score.value is not None
-        ),
+        "tables": overview,
+        "proxies": meanings(overview["Proxies"]["proxy"]),
         "notes": notes(result),
         "sets": sets,
     }
@@ -123,9 +121,3 @@ def notes(result: Assessment) -> list[str]:
         training = "That of {name} is {edition}, with {size:,} training inputs and accuracy {accuracy:.2%}."
         editions.append(training.format(**result.train))
     return [*lines, *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]
-
-
-def _say_section(title: str, lines: list[str]) -> None:
-    say(title, "bold")
-    for line in lines:
-        say(f"  {line}")

@@ -5,7 +5,7 @@ from pathlib import Path
 from ..assessment.demo import Demo
 from . import assessment, study, study_tables
 from .corner_cases import contact_sheet
-from .terminal import say, show_table
+from .terminal import say, say_section, show_table
 from .text import number
 
 SHOWN = ("forecast_detection", "lscd", "dsa", "dsc", "nc", "kmnc", "size", "confidence")
@@ -26,10 +26,7 @@ def show(demo: Demo, page: Path) -> None:
     if trainings["reused"]:
         say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")
     say(f"\nReport: {page}\n")
-    question, *lines = _answer(demo)
-    say(question, "bold")
-    for line in lines:
-        say(f"  {line}")
+    say_section(*_answer(demo))
 
 
 def write(demo: Demo, out: Path) -> Path:
@@ -37,7 +34,7 @@ def write(demo: Demo, out: Path) -> Path:
     return study.write(demo.study, out, answer=_answer(demo), assessment=values, contact_sheet=sheet)
 
 
-def _answer(demo: Demo) -> list[str]:
+def _answer(demo: Demo) -> tuple[str, list[str]]:
     clean = demo.assessment.sets[0]
     decisions = (f"{name}. {each.sentences[0]}" for name, each in demo.decisions.items())
-    return [clean.question, *clean.sensitivity.sentences[:3], *decisions]
+    return clean.question, [*clean.sensitivity.sentences[:3], *decisions]

@@ -1,5 +1,7 @@
 """Print to the terminal. Nothing that passes through here is read as markup or as an escape sequence."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 from rich import box
 from rich.console import Console
@@ -11,6 +13,12 @@ from .text import plain
 
 def say(text: str = "", style: str = "") -> None:
     Console().print(Text(plain(text), style=style), soft_wrap=True)
+
+
+def say_section(title: str, lines: Iterable[str]) -> None:
+    say(title, "bold")
+    for line in lines:
+        say(f"  {line}")
 
 
 def show_table(title: str, cells: pd.DataFrame) -> None:

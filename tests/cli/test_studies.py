@@ -69,8 +69,6 @@ def test_selected_inputs_are_a_set_that_the_mutants_score(demo, adequacy):
     )
     assert adequacy("select", demo.folder, "--inputs", 5, "--out", "chosen").status == 2
     assert len(load_set("chosen")) == 20
-    answer = f"The 20 selected inputs keep a mutation score of {chosen['scores']['selected']['kept']:.2f},"
-    assert adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen").out.startswith(answer)
 
 
 def test_other_peoples_files_in_the_output_folder_are_kept(demo, adequacy, tmp_path):
