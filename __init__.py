@@ -1,13 +1,11 @@
 """How good is a model's test set? Would it notice a worse model, and what would it take?"""
 
-import sys
 from typing import TYPE_CHECKING
 
-from .lazy import MovedModules, on_first_use
+from .lazy import on_first_use
 
 if TYPE_CHECKING:
     from .assessment import assess, compare
 
 __all__ = ["assess", "compare"]
 __getattr__ = on_first_use(__name__, assess=".assessment", compare=".assessment")
-sys.meta_path.append(MovedModules())  # pyright: ignore[reportArgumentType]

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from ..corner_cases import CornerCases, find_corner_cases
 from ..data import Trace, load_set
+from ..decisions.comparison import Comparison
+from ..decisions.sensitivity import measure_sensitivity
+from ..decisions.verdicts import compare
 from ..models import Tracer
 from ..studies.run import run_study
 from ..studies.study import Study
-from .changes import Comparison
-from .comparison import compare
 from .results import Assessment
 from .run import assess
-from .sensitivity import measure_sensitivity
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cleaning import Audit
 from ..data import Trace
 from ..data.pictures import shrink
 from ..data.signatures import grey_thumbnails
 from ..data.traced_sets import TracedSet
 from ..proxies import Fitted
-from .quality import Audit
 
 MAP_ROWS, AXIS_ROWS, SHOWN, THUMBNAIL = 2000, 500, 16, 128
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..cleaning.labels import suspected_by_any
 from ..data.errors import InputError
 from ..data.readers.cleaned_lists import FLAGS
 from ..data.readers.columns import column_for
 from ..data.traced_sets import TracedSet
-from .changes import Comparison
-from .comparison import compare
+from ..decisions.comparison import Comparison
+from ..decisions.verdicts import compare
 from .prediction_files import aligned, ids_of, is_partial, matching_rows, read_prediction_file
-from .quality.labels import suspected_by_any
 
 MOST_VALUES = 50  # of a column that is sliced without being asked for
 SUSPECT = "suspect_label"  # a column of a cleaned list

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cleaning import Audit, cleaned_table
 from ..data import InputError
 from ..data.checks import Finding
 from ..data.json_values import jsonable
 from ..data.traced_sets import TracedSet, is_trace_file, save_trace
+from ..decisions.sensitivity import Sensitivity
+from ..decisions.wording import points
 from ..proxies import Score
 from . import wording
-from .decision_wording import points
-from .quality import Audit, cleaned_table
 from .ranking import rank_sets
-from .sensitivity import Sensitivity
 
 IN_POINTS = ("smallest_drop", "noise")
 

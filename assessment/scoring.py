@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cleaning import audit
 from ..data import Trace
 from ..data.checks import Finding, untested_warnings
 from ..data.json_values import jsonable
 from ..data.traced_sets import TracedSet
+from ..decisions.partitions import number_groups
+from ..decisions.sensitivity import measure_sensitivity
 from ..proxies import Fitted, Score
 from . import checks, details
 from .additions import additions
 from .fragility import Fragility, against_set
-from .partitions import number_groups
-from .quality import audit
 from .results import SetAssessment, SetDetails
-from .sensitivity import measure_sensitivity
 
 SUBSAMPLES = 20
 HEADLINE = "forecast_classes"

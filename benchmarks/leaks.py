@@ -22,10 +22,10 @@ import pandas as pd
 from leak_subjects import altered, small_subjects, split, traced_by_judge
 from timing import best_times
 
-from adequacy.assessment.quality import audit
-from adequacy.assessment.quality.copies import find_copies
-from adequacy.assessment.quality.labels import find_suspects
-from adequacy.assessment.quality.second_opinion import second_opinion
+from adequacy.cleaning import audit
+from adequacy.cleaning.copies import find_copies
+from adequacy.cleaning.labels import find_suspects
+from adequacy.cleaning.second_opinion import second_opinion
 from adequacy.data import InputSet, load_set
 from adequacy.data.built_in import datasets_dir
 from adequacy.data.traced_sets import TracedSet

@@ -29,8 +29,6 @@ def run(
     mutants: Annotated[
         str | None,
         Option(
-            "--mutants",
-            "--operators",
             metavar="A,B=0.5",
             help="Operators, with or without a setting, or all.",
         ),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..assessment.decision_wording import points
+from ..decisions.wording import points
 from .results import Check
 from .settings import Forbidden, Monotonic, Relations, Settings
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from ..assessment.decision_wording import points
 from ..assessment.results import Assessment, SetAssessment
-from ..assessment.sensitivity import ClassSensitivity
 from ..assessment.track_record import nearest_studies
+from ..decisions.sensitivity import ClassSensitivity
+from ..decisions.wording import points
 from ..studies.recordings import SCOPES as SCORES
 from .text import UNDEFINED, number, with_interval
 

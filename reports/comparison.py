@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..assessment.changes import Change, Comparison
 from ..data.csv_files import to_csv
 from ..data.files import write_atomically
+from ..decisions.comparison import Change, Comparison
 from .page import render
 from .terminal import say, show_table
 from .text import plain

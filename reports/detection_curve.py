@@ -5,9 +5,9 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..assessment.decision_wording import points
-from ..assessment.power import POWER
-from ..assessment.sensitivity import Sensitivity
+from ..decisions.power import POWER
+from ..decisions.sensitivity import Sensitivity
+from ..decisions.wording import points
 
 BLUE, GREY = "#205493", "#566070"
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ..lazy import on_first_use
 
 if TYPE_CHECKING:
+    from ..execution import run_mutants
     from .benchmark import Benchmark, benchmark_proxies
     from .presets import preset
     from .run import run_study
@@ -12,8 +13,16 @@ if TYPE_CHECKING:
     from .study import Study
     from .study_file import load_study
 
-__all__ = ["Benchmark", "Study", "StudySettings", "benchmark_proxies", "load_study", "preset", "run_study"]
-__all__ += ["Assessment", "assess", "run_mutants"]  # pyright: ignore[reportUnsupportedDunderAll] # released here
+__all__ = [
+    "Benchmark",
+    "Study",
+    "StudySettings",
+    "benchmark_proxies",
+    "load_study",
+    "preset",
+    "run_mutants",
+    "run_study",
+]
 __getattr__ = on_first_use(
     __name__,
     Benchmark=".benchmark",
@@ -23,7 +32,5 @@ __getattr__ = on_first_use(
     load_study=".study_file",
     preset=".presets",
     run_study=".run",
-    Assessment="..assessment",
-    assess="..assessment",
     run_mutants="..execution",
 )

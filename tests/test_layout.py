@@ -1,15 +1,13 @@
 import ast
 import graphlib
-import importlib
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
-from adequacy.lazy import MOVED
-
 ROOT = Path(__file__).resolve().parents[1]
-ORDER = "data models proxies corner_cases mutation execution studies assessment gate reports cli".split()  # noqa: SIM905
+ORDER = ["data", "decisions", "models", "proxies", "cleaning", "corner_cases", "mutation", "execution"]
+ORDER += ["studies", "assessment", "gate", "reports", "cli"]
 SOURCES = [path.relative_to(ROOT) for folder in ORDER for path in (ROOT / folder).rglob("*.py")]
 
 
@@ -43,11 +41,6 @@ def test_no_import_runs_in_a_circle():
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
 
 
-def test_a_module_that_moved_is_found_under_its_released_name():
-    for old, new in MOVED.items():
-        assert importlib.import_module(f"adequacy.{old}") is importlib.import_module(f"adequacy.{new}")
-
-
 def test_every_folder_is_packaged():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert {".".join(["adequacy", *source.parent.parts]) for source in SOURCES} <= set(listed)
@@ -62,6 +55,11 @@ def test_help_needs_no_torch():
     result = run_without(["torch", "pandas"], "from adequacy.cli import main; main(['--help'])")
     assert result.returncode == 0, result.stderr
     assert all(name in result.stdout for name in ("demo", "assess", "corner-cases", "validate", "select"))
+
+
+def test_decisions_need_no_torch():
+    result = run_without(["torch"], "from adequacy import compare; compare([0, 1] * 20, *[[0, 1] * 20] * 2)")
+    assert result.returncode == 0, result.stderr
 
 
 def test_the_core_imports_on_a_bare_gpu_host():

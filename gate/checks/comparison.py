@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...assessment.changes import Change
-from ...assessment.comparison import compare
-from ...assessment.decision_wording import points
 from ...data import InputSet
+from ...decisions.comparison import Change
+from ...decisions.verdicts import compare
+from ...decisions.wording import points
 from ..pipeline import Answers
 from ..results import ROUNDING, Check
 from ..settings import Compare

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...assessment.comparison import compare
-from ...assessment.partitions import FEWEST_INPUTS
 from ...data import Examples, InputError, InputSet
 from ...data.errors import NotApplicableError, describe
+from ...decisions.partitions import FEWEST_INPUTS
+from ...decisions.verdicts import compare
 from ...models import Recipe
 from ...models.training import train
 from ...mutation.instances import CPU

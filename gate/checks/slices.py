@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ...assessment.decision_wording import points
 from ...data import InputError, InputSet
 from ...data.classes import listing
+from ...decisions.wording import points
 from ...mutation import ThresholdRule
 from ...mutation.quality import Sets
 from ...proxies.intervals import share_interval

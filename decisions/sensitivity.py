@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.errors import InputError
 from ..data.json_values import jsonable
-from . import decision_wording
+from . import wording
 from .answers import read_answers, refuse_copies, with_reseeds
 from .noise import Noise, retraining_noise
 from .partitions import number_groups, why_too_small
@@ -64,7 +64,7 @@ class Sensitivity:
 
     @property
     def sentences(self) -> list[str]:
-        return decision_wording.about_sensitivity(self.to_dict())
+        return wording.about_sensitivity(self.to_dict())
 
     @property
     def measured(self) -> bool:

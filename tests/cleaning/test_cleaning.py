@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 
 from adequacy import assess
-from adequacy.assessment.quality.labels import find_suspects
+from adequacy.cleaning.labels import find_suspects
 from adequacy.data import ImageSet
 
 QUICK = {"proxies": "size", "corruptions": False}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.json_values import jsonable
-from . import decision_wording
+from . import wording
 from .answers import Answers
 
 Verdict = Literal["worse", "better", "within noise"]
@@ -63,7 +63,7 @@ class Comparison:
 
     @property
     def sentences(self) -> list[str]:
-        return decision_wording.about_comparison(self.to_dict(flips=0))
+        return wording.about_comparison(self.to_dict(flips=0))
 
     @property
     def verdict(self) -> Verdict:

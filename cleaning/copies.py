@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...data.copies import fingerprints, first_matches
-from ...data.input_set import select
-from ...data.traced_sets import TracedSet
+from ..data.copies import fingerprints, first_matches
+from ..data.input_set import select
+from ..data.traced_sets import TracedSet
 from .matches import FALSE_DISCOVERIES, Matches
 from .neighbours import Classes, unit
 from .texts import match_texts

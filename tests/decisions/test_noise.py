@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from simulated_models import Recipe
 
-from adequacy.assessment.noise import TOTAL_DRIFT, Noise, retraining_noise
-from adequacy.assessment.power import margin
-from adequacy.assessment.tally import tally
+from adequacy.decisions.noise import TOTAL_DRIFT, Noise, retraining_noise
+from adequacy.decisions.power import margin
+from adequacy.decisions.tally import tally
 
 
 def noise_of(recipe, models, references):

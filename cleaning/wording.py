@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...data.checks import some_of
-from ..decision_wording import points
+from ..data.checks import some_of
+from ..decisions.wording import points
 from .copies import MOST_PAIRS
 
 Facts = Mapping[str, Any]

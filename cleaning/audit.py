@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.checks import Finding
-from ...data.json_values import jsonable
-from ...data.traced_sets import TracedSet
+from ..data.checks import Finding
+from ..data.json_values import jsonable
+from ..data.traced_sets import TracedSet
 from . import wording
 from .copies import UNALTERED, Copies, find_copies
 from .groups import SharedGroups, shared_groups

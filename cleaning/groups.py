@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data import InputError
-from ...data.checks import some_of
-from ...data.traced_sets import TracedSet
+from ..data import InputError
+from ..data.checks import some_of
+from ..data.traced_sets import TracedSet
 
 ENTITIES = frozenset(
     "account author case client customer document household individual participant patient person "  # noqa: SIM905

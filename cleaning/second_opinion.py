@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data import InputError
-from ...data.traced_sets import TracedSet
+from ..data import InputError
+from ..data.traced_sets import TracedSet
 from .copies import Embedded
 
 MOST_TRAINING_INPUTS = 5000
@@ -22,7 +22,7 @@ class SecondOpinion(NamedTuple):
 
 def second_opinion(test: TracedSet, train: TracedSet | None, name: str, device: Any = None) -> SecondOpinion:
     """Embed the test set, and a sample of the training set where its inputs are at hand."""
-    from ...models.embeddings import Embedding
+    from ..models.embeddings import Embedding
 
     if test.inputs is None or (train is not None and train.inputs is None):
         lacking = test if test.inputs is None else train or test
@@ -48,7 +48,7 @@ def probe_scores(
     vectors: np.ndarray, labels: np.ndarray, train_vectors: np.ndarray, train_labels: np.ndarray, classes: int
 ) -> np.ndarray:
     """Score each test input by a probe that learnt from the training set and the other folds."""
-    from ...models.probe import Probe
+    from ..models.probe import Probe
 
     folds = np.random.default_rng(0).permutation(len(labels)) % FOLDS
     scores = np.empty((len(labels), classes), np.float32)

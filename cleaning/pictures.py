@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ...data.signatures import colour_layouts, grey_thumbnails
+from ..data.signatures import colour_layouts, grey_thumbnails
 from .alignment import STARTS, aligned, coarse_edges, correlation, fine_edges, inverted, shared_detail, warped
 from .matches import Matches, discoveries, isolation
 from .neighbours import Classes, Projection, tiles, unit

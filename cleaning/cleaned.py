@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...data.pictures import PictureFiles
-from ...data.readers.cleaned_lists import PICTURE
+from ..data.pictures import PictureFiles
+from ..data.readers.cleaned_lists import PICTURE
 from .audit import Audit
 
 RESERVED = r"^(label|prediction|features|dataset_index|(prob|logit|feature)_.*)$"

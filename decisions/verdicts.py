@@ -8,7 +8,7 @@ import numpy as np
 from ..data.arrays import as_array
 from ..data.errors import InputError
 from .answers import read_answers, refuse_copies, with_reseeds
-from .changes import Change, Comparison, Kind, Verdict
+from .comparison import Change, Comparison, Kind, Verdict
 from .noise import Noise, paired_noise, retraining_noise
 from .partitions import number_groups, number_slices, why_too_small
 from .power import PARTS_LEVEL, TOTAL_LEVEL, margin, smallest_drops
