@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.errors import UndefinedError
 from .quality import Sets, metric
-from .statistics import beyond_prediction_bound, compare
+from .statistics import beyond_prediction_bound, significant_loss
 
 
 class KillRule(ABC):
@@ -49,7 +49,9 @@ class StatisticalRule(KillRule):
             raise UndefinedError("a statistical test needs at least two instances on each side")
         quality = metric(self.metric, sets)
         reference = sets.reference(quality, originals)[:, : len(mutant) if self.test == "wilcoxon" else None]
-        return compare(reference, quality.measure(mutant, sets), self.test, quality.higher_is_better)[0]
+        return significant_loss(
+            reference, quality.measure(mutant, sets), self.test, quality.higher_is_better
+        )[0]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ MIN_EFFECT = 0.5
 
 
 @dataclass(frozen=True)
-class Verdict:
+class KillResult:
     """`d` is Cohen's d, positive when the mutant is worse. `p` and `d` are None where they are undefined."""
 
     killed: bool
@@ -24,7 +24,9 @@ class Verdict:
     d: float | None
 
 
-def statistical_kill(reference: Any, mutant: Any, test: str = "t", higher_is_better: bool = True) -> Verdict:
+def statistical_kill(
+    reference: Any, mutant: Any, test: str = "t", higher_is_better: bool = True
+) -> KillResult:
     """Say whether a mutant is killed: two-sided p < 0.05, and Cohen's d ≥ 0.5 towards worse.
 
     Parameters
@@ -47,11 +49,11 @@ def statistical_kill(reference: Any, mutant: Any, test: str = "t", higher_is_bet
         if side.ndim != 1 or len(side) < 2 or side.dtype.kind not in "fiu" or not np.isfinite(side).all():
             raise InputError("Each side needs a finite quality for each of at least two instances.")
     first, second = (side if side.dtype.kind == "f" else side.astype(float) for side in sides)
-    killed, p, d = compare(first, second, test, higher_is_better)
-    return Verdict(bool(killed), *(None if np.isnan(value) else float(value) for value in (p, d)))
+    killed, p, d = significant_loss(first, second, test, higher_is_better)
+    return KillResult(bool(killed), *(None if np.isnan(value) else float(value) for value in (p, d)))
 
 
-def compare(
+def significant_loss(
     reference: np.ndarray, mutant: np.ndarray, test: str, higher_is_better: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """killed, p and d, with instances along the last axis."""

@@ -23,7 +23,7 @@ from .pretrained_judge import PretrainedJudge
 
 log = logging.getLogger(__name__)
 
-# The version is part of the cache key: raise it when the judges, their batches or the thresholds change,
+# The version is part of the cache key: raise it when the judges, their distortions or the thresholds change,
 # and when a built-in corruption is added or changed, since the thresholds are set under all of them.
 FORMAT = TensorFormat("adequacy validity check", 4)
 

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from ...data import ImageSet, InputError
-from .batches import blurred
+from .distortions import blurred
 from .judges import in_chunks, resized
 
 LARGEST_SIDE = 96

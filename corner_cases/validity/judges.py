@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...models.devices import model_input, to_device
-from .batches import Batches
+from .distortions import Distortions
 
 JUDGES = 2
 SIDES = (16, 32)  # images are resized to a square in this range
@@ -118,7 +118,7 @@ def _teach(
     stop: threading.Event,
 ) -> None:
     device = pixels.device
-    batches = Batches(seed, device)
+    distort = Distortions(seed, device)
     steps = int(np.clip(EPOCHS * len(pixels) // BATCH, FEWEST_STEPS, MOST_STEPS))
     size = BATCH + SPOILT_PER_BATCH
     rng = np.random.default_rng(seed)
@@ -130,7 +130,7 @@ def _teach(
             break
         progress = (step + 0.5) / steps
         optimiser.param_groups[0]["lr"] = 6e-3 * min(progress / 0.1, (1 - progress) / 0.9)
-        outputs = network(_standardised(batches(pixels[rows] / 255, BATCH)))
+        outputs = network(_standardised(distort(pixels[rows] / 255, BATCH)))
         loss = F.cross_entropy(outputs[:BATCH, :-1], labels[rows[:BATCH]])
         loss = loss + F.binary_cross_entropy_with_logits(outputs[:, -1], natural)
         optimiser.zero_grad()

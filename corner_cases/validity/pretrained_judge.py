@@ -8,7 +8,7 @@ from ...data import ImageSet
 from ...models.embeddings import Embedding
 from ...models.probe import Probe
 from ..corruptions import corrupt, corruption_names
-from .batches import Batches
+from .distortions import Distortions
 
 MOST_IMAGES, MOST_ALTERED = 3000, 450
 
@@ -25,7 +25,7 @@ class PretrainedJudge:
         some = rows[:MOST_ALTERED]
         parts = zip(np.array_split(some, len(corruption_names())), corruption_names(), strict=True)
         mild = np.concatenate([corrupt(images[part], name, 3) for part, name in parts])
-        spoilt = Batches(0, torch.device("cpu"))(torch.tensor(images[some]).permute(0, 3, 1, 2) / 255, 0)
+        spoilt = Distortions(0, torch.device("cpu"))(torch.tensor(images[some]).permute(0, 3, 1, 2) / 255, 0)
         spoilt = spoilt.clamp(0, 1).mul(255).round().byte().permute(0, 2, 3, 1).numpy()
         natural, unnatural = (
             np.vstack([self._vectors(images[rows]), self._vectors(mild)]),

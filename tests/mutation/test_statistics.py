@@ -5,7 +5,7 @@ import pytest
 
 from adequacy.data import InputError
 from adequacy.mutation import statistical_kill
-from adequacy.mutation.statistics import compare
+from adequacy.mutation.statistics import significant_loss
 
 
 def test_the_published_verdicts_reproduce(shared):
@@ -46,7 +46,7 @@ def test_without_variance_worse_is_killed(test, mutant, killed):
 
 def test_equal_distributions_are_rarely_killed():
     reference, mutant = np.random.default_rng(0).normal(0.9, 0.01, (2, 20_000, 5))
-    assert 0.01 < compare(reference, mutant, "t", True)[0].mean() <= 0.035
+    assert 0.01 < significant_loss(reference, mutant, "t", True)[0].mean() <= 0.035
 
 
 @pytest.mark.parametrize(

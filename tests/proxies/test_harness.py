@@ -15,7 +15,7 @@ from scipy.stats import gaussian_kde, norm
 
 from adequacy.data import InputError, Trace
 from adequacy.proxies import proxy, proxy_names
-from adequacy.proxies.laws import made_up_trace
+from adequacy.proxies.conformance import made_up_trace
 
 
 def lscd(train, test):

@@ -12,7 +12,7 @@ import pytest
 from adequacy import assess
 from adequacy.data import InputError
 from adequacy.proxies import Proxy, check_proxy, proxy_names
-from adequacy.proxies.laws import made_up_trace
+from adequacy.proxies.conformance import made_up_trace
 from adequacy.proxies.registry import as_proxy
 from adequacy.proxies.tables import Mean
 

@@ -19,7 +19,7 @@ def blurred(images: Tensor, sigma: Tensor | float) -> Tensor:
     return weights(images.shape[2]) @ images @ weights(images.shape[3]).mT
 
 
-class Batches:
+class Distortions:
     def __init__(self, seed: int, device: torch.device) -> None:
         self.generator = torch.Generator(device).manual_seed(seed)
         self.device = device

@@ -1,4 +1,4 @@
-"""The laws that every proxy obeys, as a check that its author can run."""
+"""What every proxy must satisfy, as a check that its author can run."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ TOLERANCE = 1e-6  # relative; a sum in another order rounds differently
 
 
 def check_proxy(proxy: ProxyLike) -> None:
-    """Try a proxy on small made-up traces, and raise `AssertionError` with each law that it breaks.
+    """Try a proxy on small made-up traces, and raise `AssertionError` with each requirement that it breaks.
 
     A proxy gives a finite value, leaves its traces unchanged, and gives the same value again, for inputs in
     another order, for the same rows of a larger pool, and on a worker process. It also keeps what its class
@@ -31,8 +31,8 @@ def check_proxy(proxy: ProxyLike) -> None:
     AssertionError: <lambda> depends on the order of the inputs.
     """
     found = as_proxy(proxy)
-    if broken := list(_broken_laws(found)):
-        raise AssertionError(" ".join(f"{found.name} {law}" for law in broken))
+    if broken := list(_violations(found)):
+        raise AssertionError(" ".join(f"{found.name} {violation}" for violation in broken))
 
 
 def made_up_trace(count: int, seed: int) -> Trace:
@@ -45,7 +45,7 @@ def made_up_trace(count: int, seed: int) -> Trace:
     return Trace(latent[:, :3].copy(), labels, latent, neurons, latent.copy())
 
 
-def _broken_laws(proxy: Proxy) -> Iterator[str]:
+def _violations(proxy: Proxy) -> Iterator[str]:
     import cloudpickle
 
     def traces() -> tuple[Trace, Trace]:
