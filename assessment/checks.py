@@ -5,7 +5,7 @@ import numpy as np
 from ..data import Trace
 from ..data.checks import Finding, Namer, near_chance, some_of
 from ..proxies.intervals import groups_of, hits_interval
-from ..proxies.parts import rows_by_class
+from ..proxies.rows import rows_by_class
 
 ClassIntervals = dict[int, tuple[float, float]]
 

@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from ..data import Trace
 from .detection import BLUR, BLUR_BY_FAULT, LEAST_VARIANCE, LOSS, SEVERITIES, margin_unit, margins
-from .samples import first_copies
+from .projections import first_copies
 
 if TYPE_CHECKING:
     from .heads import Heads

@@ -7,9 +7,8 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NoReturn
 
 from ..data import InputError, Trace
-from .fitted import Fitted
-from .parts import Part
-from .tables import Table
+from .fitted import Fitted, TracePart
+from .tabulation import Tabulation
 from .training import Training
 
 
@@ -23,8 +22,8 @@ class Proxy(ABC):
 
     name: str
 
-    learns_from: ClassVar[tuple[Part, ...]] = ()
-    reads: ClassVar[tuple[Part, ...]] = ()
+    learns_from: ClassVar[tuple[TracePart, ...]] = ()
+    reads: ClassVar[tuple[TracePart, ...]] = ()
     has_per_input: ClassVar[bool] = False
     is_baseline: ClassVar[bool] = False
     grows_with_size: ClassVar[bool] = False
@@ -54,7 +53,7 @@ class Proxy(ABC):
         return None
 
     @abstractmethod
-    def tabulate(self, learnt: Any, pool: Trace) -> Table:
+    def tabulate(self, learnt: Any, pool: Trace) -> Tabulation:
         """Do the per-input work. What is kept for a row must not depend on the other rows."""
 
     def _refuse(self, option: str, allowed: str) -> NoReturn:

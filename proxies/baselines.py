@@ -5,8 +5,8 @@ import numpy as np
 from ..data import Trace
 from .base import Proxy
 from .intervals import hits_interval
-from .parts import chunks
-from .tables import Hits, Mean, RowBatch, Table
+from .rows import chunks
+from .tabulation import Hits, Mean, RowBatch, Tabulation
 
 
 class Size(Proxy):
@@ -15,7 +15,7 @@ class Size(Proxy):
     is_baseline = True
     grows_with_size = True
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         return _Count()
 
 
@@ -25,7 +25,7 @@ class ClassesPresent(Proxy):
     is_baseline = True
     grows_with_size = True
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         return Hits(pool.labels[:, None], pool.class_count, divisor=1)
 
 
@@ -36,7 +36,7 @@ class ErrorRate(Proxy):
     is_baseline = True
     has_per_input = True
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         return _Share((pool.predictions != pool.labels).astype(np.float64), pool)
 
 
@@ -52,7 +52,7 @@ class Gini(Proxy):
     is_baseline = True
     has_per_input = True
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         impurity = np.empty(len(pool))
         for part in chunks(*pool.logits.shape):
             logits = pool.logits[part].astype(np.float64)
@@ -61,7 +61,7 @@ class Gini(Proxy):
         return Mean(impurity, pool)
 
 
-class _Count(Table):
+class _Count(Tabulation):
     def values(self, sets: RowBatch) -> np.ndarray:
         return sets.sizes.astype(np.float64)
 

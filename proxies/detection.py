@@ -8,9 +8,9 @@ from scipy.special import expit, ndtr
 
 from ..data import Trace
 from .base import Proxy
-from .parts import chunks
-from .samples import first_copies
-from .tables import RowBatch, Table
+from .projections import first_copies
+from .rows import chunks
+from .tabulation import RowBatch, Tabulation
 from .training import Training
 
 # docs/forecast.md says which subjects these were fitted on. Margins are in the units of `margin_unit`.
@@ -44,7 +44,7 @@ class DetectionForecast(Proxy):
         sizes = np.bincount(train.labels, minlength=train.class_count)
         return Prior(margin_unit(train), np.log(sizes + 1.0))
 
-    def tabulate(self, learnt: Prior, pool: Trace) -> Table:
+    def tabulate(self, learnt: Prior, pool: Trace) -> Tabulation:
         return _Power(learnt, pool)
 
 
@@ -69,7 +69,7 @@ def margin_unit(train: Trace) -> float:
     return float(np.interp(np.median(leads), [0, 2, 10], [0, 0.85, 1.25])) if len(leads) else 1.0
 
 
-class _Power(Table):
+class _Power(Tabulation):
     def __init__(self, prior: Prior, pool: Trace) -> None:
         self._labels, self._class_count = pool.labels, pool.class_count
         leads, self._rivals = margins(pool.logits, pool.labels)

@@ -6,8 +6,8 @@ import pandas as pd
 from ..data import Trace
 from ..data.errors import UndefinedError
 from .base import Proxy
-from .parts import name_classes, rows_by_class
-from .tables import Mean, Table
+from .rows import name_classes, rows_by_class
+from .tabulation import Mean, Tabulation
 from .training import Training
 
 
@@ -33,7 +33,7 @@ class ClassDispersion(Proxy):
             for c, rows in rows_by_class(train.labels[right]).items()
         }
 
-    def tabulate(self, learnt: dict[int, np.ndarray], pool: Trace) -> Table:
+    def tabulate(self, learnt: dict[int, np.ndarray], pool: Trace) -> Tabulation:
         return _dispersion(learnt, 1, pool)
 
 
@@ -52,7 +52,7 @@ class RelativeDispersion(Proxy):
             raise UndefinedError("The training inputs all lie on their centroids.")
         return centroids, usual
 
-    def tabulate(self, learnt: tuple[dict[int, np.ndarray], float], pool: Trace) -> Table:
+    def tabulate(self, learnt: tuple[dict[int, np.ndarray], float], pool: Trace) -> Tabulation:
         return _dispersion(*learnt, pool)
 
 
@@ -65,7 +65,7 @@ def _distances(centroids: dict[int, np.ndarray], pool: Trace) -> np.ndarray:
     return distances
 
 
-def _dispersion(centroids: dict[int, np.ndarray], unit: float, pool: Trace) -> Table:
+def _dispersion(centroids: dict[int, np.ndarray], unit: float, pool: Trace) -> Tabulation:
     tested, notes = set(np.unique(pool.labels).tolist()), []
     if untested := set(range(pool.class_count)) - tested:
         notes.append(f"Left out {name_classes(untested)}: no test inputs.")

@@ -7,8 +7,8 @@ import numpy as np
 from ..data import Trace
 from ..data.errors import UndefinedError
 from .base import Proxy
-from .parts import SLAB_CELLS, slabs
-from .tables import RowBatch, Table
+from .rows import SLAB_CELLS, slabs
+from .tabulation import RowBatch, Tabulation
 
 _WIDEST_LAYER = 8192  # its covariance takes 512 MB
 _QUICK_CELLS = 2**19
@@ -28,7 +28,7 @@ class LayerCovariance(Proxy):
     def suits_many_sets(self, train: Trace) -> bool:
         return sum(values.shape[1] ** 2 for values in train.neurons.values()) <= _QUICK_CELLS
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         for layer, values in pool.neurons.items():
             if values.shape[1] > _WIDEST_LAYER:
                 raise UndefinedError(
@@ -50,11 +50,11 @@ class GeometricDiversity(Proxy):
     reads = ("latent",)
     grows_with_size = True
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         return _Directions(pool)
 
 
-class _Covariances(Table):
+class _Covariances(Tabulation):
     why_undefined = "A covariance needs at least two test inputs."
 
     def __init__(self, pool: Trace) -> None:
@@ -73,7 +73,7 @@ class _Covariances(Table):
         return total / len(rows)
 
 
-class _Directions(Table):
+class _Directions(Tabulation):
     why_undefined = "Every latent vector is zero."
 
     def __init__(self, pool: Trace) -> None:

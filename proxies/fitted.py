@@ -1,24 +1,27 @@
 """A fitted proxy: checks the traces, and turns the proxy's table into scores."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..data import InputError, Trace
 from ..data.errors import UndefinedError, describe
-from .parts import finite_rows, not_finite_reason, require_same_widths, widths
-from .tables import RowBatch, Table
+from .tabulation import RowBatch, Tabulation
 from .training import Training
 
 RowSets = Sequence[np.ndarray] | Sequence[Sequence[int]] | np.ndarray
+TracePart = Literal["logits", "scores", "latent", "neurons", "features"]
+Widths = dict[str, int]
 
 NO_TRAINING = "The training set is empty or was not given (--train)."
 _BATCH_ROWS = 1 << 16
 _BATCH_SETS = 1 << 10
+# Only a diverged model gets here, and squares and differences of larger numbers would overflow.
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Scorer:
     """Scores any number of test sets, each a list of rows of one pool."""
 
     def __init__(
-        self, finite: np.ndarray, table: Table | None, reason: str | None, proxy: Any = None
+        self, finite: np.ndarray, table: Tabulation | None, reason: str | None, proxy: Any = None
     ) -> None:
         self._proxy = proxy
         self._finite = finite
@@ -92,12 +95,12 @@ class Fitted:
         self._reason = None
         untrained = proxy.learns_from and not len(training.trace)
         try:
-            self._widths = widths(training.trace, proxy.reads)
+            self._widths = _widths(training.trace, proxy.reads)
             if untrained:
                 raise UndefinedError
-            finite = finite_rows(training.trace, proxy.learns_from)
+            finite = _finite_rows(training.trace, proxy.learns_from)
             if not finite.all():
-                raise UndefinedError(not_finite_reason(finite, "training"))
+                raise UndefinedError(_not_finite_reason(finite, "training"))
             with _reporting(proxy):
                 self._learnt = proxy.learn(training)
         except UndefinedError as error:
@@ -108,15 +111,15 @@ class Fitted:
         try:
             if self._reason is not None:
                 raise UndefinedError(self._reason)
-            require_same_widths(self._widths, widths(pool, self.proxy.reads))
+            _require_same_widths(self._widths, _widths(pool, self.proxy.reads))
             if not len(pool):
                 raise UndefinedError("The test set is empty.")
-            finite = finite_rows(pool, self.proxy.reads)
+            finite = _finite_rows(pool, self.proxy.reads)
             with _reporting(self.proxy):
                 if finite.all():
                     return Scorer(finite, self.proxy.tabulate(self._learnt, pool), None, self.proxy)
                 table = self.proxy.tabulate(self._learnt, pool.take(finite)) if finite.any() else None
-            return Scorer(finite, table, not_finite_reason(finite, "test"), self.proxy)
+            return Scorer(finite, table, _not_finite_reason(finite, "test"), self.proxy)
         except UndefinedError as error:
             return Scorer(np.zeros(len(pool), bool), None, str(error))
 
@@ -158,3 +161,50 @@ def _reporting(proxy: Any) -> Iterator[None]:
             raise
         warnings.warn(message := f"The proxy {proxy.name} raised {describe(error)}", stacklevel=1)
         raise UndefinedError(message) from error
+
+
+def _arrays(trace: Trace, parts: Iterable[TracePart]) -> dict[str, np.ndarray]:
+    found = {}
+    for part in parts:
+        if part in trace.missing:
+            raise UndefinedError(trace.missing[part])
+        if part == "features" and trace.features is None:
+            raise UndefinedError("The trace has no features.")
+        if part == "scores":  # logits that are more than a stand-in for the predicted classes
+            continue
+        if part != "neurons":
+            found[part] = getattr(trace, part)
+        elif trace.neurons:
+            found |= {f"layer {layer}": values for layer, values in trace.neurons.items()}
+        else:
+            raise UndefinedError("The trace has no neurons.")
+    return found
+
+
+def _widths(trace: Trace, parts: Iterable[TracePart]) -> Widths:
+    return {name: values.shape[1] for name, values in _arrays(trace, ("logits", *parts)).items()}
+
+
+def _require_same_widths(train: Widths, test: Widths) -> None:
+    for name in train | test:
+        if train.get(name) != test.get(name):
+            ours, theirs = (f"{side[name]} wide" if name in side else "absent" for side in (train, test))
+            raise InputError(
+                f"The traces do not match in {name}: {ours} for the training set and {theirs} for the test "
+                "set. Trace both with the same model and layers."
+            )
+
+
+def _finite_rows(trace: Trace, parts: Iterable[TracePart]) -> np.ndarray:
+    finite = np.ones(len(trace), bool)
+    for values in _arrays(trace, parts).values():
+        if not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST:
+            finite &= (values.min(axis=1) >= -_LARGEST) & (values.max(axis=1) <= _LARGEST)
+    return finite
+
+
+def _not_finite_reason(finite: np.ndarray, side: str) -> str:
+    return (
+        f"The {side} trace holds NaN, infinity or values beyond {_LARGEST:g} "
+        f"for {np.count_nonzero(~finite):,} of its {len(finite):,} inputs."
+    )

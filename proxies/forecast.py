@@ -12,8 +12,8 @@ from ..data import Trace
 from .base import Proxy
 from .fitted import Fitted
 from .intervals import Z_95, design_effect, groups_of
-from .samples import first_copies
-from .tables import Mean, RowBatch, Table
+from .projections import first_copies
+from .tabulation import Mean, RowBatch, Tabulation
 from .training import Training
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class DisagreementForecast(_Forecast):
 
     has_per_input, is_surprise, forecasts = True, True, "disagreement"
 
-    def tabulate(self, learnt: Heads, pool: Trace) -> Table:
+    def tabulate(self, learnt: Heads, pool: Trace) -> Tabulation:
         return Mean(learnt.flips(pool).mean(axis=1), pool, learnt.notes)
 
 
@@ -52,7 +52,7 @@ class ClassesForecast(_Forecast):
 
     grows_with_size, forecasts = True, "classes"
 
-    def tabulate(self, learnt: Heads, pool: Trace) -> Table:
+    def tabulate(self, learnt: Heads, pool: Trace) -> Tabulation:
         return _Kills(learnt.flips(pool), learnt.classes, pool, learnt.notes)
 
 
@@ -70,11 +70,11 @@ class Confidence(Proxy):
         train = training.trace
         return np.unique(train.labels) if len(train) else np.arange(train.class_count)
 
-    def tabulate(self, learnt: np.ndarray, pool: Trace) -> Table:
+    def tabulate(self, learnt: np.ndarray, pool: Trace) -> Tabulation:
         return _Kills(1 - pool.confidences[:, None].astype(np.float64), learnt, pool)
 
 
-class _Kills(Table):
+class _Kills(Tabulation):
     def __init__(
         self,
         flips: np.ndarray,

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..data import Trace
 from ..data.errors import UndefinedError
-from .parts import name_classes, rows_by_class, slabs
+from ..data.progress import slow_work_bar
+from .rows import name_classes, rows_by_class, slabs
 from .training import Training
-from .waiting import slow_work_bar
 
 _WORST_CONDITION = 1e8  # of the correlation matrix; beyond it, float32 rounding would decide the distances
 _RIDGE = 1e-3  # times each feature's variance over the whole training set

@@ -10,8 +10,8 @@ from torch.nn import functional
 from ..data import Trace
 from ..data.errors import UndefinedError
 from ..data.progress import progress_bar
-from .parts import chunks, features_of
-from .samples import projection
+from .projections import projection
+from .rows import chunks
 from .training import Training
 
 WIDTH, BATCH, LEARNING_RATE = 64, 64, 5e-3
@@ -28,7 +28,7 @@ _CHECKED_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Fault:
+class HeadFault:
     """Shares of the data and of the capacity that a head gets, after the mutation operators."""
 
     rows: float = 1
@@ -43,10 +43,10 @@ class Fault:
 FAULTS = tuple(
     replace(fault, features=share)
     for fault in (
-        *(Fault(), Fault(rows=0.4), Fault(rows=0.25), Fault(rows=0.1)),
-        *(Fault(rarer_classes=0.2), Fault(rarer_classes=0.05), Fault(overlap=1 / 3)),
-        *(Fault(changed_labels=0.2), Fault(changed_labels=0.5)),
-        *(Fault(units=0.5), Fault(units=0.25), Fault(start_scale=6)),
+        *(HeadFault(), HeadFault(rows=0.4), HeadFault(rows=0.25), HeadFault(rows=0.1)),
+        *(HeadFault(rarer_classes=0.2), HeadFault(rarer_classes=0.05), HeadFault(overlap=1 / 3)),
+        *(HeadFault(changed_labels=0.2), HeadFault(changed_labels=0.5)),
+        *(HeadFault(units=0.5), HeadFault(units=0.25), HeadFault(start_scale=6)),
     )
     for share in (0.8, 0.35)
 )
@@ -58,7 +58,7 @@ class Heads:
 
     def __init__(self, training: Training) -> None:
         train, self._device = training.trace, training.device
-        features = features_of(train)
+        features = _features_of(train)
         self.classes = np.unique(train.labels)
         if len(self.classes) < 2:
             raise UndefinedError("The training set has only one class.")
@@ -82,7 +82,7 @@ class Heads:
 
     def flips(self, pool: Trace) -> np.ndarray:
         """(inputs, heads): the chance that a head with that fault predicts differently from the model."""
-        margins = self._margins(features_of(pool), pool.predictions)
+        margins = self._margins(_features_of(pool), pool.predictions)
         return torch.special.ndtr(margins / -SMOOTHING).numpy()
 
     def projection(self, features: np.ndarray) -> np.ndarray:
@@ -128,7 +128,7 @@ class Heads:
         self._weights = [values.detach().double() for values in weights]  # so that batching changes nothing
 
     def _leave_out_trivial(self, train: Trace) -> None:
-        accuracies = (self._margins(features_of(train), train.labels) > 0).double().mean(0)
+        accuracies = (self._margins(_features_of(train), train.labels) > 0).double().mean(0)
         own = (train.predictions == train.labels).mean()
         kept = accuracies >= TRIVIAL_BELOW * own
         # With few inputs a class, the model has learnt them by heart, which no head with a fault can.
@@ -167,7 +167,7 @@ class Heads:
             yield part, last_bias.baddbmm(first_bias.baddbmm(inputs, first).relu_(), last)
 
 
-def _batches(fault: Fault, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+def _batches(fault: HeadFault, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
     """(2, steps, batch): the rows that one head is trained on, and the labels that it is given."""
     largest_first = np.argsort(-np.bincount(labels), kind="stable")
     classes = len(largest_first)
@@ -179,3 +179,8 @@ def _batches(fault: Fault, labels: np.ndarray, steps: int, rng: np.random.Genera
     targets = (labels[rows] + shifts[rows]) % classes
     targets[(targets == largest_first[0]) & (rng.random(rows.shape) < fault.overlap)] = largest_first[1]
     return np.stack([rows, targets])
+
+
+def _features_of(trace: Trace) -> np.ndarray:
+    assert trace.features is not None, "a proxy only sees traces that have the parts it reads"
+    return trace.features

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from .parts import chunks
+from .rows import chunks
 
 _TILE_CELLS = 1 << 18
 _FEWEST_POINTS = 32

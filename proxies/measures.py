@@ -10,13 +10,13 @@ import numpy as np
 from ..data import Trace
 from ..data.errors import UndefinedError
 from ..data.hashing import digest
+from ..data.progress import slow_work_bar
 from .gaussians import ClassGaussians
-from .parts import chunks, name_classes, rows_by_class
-from .samples import Subsample
+from .projections import Subsample
+from .rows import chunks, name_classes, rows_by_class
 from .training import Training
-from .waiting import slow_work_bar
 
-Groups = dict[int, np.ndarray]  # rows by predicted class
+RowsByClass = dict[int, np.ndarray]  # rows by predicted class
 
 _REMEMBERED_POOLS = 8
 _BATCH_ROWS = 512  # small classes are pooled up to this
@@ -90,8 +90,8 @@ class Measure(ABC):
 
     def _in_batches(
         self,
-        work: Callable[[Groups], list[np.ndarray]],
-        groups: Groups,
+        work: Callable[[RowsByClass], list[np.ndarray]],
+        groups: RowsByClass,
         count: int,
         description: str,
         quiet: bool = False,
@@ -106,10 +106,10 @@ class Measure(ABC):
         return surprises
 
     @abstractmethod
-    def _surprises(self, latent: np.ndarray, groups: Groups) -> list[np.ndarray]: ...
+    def _surprises(self, latent: np.ndarray, groups: RowsByClass) -> list[np.ndarray]: ...
 
     @abstractmethod
-    def _held_out(self, groups: Groups) -> list[np.ndarray]: ...
+    def _held_out(self, groups: RowsByClass) -> list[np.ndarray]: ...
 
     @abstractmethod
     def _notes(self, surprises: dict[int, np.ndarray], count: int) -> list[str]: ...
@@ -130,10 +130,10 @@ class DistanceSurprise(Measure):
         self._search = NearestSearch(self._latent, self._peers, self._device)
         self._gaps = np.full(len(self._latent), np.nan)  # ‖a − b‖ for each a, found when first needed
 
-    def _surprises(self, latent: np.ndarray, groups: Groups) -> list[np.ndarray]:
+    def _surprises(self, latent: np.ndarray, groups: RowsByClass) -> list[np.ndarray]:
         return self._ratios({c: self._search.within(c, latent[rows]) for c, rows in groups.items()})
 
-    def _held_out(self, groups: Groups) -> list[np.ndarray]:
+    def _held_out(self, groups: RowsByClass) -> list[np.ndarray]:
         return self._ratios({c: self._search.beside(c, rows) for c, rows in groups.items()})
 
     def _ratios(self, found: dict[int, Any]) -> list[np.ndarray]:
@@ -164,10 +164,10 @@ class _GaussianMeasure(Measure):
         self._gaussians = training.shared(ClassGaussians)
         super().__init__(training, subsample)
 
-    def _surprises(self, latent: np.ndarray, groups: Groups) -> list[np.ndarray]:
+    def _surprises(self, latent: np.ndarray, groups: RowsByClass) -> list[np.ndarray]:
         return [self._of_class(c, latent, rows) for c, rows in groups.items()]
 
-    def _held_out(self, groups: Groups) -> list[np.ndarray]:
+    def _held_out(self, groups: RowsByClass) -> list[np.ndarray]:
         return [self._held_out_of_class(c, rows) for c, rows in groups.items()]
 
     def _notes(self, surprises: dict[int, np.ndarray], count: int) -> list[str]:
@@ -222,7 +222,7 @@ class LikelihoodSurprise(_GaussianMeasure):
         return variance, np.log(summed) + width / 2 * np.log(2 * np.pi * variance)
 
 
-def _batches(groups: Groups, most: int) -> Iterator[Groups]:
+def _batches(groups: RowsByClass, most: int) -> Iterator[RowsByClass]:
     """Pools small classes, and cuts those of more than `most` rows."""
     batch, size = {}, 0
     for c, rows in groups.items():

@@ -12,7 +12,7 @@ import torch
 from torch.nn.functional import embedding, pad
 
 from ..models.devices import full_precision
-from .parts import chunks
+from .rows import chunks
 
 _BLOCK = 64  # vectors; screening keeps only the least distance to each block
 _TILE_CELLS = 1 << 18
@@ -22,7 +22,7 @@ _FIRST_SHARE = 16  # one in this many vectors of the other classes is searched f
 _FEW_QUERIES = 32  # a class with fewer is not worth a pass of its own over the table
 
 
-class Neighbours(NamedTuple):
+class NearestRows(NamedTuple):
     """Each query's least distance, and every pair (queries[i], training rows[i]) at that distance."""
 
     distances: np.ndarray
@@ -67,10 +67,10 @@ class NearestSearch:
         with full_precision(self._table.device):
             self._along_own = torch.cat(list(map(torch.mv, members, self._centroids)))
 
-    def within(self, c: int, queries: np.ndarray) -> Neighbours:
+    def within(self, c: int, queries: np.ndarray) -> NearestRows:
         return self._search(queries, self._slots[self._spans[c]])
 
-    def beside(self, c: int, rows: np.ndarray) -> Neighbours:
+    def beside(self, c: int, rows: np.ndarray) -> NearestRows:
         """The nearest other member of class c to each of these training rows of it."""
         own = self._lone_slots[rows]
         return self._search(self._latent[rows], self._slots[self._spans[c]], np.stack([own, own + 1]))
@@ -121,7 +121,7 @@ class NearestSearch:
 
     def _search(
         self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None = None
-    ) -> Neighbours:
+    ) -> NearestRows:
         """`slots` ascend. `barred` has the start and the stop of slots that each query is to pass over."""
         least, found = np.full(len(queries), np.inf), []
         with full_precision(self._table.device):
@@ -136,7 +136,7 @@ class NearestSearch:
                 found.append((asking[best], rows[best], squares[best]))
         asking, rows, squares = map(np.concatenate, zip(*found, strict=True))
         best = squares == least[asking]
-        return Neighbours(np.sqrt(least), asking[best], rows[best])
+        return NearestRows(np.sqrt(least), asking[best], rows[best])
 
     def _screen(
         self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..data import Trace
 from .base import Proxy
-from .parts import chunks
-from .tables import Flags, Hits, Table
+from .rows import chunks
+from .tabulation import Flags, Hits, Tabulation
 from .training import Training
 
 Ranges = dict[str, tuple[np.ndarray, np.ndarray]]
@@ -46,7 +46,7 @@ class NeuronCoverage(_Coverage):
         if self.scale and not 0 <= self.threshold < 1:
             self._refuse("threshold", "at least 0 and below 1 unless scale=False")
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         return Flags(pool, self._active)
 
     def _active(self, layer: str, values: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class SectionCoverage(_RangeCoverage):
     def __post_init__(self) -> None:
         self._require_count("k", 10_000)
 
-    def tabulate(self, learnt: Ranges, pool: Trace) -> Table:
+    def tabulate(self, learnt: Ranges, pool: Trace) -> Tabulation:
         alive = {layer: np.flatnonzero(high > low) for layer, (low, high) in learnt.items()}
         alive_count = sum(map(len, alive.values()))
         neuron_count = sum(len(low) for low, _ in learnt.values())
@@ -106,7 +106,7 @@ class BoundaryCoverage(_RangeCoverage):
     Ma et al., "DeepGauge", ASE 2018.
     """
 
-    def tabulate(self, learnt: Ranges, pool: Trace) -> Table:
+    def tabulate(self, learnt: Ranges, pool: Trace) -> Tabulation:
         return Flags(
             pool, lambda layer, values: np.hstack([values < learnt[layer][0], values > learnt[layer][1]])
         )
@@ -120,7 +120,7 @@ class StrongActivationCoverage(_RangeCoverage):
     Ma et al., "DeepGauge", ASE 2018.
     """
 
-    def tabulate(self, learnt: Ranges, pool: Trace) -> Table:
+    def tabulate(self, learnt: Ranges, pool: Trace) -> Tabulation:
         return Flags(pool, lambda layer, values: values > learnt[layer][1])
 
 
@@ -140,7 +140,7 @@ class TopNeuronCoverage(_Coverage):
     def __post_init__(self) -> None:
         self._require_count("k", 10_000)
 
-    def tabulate(self, learnt: None, pool: Trace) -> Table:
+    def tabulate(self, learnt: None, pool: Trace) -> Tabulation:
         return Flags(pool, self._on_top)
 
     def _on_top(self, layer: str, values: np.ndarray) -> np.ndarray:

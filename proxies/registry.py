@@ -1,16 +1,18 @@
-"""Proxies by name."""
+"""Proxies by name, and one's own as a function of two traces."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import entry_points
 from typing import Any, cast
+
+import numpy as np
 
 from ..data import InputError, Trace
 from ..data.user_names import load_name
 from . import baselines, detection, dispersion, diversity, forecast, neurons, surprise
 from .base import Proxy
 from .fitted import Fitted
-from .own import FunctionProxy
+from .tabulation import RowBatch, Tabulation
 from .training import Training
 
 ProxyLike = str | Proxy | type[Proxy] | Callable[[Trace, Trace], float]
@@ -41,6 +43,33 @@ _PROXIES: dict[str, type[Proxy]] = {
     "gini": baselines.Gini,
     "confidence": forecast.Confidence,
 }
+
+
+@dataclass(frozen=True)
+class FunctionProxy(Proxy):
+    """`function(train, test)` returns one number. Without a training set, `train` has no rows."""
+
+    function: Callable[[Trace, Trace], float]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def learn(self, training: Training) -> Trace:
+        return training.trace
+
+    def tabulate(self, learnt: Trace, pool: Trace) -> Tabulation:
+        return _SetBySet(self, learnt, pool)
+
+
+class _SetBySet(Tabulation):
+    def __init__(self, proxy: FunctionProxy, train: Trace, pool: Trace) -> None:
+        self._function, self._train, self._pool = proxy.function, train, pool
+        self.why_undefined = f"{proxy.name} returned no finite number."
+
+    def values(self, sets: RowBatch) -> np.ndarray:
+        values = np.array([float(self._function(self._train, self._pool.take(rows))) for rows in sets])
+        return np.where(np.isfinite(values), values, np.nan)
 
 
 def proxy_names() -> tuple[str, ...]:

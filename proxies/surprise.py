@@ -9,8 +9,8 @@ from ..data import Trace
 from ..data.errors import UndefinedError
 from .base import Proxy
 from .measures import DistanceSurprise, LikelihoodSurprise, MahalanobisSurprise, Measure
-from .samples import Subsample, hashes, projection
-from .tables import Hits, Mean, RowBatch, Table
+from .projections import Subsample, hashes, projection
+from .tabulation import Hits, Mean, RowBatch, Tabulation
 from .training import Training
 
 _RANGE_SAMPLE = 2000
@@ -72,7 +72,7 @@ class _MeanSurprise(_Surprise):
     def learn(self, training: Training) -> Measure:
         return self._fit_measure(training)
 
-    def tabulate(self, learnt: Measure, pool: Trace) -> Table:
+    def tabulate(self, learnt: Measure, pool: Trace) -> Tabulation:
         surprises, notes = self._surprises(learnt, pool)
         return Mean(surprises, pool, notes)
 
@@ -106,7 +106,7 @@ class _SurpriseCoverage(_Surprise):
             raise UndefinedError("The training inputs are too few or too alike to fix a range of surprise.")
         return measure, (low, low + 4 * (usual - low))
 
-    def tabulate(self, learnt: tuple[Measure, tuple[float, float] | None], pool: Trace) -> Table:
+    def tabulate(self, learnt: tuple[Measure, tuple[float, float] | None], pool: Trace) -> Tabulation:
         measure, span = learnt
         return _Buckets(*self._surprises(measure, pool), self.buckets, span)
 
@@ -182,7 +182,7 @@ class MahalanobisSurpriseCoverage(_SurpriseCoverage):
     measure = MahalanobisSurprise
 
 
-class _Buckets(Table):
+class _Buckets(Tabulation):
     def __init__(
         self, surprises: np.ndarray, notes: list[str], count: int, span: tuple[float, float] | None
     ) -> None:

@@ -14,7 +14,7 @@ from adequacy.data import InputError
 from adequacy.proxies import Proxy, check_proxy, proxy_names
 from adequacy.proxies.conformance import made_up_trace
 from adequacy.proxies.registry import as_proxy
-from adequacy.proxies.tables import Mean
+from adequacy.proxies.tabulation import Mean
 
 TRAIN, TEST = made_up_trace(200, 0), made_up_trace(90, 1)
 

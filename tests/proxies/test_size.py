@@ -12,10 +12,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from scipy.stats import gaussian_kde, multivariate_normal
 
-from adequacy.data import InputError, Trace
+from adequacy.data import InputError, Trace, progress
 from adequacy.data.progress import progress_bar
-from adequacy.proxies import diversity, fit_proxies, measures, parts, proxy, waiting
-from adequacy.proxies.samples import Subsample
+from adequacy.proxies import diversity, fit_proxies, measures, proxy
+from adequacy.proxies import rows as row_chunks
+from adequacy.proxies.projections import Subsample
 
 PAIRWISE = ["dsa", "lsa", "dsc", "lsc"]
 pairwise = pytest.mark.parametrize("name", PAIRWISE)
@@ -29,7 +30,7 @@ def blobs(sizes, seed, width=4):
 
 
 def picked(train, size, seed=0):
-    return Subsample(size, seed).of(train.latent, parts.rows_by_class(train.predictions))
+    return Subsample(size, seed).of(train.latent, row_chunks.rows_by_class(train.predictions))
 
 
 def brute_force_dsa(train, test):
@@ -155,7 +156,7 @@ def test_dsa_is_exact_when_classes_with_few_test_inputs_share_a_pass(seed, class
 @pytest.mark.parametrize("name", [*PAIRWISE, "mdsa", "mdsc", "nlc", "gd"])
 def test_slabs_and_batches_change_nothing(name, monkeypatch):
     expected = proxy(name).fit(TRAIN).score(TEST)
-    for module in parts, diversity:
+    for module in row_chunks, diversity:
         monkeypatch.setattr(module, "SLAB_CELLS", 4 * 17)
     for constant, value in {"_BATCH_ROWS": 7, "_LARGE_CLASS_ROWS": 13, "_BATCH_PRODUCTS": 0}.items():
         monkeypatch.setattr(measures, constant, value)
@@ -173,11 +174,11 @@ def test_a_thousand_wide_covariances_are_refused_with_the_option_that_helps():
 
 
 def score_slowly():
-    before, waiting._DELAY = waiting._DELAY, 0
+    before, progress._SLOW_SECONDS = progress._SLOW_SECONDS, 0
     try:
         return proxy("dsc").fit(TRAIN).score(TEST).value
     finally:
-        waiting._DELAY = before
+        progress._SLOW_SECONDS = before
 
 
 def test_only_slow_work_shows_progress(capsys):
@@ -199,7 +200,7 @@ def test_workers_show_no_progress():
 
 
 def bar_is_live():
-    with waiting.slow_work_bar("Working", 1) as bar:
+    with progress.slow_work_bar("Working", 1) as bar:
         return not bar.disable
 
 
@@ -209,7 +210,7 @@ def test_no_progress_below_another_bar():
 
 
 def test_a_loop_over_pools_falls_silent(capsys, monkeypatch):
-    monkeypatch.setattr(waiting, "_DELAY", 0)
+    monkeypatch.setattr(progress, "_SLOW_SECONDS", 0)
     fitted = proxy("dsa").fit(TRAIN)
     for row in range(30):
         fitted.on(TEST.take([row]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data import Trace
 from .intervals import bootstrap_interval, groups_of
-from .parts import chunks
+from .rows import chunks
 
 
 class RowBatch:
@@ -32,7 +32,7 @@ class RowBatch:
         return np.repeat(np.arange(len(self)), self.sizes)
 
 
-class Table(ABC):
+class Tabulation(ABC):
     """What a proxy keeps about each row of a pool. All but `values` describes the pool as one test set."""
 
     notes: Sequence[str] = ()
@@ -52,7 +52,7 @@ class Table(ABC):
         return None
 
 
-class Mean(Table):
+class Mean(Tabulation):
     """The mean of a number per input or, `balanced`, of its means by true class. NaN rows are left out."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Mean(Table):
         return bootstrap_interval(value, self._numbers[known], self._strata[known], groups_of(known, groups))
 
 
-class Hits(Table):
+class Hits(Tabulation):
     """How many distinct items a set hits, over `divisor`. `items` has a row per input; `total` means none."""
 
     def __init__(self, items: np.ndarray, total: int, divisor: int, notes: Sequence[str] = ()) -> None:
@@ -104,7 +104,7 @@ class Hits(Table):
         return int(np.count_nonzero(hit[:-1]))
 
 
-class Flags(Table):
+class Flags(Tabulation):
     """The share of flags that some input of a set raises. `flag` maps a layer's name and rows to booleans."""
 
     def __init__(self, pool: Trace, flag: Callable[[str, np.ndarray], np.ndarray]) -> None:

@@ -1,11 +1,11 @@
-"""Samples of the training rows, picked by their content so that the order of the rows plays no part."""
+"""Random projections of rows, which pick subsamples and find copies whatever the order of the rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Trace
-from .parts import chunks
+from .rows import chunks
 
 _FEWEST_PER_CLASS = 3  # one to hold out, and two for a density
 
