@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from ..data import InputError, InputSet
-from ..studies.settings_file import STRICT
+from ..data.toml_files import STRICT
 from .pipeline import Answers
 from .results import Check, judged
 from .retrieval import FOUND, RELEVANT

@@ -14,14 +14,14 @@ from ..data.errors import describe
 from ..data.hashing import file_hash
 from ..data.readers.input_tables import Wanted, read_inputs
 from ..data.readers.tables import FrameTable
+from ..data.toml_files import code_beside, path_beside
 from ..models.loading import load_callable
 from ..mutation.seeding import seeded
-from ..studies.settings_file import code_beside, path_beside
-from .artifact import code_identity
-from .changes import BUILT_IN, corrupted
+from .identity import code_identity
 from .inputs import in_memory, label_of, require_inputs
 from .retrieval import table_at
 from .settings import CHANGES, Relations, Settings
+from .transformations import BUILT_IN, corrupted
 
 OPTIONS = ("columns", "amount", "range", "equivalent")
 

@@ -13,7 +13,7 @@ from ..data import InputError, InputSet, load_set
 from ..data.checks import warnings_about
 from ..data.extras import library
 from ..data.files import write_atomically
-from .artifact import identify, load_network, load_pipeline, require_fit
+from .artifact import load_network, load_pipeline, require_fit
 from .baseline import check_baseline, check_history, fingerprint, make_baseline, read_baseline
 from .checks.comparison import check_comparison
 from .checks.fairness import check_fairness
@@ -24,6 +24,7 @@ from .checks.relations import check_relation
 from .checks.robustness import check_certificates, why_not_certifiable
 from .checks.slices import check_slices, class_groups, column_groups, require_column
 from .checks.stability import check_outputs, check_repeatability
+from .identity import identify
 from .inputs import label_of, open_inputs, require_inputs
 from .pipeline import Answers, Pipeline
 from .properties import stated

@@ -1,15 +1,16 @@
 """The gate's TOML file. No limit may be set so that its check cannot fail."""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, create_model
 
 from ..corner_cases.corruptions import name_of
 from ..data import InputError
+from ..data.toml_files import STRICT, code_beside, path_beside, read_toml, set_beside
 from ..models import Recipe
 from ..proxies.registry import as_proxy
-from ..studies.settings_file import RECIPE_KEYS, STRICT, code_beside, path_beside, read_toml, set_beside
 
 Floor = Annotated[float, Field(gt=0, le=1)]
 Ceiling = Annotated[float, Field(ge=0, lt=1)]
@@ -153,7 +154,8 @@ class Fairness(_Owned):
     max_increase: Ceiling | None = None
 
 
-_Recipe = create_model("_Recipe", __config__=STRICT, **RECIPE_KEYS)
+_RECIPE_KEYS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
+_Recipe = create_model("_Recipe", __config__=STRICT, **_RECIPE_KEYS)
 
 
 class Mutants(_Owned):
@@ -202,7 +204,7 @@ class Settings(_Owned):
 
 def read_settings(path: Path) -> Settings:
     """The checked settings. Their paths, which the file gives relative to itself, are ready to open."""
-    settings: Settings = read_toml(path, Settings)
+    settings = read_toml(path, Settings)
     try:
         if settings.adequacy:
             settings.adequacy = {code_beside(name, path): low for name, low in settings.adequacy.items()}

@@ -15,8 +15,8 @@ from ...models.training import train
 from ...mutation.instances import CPU
 from ...mutation.operators.data import change_labels
 from ...mutation.seeding import seeded
-from ..mistakes import USUAL, mutated_pipeline, own_copy
 from ..pipeline import Pipeline
+from ..pipeline_mutants import USUAL, mutated_pipeline, own_copy
 from ..properties import stated
 from ..results import ROUNDING, Check, judged
 from ..settings import Settings

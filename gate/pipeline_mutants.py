@@ -13,11 +13,11 @@ from ..data import InputSet
 from ..data.errors import NotApplicableError, describe
 from ..models import faults
 from ..models.onnx_network import OnnxNetwork
-from .changes import resampled
 from .pipeline import Pipeline
 from .retrieval import Search
 from .served_function import ServedFunction
 from .settings import Settings
+from .transformations import resampled
 
 # Any other is planted only when mutants.require names it.
 USUAL = {
