@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from .classes import told_apart
 from .errors import InputError
 from .files import as_path
 from .limits import MAX_CSV_BYTES, check_bytes
@@ -15,7 +16,7 @@ def class_list(classes: str | Path | Sequence[str]) -> tuple[str, ...]:
         classes = classes.split(",")
     elif isinstance(classes, str | Path):
         classes = _read(as_path(classes))
-    names = tuple(str(name).strip() for name in classes)
+    names = told_apart(str(name).strip() for name in classes)
     if len(names) < 2 or not all(names):
         raise InputError(
             "Name every class, in the order of the model's outputs; in a file, one on each line."

@@ -1,8 +1,7 @@
-"""Class names to labels, in the training set's numbering."""
+"""The one matcher of classes: from their names, however they are spelled, to their numbers."""
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -41,6 +40,31 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
 
 
+def match_classes(names: Sequence[str], known: Sequence[str] = ()) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The number of each name among the `known` classes, and those classes with the ones that they lacked.
+
+    Pass the distinct names of one column. A name means the class that is spelled like it or, failing that,
+    the only one that differs in letter case or spacing. Two of the names are one class only if they are the
+    same number, so "a" and "A" stay apart.
+    """
+    exact = set(known)
+    spelled = [name if name in exact else _as_digits(name) for name in names]
+    distinct = list(dict.fromkeys(spelled))
+    found = matches(distinct, known)
+    claims = Counter(found.values())
+    found = {name: place for name, place in found.items() if claims[place] == 1 or known[place] == name}
+    added = [name for name in distinct if name not in found]
+    found |= {name: len(known) + place for place, name in enumerate(added)}
+    return np.array([found[name] for name in spelled], np.int64), (*known, *added)
+
+
+def told_apart(names: Iterable[object]) -> tuple[str, ...]:
+    """A model's class names, with its number after each one that two classes share: "crane (134)"."""
+    texts = [str(name) for name in names]
+    counts = Counter(texts)
+    return tuple(name if counts[name] == 1 else f"{name} ({place})" for place, name in enumerate(texts))
+
+
 def number_by_name(names: Sequence[str], known: ClassNames, source: str) -> Numbering:
     """Number inputs that come with a class name each, and with no numbering of their own."""
     distinct = sorted(set(names))
@@ -53,11 +77,12 @@ def number_by_name(names: Sequence[str], known: ClassNames, source: str) -> Numb
         label_of = numbers
     elif known is None:
         label_of, class_names = {name: label for label, name in enumerate(distinct)}, tuple(distinct)
-        if any(label_of[name] != number for name, number in numbers.items()):
-            warnings.warn(
-                f"{source}: because of {listing(words)}, the classes are numbered in text order "
-                f"({listing(distinct)}), not in numeric order.",
-                stacklevel=2,
+        are_indices = set(numbers.values()) == set(range(len(numbers)))
+        if are_indices and any(label_of[name] != number for name, number in numbers.items()):
+            raise InputError(
+                f"{source}: beside {listing(words)}, the classes could be in text order "
+                f"({listing(distinct)}) or in numeric order. Remove what is no class, or name all in order "
+                "with --classes."
             )
     else:
         raise InputError(
@@ -139,6 +164,11 @@ def one_spelling_each(names: Iterable[str]) -> list[str]:
     return list(firsts.values())
 
 
+def _as_digits(name: str) -> str:
+    """A number loses its decimal zeros. Its leading ones stay, as the codes 01 and 001 may be two classes."""
+    return re.sub(r"^(-?\d+)[.,](0{1,2}|0{4,})$", r"\1", name)
+
+
 def _loose(name: str) -> str:
     """Also the same for "card arrival" and "card_arrival", "a." and "a", and TRUE, LABEL_1 and 1."""
     name = re.sub(r"^label (?=\d+$)|(?<=\d)[.,]0$|\.$", "", folded(name.replace("_", " ")))
@@ -147,11 +177,7 @@ def _loose(name: str) -> str:
 
 def _match(names: Sequence[str], known: tuple[str, ...], source: str) -> tuple[dict[str, int], ClassNames]:
     found = matches(names, known)
-    if (from_one := _count_from_one(names, known)) and not isinstance(known, CountedFromOne):
-        warnings.warn(
-            f"{source}: the labels are 1 to {len(known)}, so 1 was taken for the first class, {known[0]!r}.",
-            stacklevel=3,
-        )
+    from_one = _count_from_one(names, known)
     if from_one or (len(found) < len(names) and _are_indices(names, known)):
         found = matches(names, [str(label + from_one) for label in range(len(known))])
     if unknown := [name for name in names if name not in found]:

@@ -15,6 +15,8 @@ class Trace:
 
     Takes arrays or tensors. Without `latent`, the logits are the latent vectors. `missing` maps the name of
     a part to the reason why it could not be traced; proxies that need the part repeat the reason.
+    `predictions` are the classes that the model serves. They are what is judged, and by default they are
+    those with the highest logits.
     """
 
     def __init__(
@@ -26,6 +28,7 @@ class Trace:
         features: Any = None,
         *,
         missing: Mapping[str, str] | None = None,
+        predictions: Any = None,
     ) -> None:
         self.logits = _as_table("logits", logits)
         count, classes = self.logits.shape
@@ -42,15 +45,17 @@ class Trace:
         }
         self.features = None if features is None else _as_table("features", features, count)
         self.missing = dict(missing or {})
+        self.served = None if predictions is None else as_labels(predictions, count)
+        if self.served is not None and self.served.max(initial=0) >= classes:
+            raise InputError(f"The prediction {self.served.max()} is none of the classes 0 to {classes - 1}.")
 
     @classmethod
     def of_predictions(cls, predictions: Any, labels: Any, class_count: int, features: Any = None) -> "Trace":
         """Return the trace of a model that gives only classes. Its logits are all 0, and take no memory."""
         reason = "It needs the model's scores: prob_CLASS or logit_CLASS columns."
         logits = np.broadcast_to(np.float32(0), (len(predictions), class_count))
-        trace = cls(logits, labels, features=features, missing={"scores": reason, "latent": reason})
-        trace.predictions = as_labels(predictions, len(predictions))
-        return trace
+        missing = {"scores": reason, "latent": reason}
+        return cls(logits, labels, features=features, missing=missing, predictions=predictions)
 
     @property
     def has_scores(self) -> bool:
@@ -58,8 +63,8 @@ class Trace:
 
     @property
     def answers(self) -> np.ndarray:
-        """The logits or, where the model gives none, the predicted classes."""
-        return self.logits if self.has_scores else self.predictions
+        """The logits where the predictions follow from them, and otherwise the predicted classes."""
+        return self.logits if self.served is None else self.served
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -73,7 +78,7 @@ class Trace:
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        return self.logits.argmax(axis=1)
+        return self.logits.argmax(axis=1) if self.served is None else self.served
 
     @cached_property
     def confidences(self) -> np.ndarray:
@@ -81,7 +86,9 @@ class Trace:
         if not self.has_scores:
             return np.full(len(self), np.nan)
         parts = np.array_split(self.logits, self.logits.size // 2**20 + 1)
-        return np.concatenate([1 / np.exp(part - part.max(1, keepdims=True)).sum(1) for part in parts])
+        totals = np.concatenate([np.exp(part - part.max(1, keepdims=True)).sum(1) for part in parts])
+        chosen = self.logits[np.arange(len(self)), self.predictions]
+        return np.exp(chosen - self.logits.max(axis=1)) / totals
 
     def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Trace":
         if not self.has_scores:
@@ -94,6 +101,7 @@ class Trace:
             {layer: values[rows] for layer, values in self.neurons.items()},
             None if self.features is None else self.features[rows],
             missing=self.missing,
+            predictions=None if self.served is None else self.served[rows],
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .classes import renumber
+from .classes import renumber, told_apart
 from .copies import fingerprints
 from .errors import DamagedFileError, InputError
 from .files import check_format, writing_atomically
@@ -18,9 +18,19 @@ from .input_set import InputSet
 from .readers.npz_files import HEADER, array_names, as_text, read_arrays
 from .trace import Trace
 
-FORMAT, VERSION = "adequacy-trace", 2  # version 1 had no signatures
+FORMAT, VERSION = "adequacy-trace", 3  # version 1 had no signatures, and version 2 no predictions
 LAYER = "neurons/"
-KEYS = ("logits", "labels", "latent", "features", "class_names", "fingerprints", "signatures", HEADER)
+KEYS = (
+    "logits",
+    "labels",
+    "predictions",
+    "latent",
+    "features",
+    "class_names",
+    "fingerprints",
+    "signatures",
+    HEADER,
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,9 @@ class TracedSet:
         old = self.trace
         labels, _ = renumber(old.labels, self.class_names, class_names, self.name)
         latent = None if old.latent is old.logits else old.latent
-        trace = Trace(old.logits, labels, latent, old.neurons, old.features, missing=old.missing)
+        trace = Trace(
+            old.logits, labels, latent, old.neurons, old.features, missing=old.missing, predictions=old.served
+        )
         return replace(self, trace=trace, class_names=class_names)
 
 
@@ -96,6 +108,7 @@ def save_trace(traced: TracedSet, path: Path) -> None:
     arrays: dict[str, Any] = {
         "logits": trace.logits,
         "labels": trace.labels if traced.labelled else None,
+        "predictions": trace.served,
         "latent": None if trace.latent is trace.logits else trace.latent,
         "features": trace.features,
         **{LAYER + layer: values for layer, values in trace.neurons.items()},
@@ -112,8 +125,8 @@ def load_trace(path: Path, name: str) -> TracedSet:
     arrays = read_arrays(path, name)
     if unknown := [key for key in arrays if key not in KEYS and not key.startswith(LAYER)]:
         raise InputError(
-            f"{name}: a trace has no array {unknown[0]!r}. It holds logits and labels, and may hold latent, "
-            f"features, {LAYER}LAYER and class_names."
+            f"{name}: a trace has no array {unknown[0]!r}. It holds logits and labels, and may hold "
+            f"predictions, latent, features, {LAYER}LAYER and class_names."
         )
     header: dict[str, Any] = {}
     try:
@@ -130,10 +143,11 @@ def load_trace(path: Path, name: str) -> TracedSet:
             {key.removeprefix(LAYER): values for key, values in arrays.items() if key.startswith(LAYER)},
             arrays.get("features"),
             missing=header.get("missing"),
+            predictions=arrays.get("predictions"),
         )
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    class_names = tuple(as_text(arrays["class_names"])) if "class_names" in arrays else None
+    class_names = told_apart(as_text(arrays["class_names"])) if "class_names" in arrays else None
     prints, signatures = arrays.get("fingerprints"), arrays.get("signatures")
     if any(each is not None and each.shape[:1] != (len(trace),) for each in (prints, signatures)):
         raise DamagedFileError(

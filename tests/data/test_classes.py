@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from adequacy.data import InputError, load_set
+from adequacy.data.classes import match_classes, told_apart
 
 
 @pytest.mark.parametrize("file", ["train.npz", "train.parquet"])
@@ -18,3 +19,22 @@ def test_a_stray_label_does_not_become_a_class(tmp_path, file, stray):
     pq.write_table(pa.table({"image": [png.getvalue()] * 3, "label": labels}), tmp_path / "train.parquet")
     with pytest.raises(InputError, match=f"row 2: (.*{stray!r}|the label is missing)"):
         load_set(tmp_path / file)
+
+
+@pytest.mark.parametrize(
+    ("names", "known", "numbers", "added"),
+    [
+        (["Dog ", "fox"], ["cat", "dog"], [1, 2], ["fox"]),
+        (["a", "A"], ["a", "b"], [0, 2], ["A"]),
+        (["1.0", "1", "-1.0"], ["-1", "1"], [1, 1, 0], []),
+        (["LABEL_1", "False"], ["0", "1"], [1, 0], []),
+        (["01", "001"], [], [0, 1], ["01", "001"]),
+    ],
+)
+def test_names_meet_their_classes_and_never_merge(names, known, numbers, added):
+    found, classes = match_classes(names, known)
+    assert (found.tolist(), classes) == (numbers, (*known, *added))
+
+
+def test_two_classes_of_one_name_are_told_apart():
+    assert told_apart(["crane", "boat", "crane"]) == ("crane (0)", "boat", "crane (2)")

@@ -60,7 +60,7 @@ def test_folders_0_to_11_hold_their_numbers_and_the_other_order_is_named(make_fo
 
 
 def test_a_word_among_numbered_folders_is_pointed_out(make_folder):
-    with pytest.warns(UserWarning, match="because of 'misc'.*text order"):
+    with pytest.raises(InputError, match=r"beside 'misc'.*text order"):
         load_set(make_folder("train", [*map(str, range(12)), "misc"]))
 
 

@@ -123,8 +123,7 @@ def test_shards(tmp_path):
 
 
 def test_labels_from_one_and_withheld_labels():
-    with pytest.warns(UserWarning, match="1 was taken for the first class"):
-        assert open_set(TABLE.assign(label=[3, 1, 2]), tuple(NAMES)).labels.tolist() == [2, 0, 1]
+    assert open_set(TABLE.assign(label=[3, 1, 2]), tuple(NAMES)).labels.tolist() == [2, 0, 1]
     assert not open_set(TABLE.assign(label=-1), labels_needed=False).labelled
     with pytest.raises(InputError, match="can only be a --pool"):
         open_set(TABLE.assign(label=-1))

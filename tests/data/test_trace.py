@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from adequacy.data import InputError, Trace
+from adequacy.data.traced_sets import TracedSet, load_trace, save_trace
 
 LOGITS = [[2.0, 1.0], [0.0, 3.0], [5.0, 4.0]]
 
@@ -27,3 +28,11 @@ def test_tensors_become_arrays_and_take_keeps_rows_together():
 def test_bad_tables_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Trace(*arguments)
+
+
+def test_the_served_answer_is_judged_and_is_saved(tmp_path):
+    trace = Trace(np.log([[0.75, 0.25], [0.9, 0.1]]), [1, 0], predictions=[1, 0])
+    save_trace(TracedSet.of(trace, "tuned"), tmp_path / "trace.npz")
+    for each in (trace, load_trace(tmp_path / "trace.npz", "tuned").trace):
+        assert each.take([1, 0]).predictions.tolist() == [0, 1]
+        assert each.confidences == pytest.approx([0.25, 0.9])
