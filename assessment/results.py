@@ -1,7 +1,8 @@
 """What `assess` returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from html import escape
 from itertools import product
 from pathlib import Path
@@ -14,7 +15,8 @@ from ..cleaning import Audit, cleaned_table
 from ..data import InputError
 from ..data.checks import Finding
 from ..data.json_values import jsonable
-from ..data.traced_sets import TracedSet, is_trace_file, save_trace
+from ..data.output_folder import OutputFolder
+from ..data.traced_sets import TracedSet, save_trace
 from ..decisions.sensitivity import Sensitivity
 from ..decisions.wording import points
 from ..proxies import Score
@@ -185,12 +187,8 @@ class Assessment:
     def save_traces(self, folder: str | Path) -> None:
         """As train.npz, test1.npz, test2.npz, …, which can stand in for the model and the images."""
         sets = {"train": self._training} | {f"test{n + 1}": each for n, each in enumerate(self._details)}
-        paths = {Path(folder) / f"{name}.npz": each.traced for name, each in sets.items() if each}
-        for path in filter(Path.exists, paths):
-            if not is_trace_file(path):
-                raise InputError(f"{path} exists and is not a trace. Choose another folder.")
-        for path, traced in paths.items():
-            save_trace(traced, path)
+        files = {f"{name}.npz": partial(save_trace, each.traced) for name, each in sets.items() if each}
+        trace_folder(folder, len(self._details), bool(self._training)).write(files)
 
     def _misses(self, limits: Mapping[str, float], way: str) -> list[str]:
         if absent := [name for name in limits if name not in (*self.sets[0].proxies, *IN_POINTS)]:
@@ -207,3 +205,10 @@ class Assessment:
 
     def _stacked(self, table: str) -> pd.DataFrame:
         return pd.DataFrame([{"set": each.name} | row for each in self.sets for row in getattr(each, table)])
+
+
+def trace_folder(
+    path: str | Path, sets: int, has_training: bool, inputs: Iterable[str | None] = ()
+) -> OutputFolder:
+    names = [f"test{n + 1}.npz" for n in range(sets)]
+    return OutputFolder(path, "traces", ["train.npz", *names] if has_training else names, inputs)

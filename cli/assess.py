@@ -111,14 +111,14 @@ def assess(
     _check_quickly(model, weights, [train, *test], pool, names, columns)
 
     from .. import assessment
-    from ..assessment.results import IN_POINTS
+    from ..assessment.results import IN_POINTS, trace_folder
+    from ..data.output_folder import OutputFolder
     from ..reports import assessment as report
 
-    written = {path.resolve() for path in report.cleaned_paths(out, len(test))} if out else set()
-    if read := [
-        each for each in (train, pool, *test, *(reseed or ())) if each and Path(each).resolve() in written
-    ]:
-        raise BadParameter(f"{read[0]} is an input, and --out would replace it. Choose another folder.")
+    inputs = [train, pool, *test, *(reseed or ()), classes]
+    folder = out and OutputFolder(out, "assess", report.file_names(len(test), bool(pool)), inputs)
+    if save_traces:
+        trace_folder(save_traces, len(test), bool(train or study), inputs)
     given: dict[str, Any] = {"train": train, "reseeds": reseed or []}
     if model or study:
         given |= _loaded(model, weights, transform, study, train, reseed or [])
@@ -144,7 +144,8 @@ def assess(
     )
     if save_traces:
         result.save_traces(save_traces)
-    page, misses = report.write(result, out) if out else None, result.below(floors) + result.above(ceilings)
+    page = report.write(result, folder) if folder else None
+    misses = result.below(floors) + result.above(ceilings)
     data = result.to_dict() | {"passed": not misses, "misses": misses}
     return Outcome(data, lambda: report.show(result, page, misses, details or bool(names)), passed=not misses)
 

@@ -43,22 +43,25 @@ def compare(
     """Tell whether a new model is worse, better or within the noise of retraining. Exits 1 if it is worse."""
     from ..assessment.file_comparison import compare_files
     from ..data.errors import InputError
+    from ..data.output_folder import OutputFolder
     from ..reports import comparison as report
 
     if more_reseeds and not reseed:
         raise InputError(
             f"Compare takes two files. If {more_reseeds[0]} is a reseed, put --reseed before it."
         )
+    reseeds = [*(reseed or ()), *(more_reseeds or ())]
+    folder = out and OutputFolder(out, "compare", report.FILES, [old, new, *reseeds, cleaned])
     result = compare_files(
         old,
         new,
-        [*(reseed or ()), *(more_reseeds or ())],
+        reseeds,
         groups=groups,
         slices=None if slices is None else options.names(",".join(slices)),
         retrained=not not_retrained,
         cleaned=cleaned,
     )
-    page = out and report.write(result, f"{new} against {old}", out)
+    page = folder and report.write(result, f"{new} against {old}", folder)
     return Outcome(
         result.to_dict() if as_json else {}, lambda: report.show(result, page), result.verdict != "worse"
     )

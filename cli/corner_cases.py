@@ -1,6 +1,5 @@
 """`adequacy corner-cases`"""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -38,9 +37,11 @@ def corner_cases(
     as_json: options.Json = False,
 ) -> Outcome:
     """Make new test images that trouble the model and still show their label."""
+    owner = options.request("corner-cases", locals())
     from ..corner_cases import ValidityCheck, find_corner_cases
     from ..data import load_set
     from ..data.checks import require_better_than_chance
+    from ..data.output_folder import OutputFolder
     from ..data.readers.folders import refuse_class_folders
     from ..models import Tracer, load_model
     from ..reports import corner_cases as report
@@ -49,10 +50,7 @@ def corner_cases(
         raise BadParameter("--out is an input folder, which would then read as the corner cases.")
     if out:
         refuse_class_folders(out)
-    if out and any((out / name).exists() for name in ("images.npz", "manifest.csv", "report.html")):
-        warnings.warn(
-            f"{out} already holds a result. Unless this one is the same, it will not be saved.", stacklevel=1
-        )
+    folder = out and OutputFolder(out, owner, report.FILES, [train, seeds])
     chosen = options.corruptions(options.names(corruptions))
     tracer = Tracer(
         load_model(model, weights),
@@ -79,5 +77,5 @@ def corner_cases(
         check=ValidityCheck.fit(training, device, embedding=embedding) if embedding else None,
         train_trace=train_trace,
     )
-    page = report.write(found, out) if out else None
+    page = report.write(found, folder) if folder else None
     return Outcome(found.to_dict(), lambda: report.show(found, page))

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from . import options
 from .outcome import Outcome
 
-REPORTS = ("junit.xml", "gate.json", "gate.html", "counterexamples.npz")
+REPORTS = ("gate.html", "gate.json", "junit.xml", "counterexamples.npz")
 
 
 def gate(
@@ -20,14 +20,13 @@ def gate(
     as_json: options.Json = False,
 ) -> Outcome:
     """Check a served model, with its preprocessing, before release. Exits 1 if it fails."""
-    out = out or options.default_out(f"gate-{file.stem}")
-    for name in REPORTS:  # first of all, so that an earlier pass cannot stand for a run that breaks off
-        (out / name).unlink(missing_ok=True)
+    from ..data.output_folder import OutputFolder
+
+    folder = OutputFolder(out or options.default_out(f"gate-{file.stem}"), "gate", REPORTS)
+    folder.clear()  # first of all, so that an earlier pass cannot stand for a run that breaks off
     from ..gate import run_gate
     from ..reports import gate as report
 
-    if save_baseline:  # an unusable folder must stop the run before the baseline is replaced
-        out.mkdir(parents=True, exist_ok=True)
     result = run_gate(file, save_baseline=save_baseline)
-    page = report.write(result, out)
+    page = report.write(result, folder)
     return Outcome(result.to_dict(), lambda: report.show(result, page), result.passed)

@@ -44,6 +44,13 @@ def default_out(name: str) -> Path:
     return Path("adequacy-out", re.sub(r"[^\w-]", "_", name))
 
 
+def request(command: str, given: dict[str, Any]) -> str:
+    """The owner of a saved set, so that only a run with the same options replaces it."""
+    from ..data.hashing import digest
+
+    return f"{command} {digest({k: str(v) for k, v in given.items() if k not in ('out', 'as_json')})}"
+
+
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 

@@ -22,14 +22,17 @@ def select(
     as_json: options.Json = False,
 ) -> Outcome:
     """Pick the operators and test inputs that keep the most mutation score within two budgets."""
+    owner = options.request("select", locals())
     from ..data.json_values import jsonable
+    from ..data.output_folder import OutputFolder
     from ..reports.selection import show
     from ..studies import load_study
     from ..studies.reuse import select_from
 
     loaded = load_study(study)
     out = out or options.default_out(f"{loaded.name}-selected-{inputs}")
-    selection = select_from(loaded, out, inputs=inputs, seconds=seconds, clean_only=clean_only, seed=seed)
+    folder = OutputFolder(out, owner, ["images.npz"])
+    selection = select_from(loaded, folder, inputs=inputs, seconds=seconds, clean_only=clean_only, seed=seed)
     return Outcome(
         jsonable(vars(selection)) | {"set": str(out), "edition": loaded.info["test"]["edition"]},
         lambda: show(selection, out),

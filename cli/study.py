@@ -3,7 +3,6 @@
 import atexit
 import gc
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
@@ -12,6 +11,7 @@ from . import options
 from .outcome import Outcome
 
 if TYPE_CHECKING:
+    from ..data.output_folder import OutputFolder
     from ..studies import Study
 
 RECORDED = "digits, mnist, gtsrb, cifar10, flowers, banking77, adult, paper-mnist, paper-gtsrb, paper-cifar10"
@@ -46,7 +46,7 @@ def run(
 ) -> Outcome:
     """Train mutants, and measure which proxy tracks the mutation score. Run it again to resume."""
     from ..execution.runner import start_workers
-    from ..reports.study import refuse_other_page, show_plan
+    from ..reports.study import report_folder, show_plan
     from ..studies import planning, preset, run_study
     from ..studies.settings_file import read_settings
 
@@ -64,8 +64,9 @@ def run(
     settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
     out = out or options.default_out(settings.name)
     if not dry_run:
-        refuse_other_page(out)
-        return _reported(run_study(settings, out, workers=workers, scheduler=scheduler, device=device), out)
+        folder = report_folder(out)
+        finished = run_study(settings, out, workers=workers, scheduler=scheduler, device=device)
+        return _reported(finished, folder)
     with start_workers(workers, scheduler, device) as started:
         here = device if started.local else None
         plan = planning.dry_run(planning.prepare(settings, started.count, here), out, started.count, here)
@@ -78,15 +79,15 @@ def report(
     as_json: options.Json = False,
 ) -> Outcome:
     """Rebuild a finished study's tables, plots and page. It needs no data set."""
-    from ..reports.study import refuse_other_page
+    from ..reports.study import report_folder
     from ..studies import load_study
 
     loaded = load_study(study)
     out = out or loaded.folder or options.default_out(f"{loaded.name}-recorded")
-    refuse_other_page(out)
+    folder = report_folder(out)
     if (out / "study.zip").is_file() and load_study(out).info["key"] != loaded.info["key"]:
         raise BadParameter(f"{out} holds another study. Choose another folder.")
-    return _reported(loaded, out)
+    return _reported(loaded, folder)
 
 
 def demo(
@@ -100,19 +101,19 @@ def demo(
     atexit.register(gc.freeze)  # saves two seconds; with a user's code, it would leave open files unwritten
     from ..assessment.demo import run_demo
     from ..reports import demo as pages
-    from ..reports.study import refuse_other_page
+    from ..reports.study import report_folder
 
     out = out or options.default_out("demo")
-    refuse_other_page(out)
+    folder = report_folder(out)
     result = run_demo(out, workers, device)
-    page = pages.write(result, out)
+    page = pages.write(result, folder)
     data = result.study.to_dict() | {"assessment": result.assessment.to_dict(), "report": str(page)}
     data["decisions"] = {name: each.to_dict(flips=0) for name, each in result.decisions.items()}
     return Outcome(data, lambda: pages.show(result, page))
 
 
-def _reported(study: "Study", out: Path) -> Outcome:
+def _reported(study: "Study", folder: "OutputFolder") -> Outcome:
     from ..reports import study as pages
 
-    page = pages.write(study, out)
+    page = pages.write(study, folder)
     return Outcome(study.to_dict() | {"report": str(page)}, lambda: pages.show(study, page))

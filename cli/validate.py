@@ -28,8 +28,10 @@ def validate(
     from ..corner_cases import ValidityCheck
     from ..corner_cases.validity.closeness import seeds_of
     from ..data import load_set
+    from ..data.output_folder import OutputFolder
     from ..reports import corner_cases as report
 
+    folder = out and OutputFolder(out, "validate", report.VERDICT_FILES, [train, images, seeds])
     training = load_set(train)
     judged = load_set(images, like=training)
     seed_set = load_set(seeds, like=training) if seeds else None
@@ -37,7 +39,7 @@ def validate(
     editions = {"train": training.edition, "images": judged.edition, "seeds": seed_set and seed_set.edition}
     check = ValidityCheck.fit(training, device, embedding=embedding)
     verdicts = check(judged, seed_pixels)
-    page = report.write_verdicts(judged, seed_pixels, verdicts, editions, out) if out else None
+    page = report.write_verdicts(judged, seed_pixels, verdicts, editions, folder) if folder else None
     data = {str(name): answers.tolist() for name, answers in verdicts.table().items()}
     facts = {"notes": verdicts.notes, "calibration": asdict(check.calibration)}
     return Outcome(data | facts | editions, lambda: report.show_verdicts(judged, verdicts, page))

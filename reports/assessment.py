@@ -10,7 +10,7 @@ from ..assessment import wording
 from ..assessment.details import pairs
 from ..assessment.results import Assessment
 from ..data.csv_files import to_csv
-from ..data.files import write_atomically
+from ..data.output_folder import Content, OutputFolder
 from . import assessment_tables as tables
 from .page import figure_uri, render
 from .proxies import meanings
@@ -53,19 +53,25 @@ def show(
         say(f"Failed: {miss}", "red")
 
 
-def cleaned_paths(out: Path, count: int) -> list[Path]:
-    return [out / f"cleaned{f'-{n + 1}' if count > 1 else ''}.csv" for n in range(count)]
+def file_names(sets: int, has_pool: bool) -> list[str]:
+    names = ["assessment.html", "assessment.json", "per_input.csv", *_cleaned_names(sets)]
+    return [*names, "additions.csv"] if has_pool else names
 
 
-def write(result: Assessment, out: Path) -> Path:
-    write_atomically(out / "assessment.json", json.dumps(result.to_dict(), indent=1))
-    write_atomically(out / "per_input.csv", to_csv(result.per_input))
-    for path, table in zip(cleaned_paths(out, len(result.sets)), result.cleaned, strict=True):
-        write_atomically(path, to_csv(table))
+def _cleaned_names(sets: int) -> list[str]:
+    return [f"cleaned-{n + 1}.csv" for n in range(sets)] if sets > 1 else ["cleaned.csv"]
+
+
+def write(result: Assessment, folder: OutputFolder) -> Path:
+    files: dict[str, Content] = {
+        "assessment.html": render("assessment.html", assessment=page_values(result)),
+        "assessment.json": json.dumps(result.to_dict(), indent=1),
+        "per_input.csv": to_csv(result.per_input),
+    }
+    files |= dict(zip(_cleaned_names(len(result.sets)), map(to_csv, result.cleaned), strict=True))
     if len(result.additions):
-        write_atomically(out / "additions.csv", to_csv(result.additions))
-    write_atomically(out / "assessment.html", render("assessment.html", assessment=page_values(result)))
-    return out / "assessment.html"
+        files["additions.csv"] = to_csv(result.additions)
+    return folder.write(files)
 
 
 def page_values(result: Assessment) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from ..data.csv_files import to_csv
-from ..data.files import write_atomically
+from ..data.output_folder import OutputFolder
 from ..decisions.comparison import Change, Comparison
 from .page import render
 from .terminal import say, show_table
-from .text import plain
 
+FILES = ("comparison.html", "comparison.json", "flipped.csv")
 STYLES = {"worse": "bold red", "better": "bold green", "within noise": "bold"}
 ROWS_IN_TERMINAL, ROWS_ON_PAGE = 10, 200
 
@@ -32,9 +32,7 @@ def show(result: Comparison, page: Path | None) -> None:
         say(f"\nReport: {page}")
 
 
-def write(result: Comparison, title: str, out: Path) -> Path:
-    write_atomically(out / "comparison.json", json.dumps(result.to_dict(), indent=1))
-    write_atomically(out / "flipped.csv", to_csv(result.flipped))
+def write(result: Comparison, title: str, folder: OutputFolder) -> Path:
     parts = {"Classes": result.classes, "Slices": result.slices}
     page = render(
         "comparison.html",
@@ -45,8 +43,13 @@ def write(result: Comparison, title: str, out: Path) -> Path:
         },
         broken=_broken(result, ROWS_ON_PAGE),
     )
-    write_atomically(out / "comparison.html", plain(page))
-    return out / "comparison.html"
+    return folder.write(
+        {
+            "comparison.html": page,
+            "comparison.json": json.dumps(result.to_dict(), indent=1),
+            "flipped.csv": to_csv(result.flipped),
+        }
+    )
 
 
 def _by_weight(changes: Sequence[Change]) -> list[Change]:

@@ -1,6 +1,7 @@
 """Corner cases and validity verdicts: in the terminal, and as files with a contact sheet."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,15 @@ from markupsafe import Markup
 from PIL import Image
 
 from ..corner_cases import CornerCases, Verdicts
-from ..data import ImageSet, InputError, save_set
+from ..data import ImageSet, save_set
 from ..data.csv_files import to_csv
-from ..data.files import write_atomically
+from ..data.output_folder import OutputFolder
 from .page import render
 from .terminal import say, show_table
 from .text import number
 
+FILES = ("report.html", "manifest.csv", "images.npz")
+VERDICT_FILES = ("report.html", "verdicts.csv")
 REASONS = {
     "close_to_seed": "far from its seed",
     "like_training": "unlike the training data",
@@ -53,7 +56,7 @@ def show(found: CornerCases, page: Path | None) -> None:
     _show(_finding(found), found.notes, _tables(found), page)
 
 
-def write(found: CornerCases, out: Path) -> Path:
+def write(found: CornerCases, folder: OutputFolder) -> Path:
     """Write the set, its manifest and the page. Returns the page's path."""
     images, classes = found.images, found.by("label")
     classes["label"] = [images.class_name(label) for label in classes["label"]]
@@ -67,10 +70,10 @@ def write(found: CornerCases, out: Path) -> Path:
         tables=_tables(found)
         | {"By severity": _cells(found.by("severity")), "By class": _cells(classes), "Settings": settings},
     )
-    texts = {"manifest.csv": to_csv(_labelled(images, images.metadata)), "report.html": page}
-    _refuse_other_results(out, texts)
-    save_set(images, out / "images.npz")
-    return _write(out, texts)
+    manifest = to_csv(_labelled(images, images.metadata))
+    return folder.write(
+        {"report.html": page, "manifest.csv": manifest, "images.npz": partial(save_set, images)}
+    )
 
 
 def show_verdicts(images: ImageSet, verdicts: Verdicts, page: Path | None) -> None:
@@ -78,7 +81,11 @@ def show_verdicts(images: ImageSet, verdicts: Verdicts, page: Path | None) -> No
 
 
 def write_verdicts(
-    images: ImageSet, seeds: np.ndarray | None, verdicts: Verdicts, editions: dict[str, Any], out: Path
+    images: ImageSet,
+    seeds: np.ndarray | None,
+    verdicts: Verdicts,
+    editions: dict[str, Any],
+    folder: OutputFolder,
 ) -> Path:
     table = verdicts.table()
 
@@ -105,9 +112,7 @@ def write_verdicts(
         tables=_verdict_tables(verdicts) | {"Settings": _settings(editions)},
     )
     others = images.metadata.drop(columns=["valid", *REASONS], errors="ignore")  # an earlier check's answers
-    texts = {"verdicts.csv": to_csv(_labelled(images, table.join(others))), "report.html": page}
-    _refuse_other_results(out, texts)
-    return _write(out, texts)
+    return folder.write({"report.html": page, "verdicts.csv": to_csv(_labelled(images, table.join(others)))})
 
 
 def _finding(found: CornerCases) -> str:
@@ -196,16 +201,3 @@ def _show(finding: str, notes: Iterable[str], tables: dict[str, pd.DataFrame], p
         if page
         else "\nNothing was saved. Add --out DIR for the files and a contact sheet."
     )
-
-
-def _refuse_other_results(out: Path, texts: dict[str, str]) -> None:
-    """The first file that exists decides, since another release may draw the page differently."""
-    name = next((name for name in texts if (out / name).exists()), None)
-    if name and (out / name).read_bytes() != texts[name].encode():
-        raise InputError(f"{out / name} holds another result. Choose another --out, or delete it first.")
-
-
-def _write(out: Path, texts: dict[str, str]) -> Path:
-    for name, text in texts.items():
-        write_atomically(out / name, text)
-    return out / "report.html"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..assessment.demo import Demo
+from ..data.output_folder import OutputFolder
 from . import assessment, study, study_tables
 from .corner_cases import contact_sheet
 from .terminal import say, say_section, show_table
@@ -29,9 +30,9 @@ def show(demo: Demo, page: Path) -> None:
     say_section(*_answer(demo))
 
 
-def write(demo: Demo, out: Path) -> Path:
+def write(demo: Demo, folder: OutputFolder) -> Path:
     values, sheet = assessment.page_values(demo.assessment), contact_sheet(demo.corner_cases)
-    return study.write(demo.study, out, answer=_answer(demo), assessment=values, contact_sheet=sheet)
+    return study.write(demo.study, folder, answer=_answer(demo), assessment=values, contact_sheet=sheet)
 
 
 def _answer(demo: Demo) -> tuple[str, list[str]]:

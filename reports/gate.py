@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from ..data.files import write_atomically
+from ..data.output_folder import Content, OutputFolder
 from ..gate.results import Check, GateResult
 from .page import render
 from .terminal import say, show_table
-from .text import UNDEFINED, number, plain
+from .text import UNDEFINED, number, one_line, plain
 
 STYLES = {"passed": "green", "failed": "bold red", "not run": "yellow"}
 
@@ -40,17 +40,20 @@ def show(result: GateResult, page: Path) -> None:
     for warning in _warnings(result):
         say(f"Warning: {warning}", "yellow")
     say(f"Report: {page}\n")
-    say(verdict, style)  # again, since a log of CI opens at its end
+    for line in verdict.splitlines():  # again, since a log of CI opens at its end
+        say(line, style)
 
 
-def write(result: GateResult, out: Path) -> Path:
-    write_atomically(out / "gate.json", json.dumps(result.to_dict(), indent=1))
-    write_atomically(out / "junit.xml", junit(result))
+def write(result: GateResult, folder: OutputFolder) -> Path:
+    files: dict[str, Content] = {
+        "gate.json": json.dumps(result.to_dict(), indent=1),
+        "junit.xml": junit(result),
+    }
     if result.counterexamples:
         content, found = io.BytesIO(), result.counterexamples
         np.savez(content, rows=list(found), inputs=np.stack(list(found.values())))
-        write_atomically(out / "counterexamples.npz", content.getvalue())
-    page = render(
+        files["counterexamples.npz"] = content.getvalue()
+    files["gate.html"] = render(
         "gate.html",
         passed=result.passed,
         verdict=_verdict(result),
@@ -60,8 +63,7 @@ def write(result: GateResult, out: Path) -> Path:
         result=result,
         checks=[(check, _status(check), _cells(check)) for check in result.checks],
     )
-    write_atomically(out / "gate.html", plain(page))
-    return out / "gate.html"
+    return folder.write(files)
 
 
 def junit(result: GateResult) -> bytes:
@@ -109,10 +111,12 @@ def _status(check: Check) -> str:
 def _verdict(result: GateResult) -> str:
     if result.passed:
         saved = f" The baseline is saved in {result.saved_baseline}." if result.saved_baseline else ""
-        return f"The gate passed all {len(result.checks)} checks.{saved}\n{' '.join(_since(result))}".strip()
+        since = one_line(" ".join(_since(result)))
+        return f"The gate passed all {len(result.checks)} checks.{saved}\n{since}".strip()
     failed = [check for check in result.checks if _status(check) == "failed"]
     names = ", ".join(check.name for check in failed)
-    return "\n".join([f"The gate failed: {names}.", failed[0].message, " ".join(_since(result))]).strip()
+    lines = [f"The gate failed: {names}.", failed[0].message, " ".join(_since(result))]
+    return "\n".join(map(one_line, lines)).strip()
 
 
 def _since(result: GateResult) -> list[str]:

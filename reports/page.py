@@ -25,7 +25,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": text.number, "duration": text.duration, "image_uri": image_uri}
-    return environment.get_template(template).render(**values)
+    return text.plain(environment.get_template(template).render(**values))
 
 
 def image_uri(pixels: np.ndarray) -> str:

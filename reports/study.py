@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from ..data import InputError
 from ..data.csv_files import to_csv
-from ..data.files import write_atomically
 from ..data.json_values import jsonable
+from ..data.output_folder import Content, OutputFolder
 from ..studies.paper_presets import differences
 from ..studies.set_scores import LESS_CONTROL_SCORES
 from ..studies.study import Study
+from ..studies.study_file import REPORT_OWNER
 from . import study_tables as tables
 from .page import figure_bytes, figure_uri, render
 from .proxies import meanings
@@ -19,7 +19,7 @@ from .study_plots import figures
 from .terminal import say, show_table
 from .text import duration
 
-PAGE_TITLE = b"<title>Which proxy tracks the mutation score on "
+FILES = ("report.html", "tables/mutants.csv", "tables/paper_points.csv", "figures/paper-protocol.pdf")
 SPEARMAN_TITLE = "Spearman correlation with each mutation score, over test sets of {} [95% interval]"
 
 
@@ -61,22 +61,19 @@ def show_plan(plan: dict[str, Any]) -> None:
     )
 
 
-def refuse_other_page(out: Path) -> None:
-    if (page := out / "report.html").is_file() and PAGE_TITLE not in page.read_bytes():
-        raise InputError(f"{page} is not a study's report, and would be replaced. Choose another folder.")
+def report_folder(out: Path) -> OutputFolder:
+    return OutputFolder(out, REPORT_OWNER, FILES)
 
 
-def write(study: Study, out: Path, **more: Any) -> Path:
+def write(study: Study, folder: OutputFolder, **more: Any) -> Path:
     """`more` fills the demo's further sections."""
     drawn = figures(study)
-    if "paper_points" not in study.results:  # an earlier run may have had that protocol
-        for stale in ("figures/paper-protocol.pdf", "tables/paper_points.csv"):
-            (out / stale).unlink(missing_ok=True)
-    for name, figure in drawn.items():
-        write_atomically(out / "figures" / f"{name}.pdf", figure_bytes(figure, "pdf"))
+    files: dict[str, Content] = {
+        f"figures/{name}.pdf": figure_bytes(each, "pdf") for name, each in drawn.items()
+    }
     for name, frame in (study.results | {"mutants": study.table.accounting}).items():
-        write_atomically(out / "tables" / f"{name}.csv", to_csv(_with_plain_intervals(frame)))
-    page = render(
+        files[f"tables/{name}.csv"] = to_csv(_with_plain_intervals(frame))
+    files["report.html"] = render(
         "paper.html" if "claims" in study.results else "study.html",
         differences=differences(study.name) if study.info["preset"] else [],
         study=study,
@@ -87,8 +84,7 @@ def write(study: Study, out: Path, **more: Any) -> Path:
         figures={name: figure_uri(figure) for name, figure in drawn.items()},
         **{"answer": None, "assessment": None, "contact_sheet": None} | more,
     )
-    write_atomically(out / "report.html", page)
-    return out / "report.html"
+    return folder.write(files)
 
 
 def _with_plain_intervals(frame: pd.DataFrame) -> pd.DataFrame:

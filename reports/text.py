@@ -5,12 +5,17 @@ import re
 from collections.abc import Sequence
 
 UNDEFINED = "–"
-CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL_CHARACTERS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: object) -> str:
     """Spell out the characters that a terminal would obey."""
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def one_line(text: object) -> str:
+    """As `plain`, and a line break in a name starts no line."""
+    return plain(text).replace("\n", "\\n")
 
 
 def number(value: float | None, style: str = ".4g") -> str:

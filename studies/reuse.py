@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from torch import nn
 
 from ..data import ImageSet, InputError, save_set
 from ..data.examples import Examples
+from ..data.output_folder import OutputFolder
 from ..data.readers.folders import refuse_class_folders
 from ..execution.jobs import Job, Plan
 from ..execution.runner import Runner, stack
@@ -60,16 +61,16 @@ def score_on_mutants(
 
 
 def select_from(
-    study: Study, out: Path, *, inputs: int, seconds: float | None, clean_only: bool, seed: int
+    study: Study, folder: OutputFolder, *, inputs: int, seconds: float | None, clean_only: bool, seed: int
 ) -> Selection:
-    """Select from the clean and corrupted inputs, and save the chosen ones as a set in `out`."""
-    refuse_class_folders(out)
+    """Select from the clean and corrupted inputs, and save the chosen ones as a set in the folder."""
+    refuse_class_folders(folder.path)
     pool = study.pool()
     candidates = np.flatnonzero(
         pool.metadata["part"].isin(["clean"] if clean_only else ["clean", "corrupted"])
     )
     selection = select(study.table, inputs=inputs, seconds=seconds, candidates=candidates, seed=seed)
-    save_set(pool.take(selection.rows), out / "images.npz")
+    folder.write({"images.npz": partial(save_set, pool.take(selection.rows))})
     return selection
 
 

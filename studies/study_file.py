@@ -14,6 +14,7 @@ from ..data.errors import DamagedFileError, InputError
 from ..data.files import check_format, write_atomically
 from ..data.json_values import jsonable
 from ..data.limits import check_bytes
+from ..data.output_folder import OutputFolder
 from ..execution.store import WEIGHTS
 from ..mutation.table import MutantRecord, PredictionTable
 from .presets import PRESETS
@@ -23,6 +24,7 @@ from .study import Study
 
 FORMAT, VERSION = "adequacy study", 2
 FILE_NAME = "study.zip"
+REPORT_OWNER = "study"
 
 
 def load_study(source: str | Path) -> Study:
@@ -81,6 +83,7 @@ def save_study(study: Study, path: Path) -> None:
     with zipfile.ZipFile(content, "w") as archive:
         for name, member in members.items():
             archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_LZMA)
+    OutputFolder(path.parent, REPORT_OWNER, []).clear()  # that report is of the study that this one replaces
     write_atomically(path, content.getvalue())
 
 

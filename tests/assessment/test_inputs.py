@@ -163,7 +163,7 @@ def test_trace_format_version_1_opens():
 
 def test_saving_traces_replaces_no_other_file(sets, digits_model, tmp_path):
     np.savez(tmp_path / "test1.npz", images=sets[1].images, labels=sets[1].labels)
-    with pytest.raises(InputError, match="is not a trace"):
+    with pytest.raises(InputError, match="not written by adequacy"):
         assess(digits_model, *sets, **QUICK).save_traces(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["test1.npz"]
 

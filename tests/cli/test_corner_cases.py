@@ -41,7 +41,7 @@ def test_the_output_is_a_valid_set_and_the_same_for_a_seed(search, run, tmp_path
     assert (status, json.loads(printed)["found"]) == (0, 18)
     assert "that the model fails" in search("--out", second)[1]
     assert contents(first) == contents(second)
-    assert set(contents(first)) == {"images.npz", "manifest.csv", "report.html"}
+    assert set(contents(first)) == {".adequacy.json", "images.npz", "manifest.csv", "report.html"}
 
     manifest, images = pd.read_csv(first / "manifest.csv"), load_set(first)
     assert manifest.label.tolist() == images.labels.tolist()
@@ -51,11 +51,11 @@ def test_the_output_is_a_valid_set_and_the_same_for_a_seed(search, run, tmp_path
     )[1]
     assert json.loads(printed)["valid"] == json.loads(printed)["close_to_seed"] == [True] * 18
 
-    (first / "report.html").write_text("the same result, as another release drew it")
-    assert search("--out", first)[0] == 0
     status, _, message = search("--out", first, "--seed", 1)
     assert (status, contents(first)) == (2, contents(second))
     assert "another result" in message
+    (first / "report.html").write_text("with my notes")
+    assert "was edited" in search("--out", first)[2]
 
 
 def test_a_plug_in_and_an_empty_result(search, tmp_path):
@@ -79,7 +79,7 @@ def test_users_files_find_albumentations_update_check_switched_off(tmp_path):
 
 def test_a_used_folder_is_pointed_out_before_the_work(search, tmp_path):
     (tmp_path / "images.npz").touch()
-    assert "already holds a result" in search("--out", tmp_path, "--model", "absent.py:build")[2]
+    assert "not written by adequacy" in search("--out", tmp_path, "--model", "absent.py:build")[2]
 
 
 def test_a_wrong_normalisation_stops_the_search(search):

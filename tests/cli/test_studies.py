@@ -76,7 +76,7 @@ def test_other_peoples_files_in_the_output_folder_are_kept(demo, adequacy, tmp_p
     Image.new("L", (8, 8)).save(tmp_path / "mine/cat/0.png")
     (tmp_path / "mine/report.html").write_text("my page")
     for command in (["study", "report", demo.folder], ["study", "run", "digits"], ["demo"]):
-        assert "not a study's report" in adequacy(*command, "--out", "mine").err
+        assert "not written by adequacy" in adequacy(*command, "--out", "mine").err
     assert "has images in 'cat'" in adequacy("select", demo.folder, "--inputs", 5, "--out", "mine").err
     assert sorted(path.name for path in (tmp_path / "mine").iterdir()) == ["cat", "report.html"]
     assert "another study" in adequacy("study", "report", "mnist", "--out", demo.folder).err
