@@ -17,7 +17,7 @@ from ..served_function import ServedFunction
 from ..settings import Forbidden, Monotonic
 from ..verifier.boxes import FIRST_TRIES, Claim, prove
 from ..verifier.graph import Graph, Unsupported, record
-from ..verifier.onnx_functions import logits_function
+from ..verifier.onnx_functions import as_torch_function
 
 
 def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test: InputSet) -> Claim:
@@ -35,7 +35,8 @@ def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test:
         sorted(proof.box.get(name) or (test.inputs[name].min(), test.inputs[name].max())) for name in names
     ]
     lower, upper = np.array(ends, float).T
-    whole = np.array(["int" in by_name.get(name, "") for name in names])
+    types = list(by_name.values()) or [""]  # one for each column, or one for all
+    whole = np.broadcast_to(["int" in each for each in types], len(names))
     known = names, lower, upper, whole, label_of(proof.of_class, test, f"{key}.of_class")
     if isinstance(proof, Forbidden):
         sign = 1 if proof.above else -1
@@ -50,33 +51,36 @@ def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Che
         inputs = InputSet(pd.DataFrame(rows, columns=claim.names), None, "row")
         return replace(pipeline, batch_size=max(pipeline.batch_size, FIRST_TRIES // 10)).outputs(inputs)
 
-    verdict = prove(claim, scores, _graph(pipeline, claim))
+    proof = prove(claim, scores, _graph(pipeline, claim))
     rows = []
-    if verdict.rows is not None:
-        found = scores(verdict.rows)[:, claim.label]
-        rows = (
-            pd.DataFrame(verdict.rows, columns=claim.names).assign(**{"its score": found}).to_dict("records")
-        )
+    if proof.rows is not None:
+        found = scores(proof.rows)[:, claim.label]
+        rows = pd.DataFrame(proof.rows, columns=claim.names).assign(**{"its score": found}).to_dict("records")
         message = f"Falsified: a row in the box scores {found[0]:.4g}."
         if claim.column is not None:
-            low, high = verdict.rows[:, claim.column]
+            low, high = proof.rows[:, claim.column]
             moves = f"As {claim.names[claim.column]} rises from {low:.6g} to {high:.6g}"
             message = f"Falsified: {moves}, the score goes from {found[0]:.4g} to {found[1]:.4g}."
-    elif verdict.status == "proven":
+    elif proof.status == "proven":
         message = f"Proven on the whole box, for the artifact {sha256[:12]}."
+        if proof.rounding:
+            message += f" Rounding to float32 can turn the score by at most {proof.rounding:.2g}."
     else:
-        message = f"Unknown, which is no pass: {verdict.reason}."
-    table = [{"status": verdict.status, **{str(k): v for k, v in row.items()}} for row in rows or [{}]]
-    return Check(name, verdict.status == "proven", message, table)
+        message = f"Unknown, which is no pass: {proof.reason}."
+    table = [{"status": proof.status, **{str(k): v for k, v in row.items()}} for row in rows or [{}]]
+    return Check(name, proof.status == "proven", message, table)
 
 
 def _graph(pipeline: Pipeline, claim: Claim) -> Graph | str:
     network, steps = pipeline.network, pipeline.preprocessing
     if isinstance(network, ServedFunction) or (steps.function and steps is not UNCHANGED):
         return "bounds cannot be propagated through a function"
-    model = logits_function(network.path, network.output) if isinstance(network, OnnxNetwork) else network
+    model = as_torch_function(network.path, network.output) if isinstance(network, OnnxNetwork) else network
     try:
         row = torch.tensor(claim.lower[None], dtype=torch.float32)
-        return record(lambda values: forward(model, steps.of_tensor(values), 1), row)  # pyright: ignore
+        graph = record(lambda values: forward(model, steps.of_tensor(values), 1), row)  # pyright: ignore
     except Unsupported as error:
         return str(error).rpartition("Unsupported: ")[2]
+    if graph.gives_probabilities != (pipeline.returns == "probabilities"):
+        return "probabilities must come from a final softmax or from one sigmoid, and logits from neither"
+    return graph

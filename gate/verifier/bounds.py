@@ -73,6 +73,18 @@ class Bounds:
                 pending[parent] = earlier[0] + centre, earlier[1] + radius
         return pending[self._nodes[0]]
 
+    def rounding(self) -> float:
+        """How far float32 can move any logit from its value in real numbers."""
+        drifts = {self._nodes[0]: torch.zeros_like(self._boxes[self._nodes[0]][0])}
+        for node in self._nodes:
+            if isinstance(node, Affine):
+                given = [drifts[parent] for parent in node.parents]
+                carried = node.absolute(*given) - node.absolute(*map(torch.zeros_like, given))
+                drifts[node] = carried.abs() + self._errors[node].view(node.shape)
+            elif isinstance(node, Relu):
+                drifts[node] = drifts[node.parent]
+        return float(drifts[self._nodes[-1]].max())
+
     def _leads(self, label: int) -> Tensor:
         width = self._nodes[-1].shape.numel()
         count = max(width, 2)

@@ -15,6 +15,7 @@ Scores = Callable[[np.ndarray], np.ndarray]  # from rows to the served probabili
 FIRST_TRIES, LATER_TRIES = 4000, 32
 LEAST_FALL = 1e-5  # of a score; float32 rounding can cause a smaller one
 MOST_PROVEN_FALL = 1e-6  # in the logits, across the box
+MOST_ROUNDING = 0.01  # of a score; beyond it, the slopes say too little about what is served
 AGREEMENT = 1e-3
 
 
@@ -33,44 +34,48 @@ class Claim:
     limit: float = 0
 
 
-class Verdict(NamedTuple):
+class Proof(NamedTuple):
     status: Literal["proven", "falsified", "unknown"]
     reason: str = ""
     rows: np.ndarray | None = None  # the counterexample: one row, or a pair
+    rounding: float = 0  # how far float32 could move a monotonic score the wrong way
 
 
-def prove(claim: Claim, scores: Scores, graph: Graph | str) -> Verdict:
+def prove(claim: Claim, scores: Scores, graph: Graph | str) -> Proof:
     """`graph` gives the logits, or says why there is none. Counterexamples come from `scores` alone."""
     deadline, rng = time.monotonic() + claim.seconds, np.random.default_rng(0)
     if (rows := _attack(claim, scores, claim.lower, claim.upper, FIRST_TRIES, rng)) is not None:
-        return Verdict("falsified", rows=rows)
+        return Proof("falsified", rows=rows)
     if isinstance(graph, str):
-        return Verdict("unknown", graph)
+        return Proof("unknown", graph)
     tried = _drawn(claim, claim.lower, claim.upper, LATER_TRIES, rng)
     logits = torch.stack([Graph(graph.nodes)(torch.from_numpy(row[None])) for row in tried])
     logits = torch.cat([0 * logits, logits], 1) if logits.shape[1] == 1 else logits
     if not np.allclose(logits.softmax(1).numpy(), scores(tried), atol=AGREEMENT):
-        return Verdict("unknown", "the served outputs differ from those of the recorded operations")
-    boxes = [(claim.lower, claim.upper)]
+        return Proof("unknown", "the served outputs differ from those of the recorded operations")
+    boxes, rounding = [(claim.lower, claim.upper)], 0.0
     try:
         while boxes:
             lower, upper = boxes.pop()
             bounds = Bounds(graph, *_widened(lower, upper), deadline=deadline)
             if _holds(claim, bounds):
+                if claim.column is not None:  # a score moves by half as much as the logits, at two rows
+                    rounding = max(rounding, bounds.rounding())
                 continue
             if (rows := _attack(claim, scores, lower, upper, LATER_TRIES, rng)) is not None:
-                return Verdict("falsified", rows=rows)
+                return Proof("falsified", rows=rows)
             centre, radius = bounds.slopes(claim.label)
-            widest = (
-                np.arange(len(lower)) == ((centre.abs() + radius).amax(0).numpy() * (upper - lower)).argmax()
-            )
+            effects = (centre.abs() + radius).amax(0).numpy() * (upper - lower)
+            widest = np.arange(len(lower)) == effects.argmax()
             middle = (lower + upper) / 2
             boxes += [(lower, np.where(widest, middle, upper)), (np.where(widest, middle, lower), upper)]
     except TimeoutError:
-        return Verdict("unknown", f"timed out after {claim.seconds:g} s")
+        return Proof("unknown", f"timed out after {claim.seconds:g} s")
     except Unsupported as error:
-        return Verdict("unknown", str(error))
-    return Verdict("proven")
+        return Proof("unknown", str(error))
+    if rounding > MOST_ROUNDING:
+        return Proof("unknown", f"float32 rounding could turn the score by {min(rounding, 1):.2g}")
+    return Proof("proven", rounding=rounding)
 
 
 def _widened(lower: np.ndarray, upper: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:

@@ -90,12 +90,11 @@ class _Served:
         with Recorder(activations=False, penultimate=False) as recorder:
             outputs = self.outputs(image)
         self.classes = max(outputs.shape[1], 2)
-        squashed = self.graph.squash if isinstance(self.graph, Graph) else None
-        if probabilities and outputs.shape[1] == 1 and isinstance(self.graph, Graph) and not squashed:
-            self.graph = "the one probability does not come from a final sigmoid"
-        self._threshold = (
-            0.5 if probabilities or squashed or recorder.before_squash(outputs) is not outputs else 0.0
-        )
+        if probabilities and isinstance(self.graph, Graph) and not self.graph.gives_probabilities:
+            self.graph = "the probabilities do not come from a final softmax or sigmoid"
+        squashed = isinstance(self.graph, Graph) and self.graph.gives_probabilities
+        is_probability = probabilities or squashed or recorder.before_squash(outputs) is not outputs
+        self._threshold = 0.5 if is_probability else 0.0
 
     def outputs(self, images: Tensor) -> Tensor:
         return forward(self._model, images.clone(), len(images))  # preprocessing may work in place

@@ -24,7 +24,12 @@ MOVES = {
     *("constant_pad_nd", "reflection_pad2d", "replication_pad2d"),
 }
 ARITHMETIC = {"add", "sub", "rsub", "neg", "mul", "div"}
-SQUASHES = {"_softmax", "_log_softmax", "sigmoid"}
+ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {
+    "_softmax": partial(torch.softmax, dim=0),
+    "_log_softmax": partial(torch.log_softmax, dim=0),
+    "sigmoid": torch.sigmoid,
+}
+UNREADABLE = "unreadable"  # as an ending: the further results of an operator, such as a maximum's indices
 # How many products make one output, at most, from the operator's arguments and its result.
 SUMMANDS: dict[str, Callable[[Sequence[Any], Tensor], int]] = {
     "convolution": lambda args, out: args[1].numel() // out.shape[1],
@@ -37,6 +42,7 @@ SUMMANDS: dict[str, Callable[[Sequence[Any], Tensor], int]] = {
     "mean": lambda args, out: args[0].numel() // out.numel(),
     "sum": lambda args, out: args[0].numel() // out.numel(),
 }
+SUPPORTED = {"relu", "native_batch_norm", *MOVES, *ARITHMETIC, *ENDINGS, *SUMMANDS}
 SPARE_ROUNDINGS = 8  # beside a sum: a bias, a divisor, a scale, a square root, the cast of a constant
 
 
@@ -74,7 +80,11 @@ class Graph:
     """The nodes from the input to the logits, in order, and the softmax or sigmoid that follows, if any."""
 
     nodes: list[Node] = field(default_factory=list)
-    squash: Callable[[Tensor], Tensor] | None = None
+    ending: str | None = None
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.ending in ("_softmax", "sigmoid")
 
     def __call__(self, image: Tensor) -> Tensor:
         values: dict[Node, Tensor] = {self.nodes[0]: image.double()}
@@ -83,8 +93,8 @@ class Graph:
                 values[node] = node.apply(*(values[parent] for parent in node.parents))
             elif isinstance(node, Relu):
                 values[node] = values[node.parent].relu()
-        logits = values[self.nodes[-1]]
-        return (self.squash(logits) if self.squash else logits).flatten()
+        logits = values[self.nodes[-1]].flatten()
+        return ENDINGS[self.ending](logits) if self.ending else logits
 
 
 def record(model: Callable[[Tensor], Tensor], image: Tensor) -> Graph:
@@ -102,21 +112,21 @@ def record(model: Callable[[Tensor], Tensor], image: Tensor) -> Graph:
         raise Unsupported("the model draws random numbers")
     if not isinstance(output, _Symbol):
         raise Unsupported("the output is not computed from the input by torch")
-    if output.memory.squash:
+    if output.memory.ending in ENDINGS:
         if not torch.equal(output.places.flatten(), torch.arange(output.memory.node.shape.numel())):
             raise Unsupported("unsupported operation after a softmax or sigmoid")
         logits = output.memory.node
     else:
         logits = recording.read(output)
-    return Graph(recording.nodes[: recording.nodes.index(logits) + 1], output.memory.squash)
+    return Graph(recording.nodes[: recording.nodes.index(logits) + 1], output.memory.ending)
 
 
 @dataclass
 class _Memory:
-    """What a tensor and all its views hold now. After a `squash`, `node` is what went into it."""
+    """What a tensor and all its views hold now. After an `ending`, `node` is what went into it."""
 
     node: Node
-    squash: Callable[[Tensor], Tensor] | None = None
+    ending: str | None = None
 
 
 class _Symbol(Tensor):
@@ -159,7 +169,7 @@ class _Recording:
 
     def read(self, symbol: _Symbol) -> Node:
         node, places = symbol.memory.node, symbol.places
-        if symbol.memory.squash:
+        if symbol.memory.ending:
             self.refuse("unsupported operation after a softmax or sigmoid, or on the indices of a maximum")
         if places.shape == node.shape and torch.equal(places.flatten(), torch.arange(places.numel())):
             return node
@@ -181,14 +191,7 @@ class _Recording:
             return first
         in_place, name = name.endswith("_"), name.removesuffix("_")
         pooling = name in ("max_pool2d", "max_pool2d_with_indices", "adaptive_max_pool2d")
-        if not pooling and name not in {
-            "relu",
-            "native_batch_norm",
-            *MOVES,
-            *ARITHMETIC,
-            *SQUASHES,
-            *SUMMANDS,
-        }:
+        if not pooling and name not in SUPPORTED:
             self.refuse(f"unsupported operation: {name}")
         if name == "native_batch_norm" and args[5]:
             self.refuse("batch norm uses the statistics of the batch")
@@ -196,13 +199,13 @@ class _Recording:
         blanks = tree_map_only(_Symbol, lambda s: torch.zeros_like(s.places, dtype=s.dtype), (args, kwargs))
         result = operator(*blanks[0], **blanks[1])
         out, *others = result if isinstance(result, tuple) else [result]
-        if name in SQUASHES:
+        if name in ENDINGS:
             logits = self.read(first)
             count = (first.memory.node if in_place else logits).shape.numel()
             if (count == 1) != (name == "sigmoid") or (args[1:] and out.shape[args[1]] != count):
                 self.refuse(f"unsupported operation: {name.strip('_')} that is not over the classes")
             symbol = first if in_place else self.symbol(logits, out)
-            symbol.memory.squash = lambda logits: operator(logits, *args[1:])
+            symbol.memory.ending = name
             return symbol
         if pooling:
             node = self._maximum(self.read(first), _windows(first.shape, out.shape, name, args[1:], self))
@@ -212,7 +215,7 @@ class _Recording:
             self._write(first, node)
             return first
         symbol = self.symbol(node, out)
-        unreadable = [self._view(_Memory(node, torch.clone), part.dtype, part.long()) for part in others]
+        unreadable = [self._view(_Memory(node, UNREADABLE), part.dtype, part.long()) for part in others]
         return (symbol, *unreadable) if others else symbol
 
     def _node(self, name: str, operator: Any, args: Sequence[Any], kwargs: dict, out: Tensor) -> Node:
