@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..data import InputError, InputSet
 from ..data.toml_files import STRICT
+from .inputs import with_inputs
 from .pipeline import Answers
 from .results import Check, judged
 from .retrieval import FOUND, RELEVANT
@@ -26,7 +27,9 @@ class Baseline(BaseModel):
     model_config = STRICT
 
     format: Literal["adequacy-gate-baseline"]
-    version: Literal[1, 2]  # version 1 had only the relations of images, and no `hashes`
+    # Version 1 had only the relations of images, and no `hashes`. Up to version 2, a function's hash left out
+    # its name, and there was nothing after `images`.
+    version: Literal[1, 2, 3]
     sha256: str
     hashes: dict[str, str] = {}  # by file, where the artifact has several
     code: dict[str, str]
@@ -37,12 +40,27 @@ class Baseline(BaseModel):
     classes: list[int]  # in the order of `fingerprint`
     confidences: list[float]
     images: list[str]  # a short hash of each input, of whatever kind
+    columns: list[str] | None = None  # of a table, those that were hashed
 
     def answers(self, order: np.ndarray) -> Answers:
         if not len(self.classes) == len(self.confidences) == len(order):
             raise InputError("The baseline is damaged: it does not have one answer per test input.")
         places = np.argsort(order)
         return Answers(np.array(self.classes)[places], np.array(self.confidences)[places])
+
+    def without_added_columns(self, test: InputSet) -> InputSet:
+        """Before version 3 the columns were not stored, so one new column, or any at the end, is sought."""
+        if not isinstance(table := test.inputs, pd.DataFrame):
+            return test
+        titles, known = list(table), set(self.images)
+        sought = [titles[:end] for end in range(len(titles), 0, -1)]
+        sought += [[title for title in titles if title != added] for added in titles]
+        first = test.take(slice(1))
+        for columns in [self.columns] if self.columns else sought:
+            fits = set(columns) <= set(titles) and columns
+            if fits and _short_hashes(with_inputs(first, table[columns][:1]))[0] in known:
+                return with_inputs(test, table[columns])
+        return test
 
     def agrees(self, test: InputSet, answers: Answers) -> bool:
         """On the inputs that both sets hold. Hashes of files miss a change in the code that they import."""
@@ -60,7 +78,8 @@ class Baseline(BaseModel):
         for role in ("preprocessing", "model"):
             if self.code.get(role) != artifact["code"].get(role):
                 found.append(f"The {role} code differs.")
-        if self.sha256 != artifact["sha256"]:
+        hashed_alike = self.version > 2 or artifact["kind"] != "Function"
+        if hashed_alike and self.sha256 != artifact["sha256"]:
             found.append(f"The artifact was {self.sha256[:12]} and is {artifact['sha256'][:12]}.")
         if files := [name for name, now in artifact["hashes"].items() if self.hashes.get(name) != now]:
             found += [f"These files are new or differ: {', '.join(files)}."] * bool(self.hashes)
@@ -90,7 +109,7 @@ def make_baseline(
     data, order = fingerprint(test)
     return Baseline(
         format="adequacy-gate-baseline",
-        version=2,
+        version=3,
         **{key: artifact[key] for key in ("sha256", "hashes", "code", "preprocessing")},
         relations=relations,
         checks=[check.name for check in checks],
@@ -98,6 +117,7 @@ def make_baseline(
         classes=answers.classes[order].tolist(),
         confidences=answers.confidences[order].tolist(),
         images=np.array(_short_hashes(test))[order].tolist(),
+        columns=list(test.inputs) if test.kind == "row" else None,
     )
 
 

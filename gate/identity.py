@@ -1,5 +1,7 @@
-"""Identify what is served by its hash."""
+"""Identify what is served by its hashes."""
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,26 +10,39 @@ from .settings import Settings
 
 
 def identify(settings: Settings, network: Any) -> dict[str, Any]:
-    """`sha256` covers the weights, the ONNX file and its external data, or all that a function reads."""
+    """`sha256` is that of the model's files, so a release can check it. `served_sha256` covers all else too.
+
+    A function is no file, so its `sha256` is that of its name and of all that it reads.
+    """
     artifact, steps, retrieval = settings.artifact, settings.preprocessing, settings.retrieval
     files = [Path(artifact.weights)] if artifact.weights else list(network.files)
-    files += [Path(retrieval.documents)] if retrieval and retrieval.documents else []
+    if retrieval and retrieval.documents:
+        files.append(Path(retrieval.documents))
     specs = {"model": artifact.model or artifact.function, "preprocessing": steps.function}
+    code = {role: code_identity(spec) for role, spec in specs.items() if spec}
     further = {
         "columns": artifact.columns,
         "sample_rate": artifact.sample_rate,
         "k": retrieval and retrieval.k,
     }
+    preprocessing = steps.model_dump(exclude={"function"}) | {k: v for k, v in further.items() if v}
+    sha256 = _sha256(file_hash(files), code["model"]) if artifact.function else file_hash(files)
+    reading = artifact.output, artifact.returns, settings.classes, settings.repeatability.samples
     return {
         "kind": "ONNX" if artifact.onnx else "Function" if artifact.function else "PyTorch",
         "files": [str(file) for file in files] or [artifact.function],
-        "sha256": file_hash(files),
+        "sha256": sha256,
+        "served_sha256": _sha256(sha256, code, preprocessing, reading),
         "hashes": {file.name: file_hash([file])[:12] for file in files} if files[1:] else {},
-        "code": {role: code_identity(spec) for role, spec in specs.items() if spec},
-        "preprocessing": steps.model_dump(exclude={"function"}) | {k: v for k, v in further.items() if v},
+        "code": code,
+        "preprocessing": preprocessing,
     }
 
 
 def code_identity(spec: str) -> str:
     location, _, name = spec.rpartition(":")
     return f"{file_hash([Path(location)])}:{name}" if location.endswith(".py") else spec
+
+
+def _sha256(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

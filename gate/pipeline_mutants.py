@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from ..data import InputSet
+from ..data import InputError, InputSet
 from ..data.errors import NotApplicableError, describe
 from ..models import faults
 from ..models.onnx_network import OnnxNetwork
@@ -65,6 +65,7 @@ def mutated_pipeline(name: str, pipeline: Pipeline, test: InputSet, settings: Se
         return replace(pipeline, preprocessing=replace(steps, mean=0, std=1))
     if name == "shift_crop" and not (steps.crop or steps.function):
         raise NotApplicableError("the preprocessing has no crop")
+    one_length = test.kind == "clip" and len(set(map(len, test.inputs))) == 1  # the model may take no other
     window = round(WINDOW_SECONDS * (settings.artifact.sample_rate or 0))
     fault = (
         _in_table(name, test.inputs, pipeline, settings)
@@ -73,7 +74,9 @@ def mutated_pipeline(name: str, pipeline: Pipeline, test: InputSet, settings: Se
             "blank_channel": lambda pixels: pixels * (np.arange(pixels.shape[3]) > 0),
             "shift_crop": lambda pixels: np.pad(pixels[:, 1:, 1:], LAST_REPEATED, "edge"),
             "shift_window": lambda clips: [np.pad(clip, (0, window))[window:] for clip in clips],
-            "wrong_sample_rate": lambda clips: [resampled(clip, 0.5) for clip in clips],
+            "wrong_sample_rate": lambda clips: [
+                resampled(clip, 0.5)[: len(clip) if one_length else None] for clip in clips
+            ],
         }[name]
     )
     return replace(pipeline, preprocessing=replace(steps, fault=fault))
@@ -103,7 +106,9 @@ def _in_table(name: str, test: pd.DataFrame, pipeline: Pipeline, settings: Setti
     pair = settings.mutants.columns or faults.first_numeric_columns(inputs)
     if name == "disable_feature":
         return lambda rows: faults.with_constant_columns(rows, pair[:1], test)
-    return lambda rows: faults.with_swapped_columns(rows, *pair)
+    # An input that takes whole numbers would refuse the other column's fractions, and hide the mutant.
+    whole = {column: 0 for column in pair if test[column].dtype.kind in "iu"}
+    return lambda rows: faults.with_swapped_columns(rows, *pair).fillna(whole).round(whole)
 
 
 def _faulty_index(name: str, documents: pd.DataFrame | None) -> pd.DataFrame:
@@ -127,4 +132,4 @@ def own_copy(network: nn.Module, why_not_onnx: str) -> nn.Module:
     try:
         return copy.deepcopy(network)
     except Exception as error:  # the user's code can raise anything
-        raise NotApplicableError(f"copying the model raised {describe(error)}") from error
+        raise InputError(f"copying the model raised {describe(error)}") from error

@@ -58,11 +58,9 @@ def sides_of(
     else:
         inputs = _changed(relation, test, settings.seed, file)
     differs = _differing(before.inputs, inputs)
-    if relation.corruption:  # the share is of all pictures, also of those that stay as they are
-        differs = np.full(len(differs), differs.any())
-    elif not differs.any():
+    if not differs.any():
         raise InputError(f"{key} changes no {test.kind}, so it could not fail.")
-    elif settings.retrieval and not relation.pairs:  # a question has a row for each relevant document
+    if settings.retrieval and not relation.pairs:  # a question has a row for each relevant document
         differs &= ~pd.Series(test.inputs).duplicated().to_numpy()
     protected = [
         c for c in settings.protected_columns if test.kind == "row" and c in inputs and c in before.inputs
@@ -119,7 +117,7 @@ def _changed(relation: Relations, test: InputSet, seed: int, file: Path) -> Any:
 
 
 def _pairs(path: Path, test: InputSet, settings: Settings) -> tuple[InputSet, Any]:
-    """Texts and paths are in the first two columns. A table has each original with its change below it."""
+    """Texts and paths are in two columns. A table has each original with its change below it."""
     table = table_at(str(path))
     rows = table.read(verbatim=True)
     if test.kind == "row":
@@ -130,10 +128,14 @@ def _pairs(path: Path, test: InputSet, settings: Settings) -> tuple[InputSet, An
             )
         first, second = (rows[list(test.inputs)][start::2].reset_index(drop=True) for start in (0, 1))
         return InputSet(first, None, "row"), second
-    if len(titles := [title for title in table.titles if title.lower() != "id"]) < 2:
-        raise InputError(f"{path} needs a header and two columns: each {test.kind}, and its changed form.")
+    titles = [title for title in table.titles if title.lower() != "id"]
+    if len(titles) != 2 or any(pd.to_numeric(rows[title], errors="coerce").notna().all() for title in titles):
+        raise InputError(
+            f"{path} has the columns {listing(table.titles)}. It needs a header and exactly two, beside any "
+            f"'id': each {test.kind}, and its changed form."
+        )
     sides = []
-    for title in titles[:2]:
+    for title in titles:
         table.names(rows[title], title)
         column = FrameTable(
             pd.DataFrame({"text" if test.kind == "text" else "path": rows[title]}), str(path), path.parent

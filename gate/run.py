@@ -63,11 +63,16 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
     if save_baseline and not settings.baseline:
         raise InputError(f'{file}: to save a baseline, name its file first: baseline = "baseline.json"')
     begun = datetime.now(UTC)
-    gate = _Gate(settings, Path(file), save_baseline)
-    checks, started = [], time.perf_counter()
-    for check in gate.checks():
-        check.seconds, started = time.perf_counter() - started, time.perf_counter()
-        checks.append(stated(check, settings))
+    try:
+        gate = _Gate(settings, Path(file), save_baseline)
+        checks, started = [], time.perf_counter()
+        for check in gate.checks():
+            check.seconds, started = time.perf_counter() - started, time.perf_counter()
+            checks.append(stated(check, settings))
+    except SystemExit as error:  # it would end the gate with a status of the code's choosing
+        raise InputError(
+            f"Code that {file} names called sys.exit(), so the gate could not finish."
+        ) from error
 
     notes = gate.data_warnings
     notes += [found.message for found in warnings_about(gate.test, gate.training)] if gate.training else []
@@ -163,7 +168,7 @@ class _Gate:
                 fitted = load_set(settings.test, like=load_set(settings.train) if settings.train else None)
                 if baseline.data == fingerprint(fitted)[0]:
                     return fitted
-        return test
+        return baseline.without_added_columns(test) if baseline else test
 
     def checks(self) -> Iterator[Check]:
         settings, pipeline, test = self.settings, self.pipeline, self.test
@@ -208,7 +213,7 @@ class _Gate:
     def judge(self, pipeline: Pipeline, outputs: np.ndarray) -> Iterator[Check]:
         """The checks that the artifact and its mutants share: lazily, and the cheapest first."""
         settings, test, answers = self.settings, self.test, pipeline.answers(outputs, self.test)
-        yield check_outputs(answers, test, pipeline)
+        yield check_outputs(outputs, test, pipeline)
         if settings.compare:
             questions = test.inputs if settings.retrieval and len(set(test.inputs)) < len(test) else None
             yield check_comparison(settings.compare, test, answers, self.before, questions)

@@ -212,6 +212,8 @@ def read_settings(path: Path) -> Settings:
         _check_combinations(settings)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if settings.baseline and not settings.compare:
+        settings.compare = Compare()
     artifact = settings.artifact
     artifact.files = [str(path_beside(path, file)) for file in artifact.files]
     files = (

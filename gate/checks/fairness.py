@@ -6,17 +6,18 @@ import pandas as pd
 from ...data import InputSet
 from ...data.classes import listing
 from ...data.extras import library
+from ...decisions.partitions import MISSING
 from ..inputs import label_of
 from ..pipeline import Answers
 from ..results import ROUNDING, Check, judged
 from ..settings import Fairness
-from .slices import MISSING, Groups, small_groups
+from .slices import NamedRows, small_groups
 
 BINS = 10
 
 
 def check_fairness(
-    column: str, groups: Groups, settings: Fairness, test: InputSet, now: Answers, before: Answers | None
+    column: str, groups: NamedRows, settings: Fairness, test: InputSet, now: Answers, before: Answers | None
 ) -> Check:
     name, positive = (
         f"fairness by {column}",
@@ -70,7 +71,7 @@ def calibration_error(right: np.ndarray, confidences: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, right - confidences)).sum() / len(right))
 
 
-def _rates(groups: Groups, labels: np.ndarray, positive: int, answers: Answers) -> pd.DataFrame:
+def _rates(groups: NamedRows, labels: np.ndarray, positive: int, answers: Answers) -> pd.DataFrame:
     metrics, table = library("fairlearn.metrics"), []
     for group, rows in groups:
         truth, chosen = (

@@ -50,18 +50,21 @@ def check_mutants(
                 raise NotApplicableError("it changes no output")
             catcher = next((check for check in judge(mutant, mutated) if not check.passed), None)
         except (NotApplicableError, InputError) as error:  # a crash is not a catch
-            rows.append(row | {"detail": str(error), "accuracy alone": None})
+            status = "not applicable" if isinstance(error, NotApplicableError) else "broke off"
+            rows.append(row | {"status": status, "detail": str(error), "accuracy alone": None})
             continue
         before, after = (pipeline.answers(each, test).classes for each in (control, mutated))
-        falls = len(test) >= FEWEST_INPUTS and compare(test.labels, before, after).total.verdict == "worse"
+        too_few = len(test) < FEWEST_INPUTS
+        falls = not too_few and compare(test.labels, before, after, retrained=False).total.verdict == "worse"
         row |= {"status": "caught" if catcher else "survived", "share reclassified": (before != after).mean()}
         detail = f"by {stated(catcher, gate).name}" if catcher else ""
         rows.append(row | {"detail": detail, "accuracy alone": "catches it" if falls else "misses it"})
 
     faults = [
-        f"The required mutant {row['mutant']} cannot run: {row['detail']}."
+        f"The mutant {row['mutant']} cannot run: {row['detail'].rstrip('.')}."
         for row in rows
-        if row["mutant"] in settings.require and row["status"] == "not applicable"
+        if row["status"] == "broke off"
+        or (row["status"] == "not applicable" and row["mutant"] in settings.require)
     ]
     caught, survivors = (
         [row["mutant"] for row in rows if row["status"] == s] for s in ("caught", "survived")
@@ -97,11 +100,11 @@ def _fine_tuned(
             with seeded(pipeline.seed):
                 train(tuned.network, shuffled, recipe, pipeline.seed, CPU, tuned.preprocessing)
         except Exception as error:  # the user's code can raise anything
-            raise NotApplicableError(f"fine-tuning raised {describe(error)}") from error
+            raise InputError(f"fine-tuning raised {describe(error)}") from error
         return tuned
 
     control = tune(0)
     probabilities = control.outputs(test)
     if failed := next((check for check in judge(control, probabilities) if not check.passed), None):
-        raise NotApplicableError(f"fine-tuning on the true labels fails {failed.name} too")
+        raise InputError(f"fine-tuning on the true labels fails {failed.name} too")
     return tune(SHUFFLED_SHARE), probabilities

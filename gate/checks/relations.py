@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data import InputSet
+from ...data import InputError, InputSet
 from ..pipeline import Answers, Pipeline, total_variation
 from ..properties import about_bound, about_change
 from ..relations import Sides, changed_documents
@@ -21,8 +21,6 @@ def check_relation(
 ) -> Check:
     """`outputs` are those on `test`."""
     name, what, k = f"relation {name}", about_change(relation), getattr(pipeline, "k", 0)
-    if not sides.differs.any():
-        return Check(name, False, f"Cannot run: {what} changes none of these {test.kind}s.")
     first = outputs if sides.before is test else pipeline.outputs(sides.before)
     if isinstance(pipeline, Search) and sides.after is None and pipeline.documents is not None:
         second = replace(
@@ -30,11 +28,14 @@ def check_relation(
         ).outputs(test)
     else:
         second = pipeline.outputs(sides.after or test)
+    if relation.max_rank_shift is not None:
+        _require_breakable(name, relation.max_rank_shift, [*first, *second])
     title, values, holds = _compared(relation, first, second, sides.label, k)
     share, failing = holds[sides.differs].mean(), np.flatnonzero(sides.differs & ~holds)
     message = (
         f"Under {what}, {share:.1%} of the {test.kind}s {about_bound(relation, k)}, "
-        f"and {relation.min_share:.1%} must (version {relation.version})."
+        f"and {relation.min_share:.1%} must (version {relation.version}). "
+        f"That counts the {sides.differs.sum():,} of {len(sides.differs):,} that the change reached."
     )
     worst = failing[np.argsort(-values[failing], kind="stable")[:WORST_SHOWN]]
     rows = [_example(row, sides, first[row], second[row], test, k) | {title: values[row]} for row in worst]
@@ -65,6 +66,15 @@ def _compared(
         case _:
             title, values = "moved", total_variation(first, second)
     return title, values, values <= bound + ROUNDING
+
+
+def _require_breakable(name: str, bound: int, rankings: list[tuple[str, ...]]) -> None:
+    longest, documents = max(map(len, rankings)), len(set().union(*rankings))
+    if 0 < (furthest := min(longest, documents - 1)) <= bound:
+        raise InputError(
+            f"The {name} could not fail: in lists of {longest} documents, none can move by more than "
+            f"{furthest} ranks. Lower max_rank_shift, or return longer lists."
+        )
 
 
 def _rank_shift(first: tuple[str, ...], second: tuple[str, ...], k: int) -> int:

@@ -1,10 +1,10 @@
 """Accuracy per class and per group, against a floor and against the baseline."""
 
 import numpy as np
-import pandas as pd
 
 from ...data import InputError, InputSet
 from ...data.classes import listing
+from ...decisions.partitions import number_slices
 from ...decisions.wording import points
 from ...mutation import ThresholdRule
 from ...mutation.quality import Sets
@@ -13,12 +13,10 @@ from ..pipeline import Answers
 from ..results import ROUNDING, Check, judged
 from ..settings import Slices
 
-Groups = list[tuple[str, np.ndarray]]  # each one's name and rows
-MISSING = "(missing value)"
-MOST_GROUPS = 1000
+NamedRows = list[tuple[str, np.ndarray]]
 
 
-def class_groups(test: InputSet, classes: int) -> Groups:
+def class_groups(test: InputSet, classes: int) -> NamedRows:
     return [(test.class_name(label), np.flatnonzero(test.labels == label)) for label in range(classes)]
 
 
@@ -28,30 +26,21 @@ def require_column(test: InputSet, column: str) -> None:
         raise InputError(f"{test.name} has no metadata column {column!r}. It has: {known}.")
 
 
-def column_groups(test: InputSet, column: str) -> Groups:
-    """The inputs with no value are a group like any other."""
+def column_groups(test: InputSet, column: str) -> NamedRows:
+    """The slices that `compare` makes of this column."""
     require_column(test, column)
-    cells = test.metadata[column].convert_dtypes()  # so that a missing value does not turn 1 into 1.0
-    values = pd.Series([MISSING if pd.isna(cell) else str(cell).strip() or MISSING for cell in cells])
-    places = {str(name): np.asarray(rows) for name, rows in values.groupby(values).indices.items()}
-    groups = [(name, places[name]) for name in sorted(places)]
-    if len(groups) > MOST_GROUPS:
-        raise InputError(f"The column {column!r} has {len(groups):,} values; the limit is {MOST_GROUPS:,}.")
-    spellings: dict[str, str] = {}
-    for name, _ in groups:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            raise InputError(f"Column {column!r}: are {name!r} and {other!r} one group? Spell them alike.")
-    return groups
+    codes, names = number_slices({column: test.metadata[column]}, len(test))[column]
+    return [(name, np.flatnonzero(codes == code)) for code, name in enumerate(names)]
 
 
-def small_groups(title: str, groups: Groups, min_count: int, noun: str) -> list[str]:
+def small_groups(title: str, groups: NamedRows, min_count: int, noun: str) -> list[str]:
     small = [f"{name} ({len(rows)})" for name, rows in groups if len(rows) < min_count]
     shown = ", ".join(small[:12]) + (", …" if len(small) > 12 else "")
     return [f"Under the minimum of {min_count} {noun}s: {title} {shown}."] if small else []
 
 
 def check_slices(
-    title: str, groups: Groups, settings: Slices, test: InputSet, now: Answers, before: Answers | None
+    title: str, groups: NamedRows, settings: Slices, test: InputSet, now: Answers, before: Answers | None
 ) -> Check:
     """A group under the minimum count fails only if its whole 95% interval misses the limit."""
     name, compares = f"accuracy by {title}", settings.max_drop is not None

@@ -1,26 +1,27 @@
 """Checks on the predicted distributions: they are usable, and they repeat."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.stats import binom
 
 from ...data import InputSet
 from ...data.checks import near_chance
 from ...models.training import NO_CLASS
 from ..pipeline import Answers, Pipeline
 from ..results import ROUNDING, Check, judged
-from ..retrieval import Search
+from ..retrieval import RELEVANT, Search
 from ..settings import Repeatability
 
+BY_CHANCE = 0.01  # how often a search that draws its lists at random may pass
 
-def check_outputs(answers: Answers, test: InputSet, pipeline: Pipeline) -> Check:
+
+def check_outputs(outputs: np.ndarray, test: InputSet, pipeline: Pipeline) -> Check:
     """A model that always says the same would pass every other check of this file."""
-    faults, returns = [], pipeline.returns
+    faults, returns, answers = [], pipeline.returns, pipeline.answers(outputs, test)
     if isinstance(pipeline, Search):
-        faults = ["No relevant document is ever found. Does the function return ids?"] * (
-            not answers.classes.any()
-        )
-        return judged("outputs", faults, f"The recall at {pipeline.k} is {answers.classes.mean():.2%}.")
+        return _check_rankings(outputs, answers.classes, test, pipeline.k)
     if len(rows := np.flatnonzero(answers.classes == NO_CLASS)):
         what = "NaN or infinite" if returns == "logits" else "not probabilities, as artifact.returns says,"
         faults.append(
@@ -30,6 +31,18 @@ def check_outputs(answers: Answers, test: InputSet, pipeline: Pipeline) -> Check
         faults.append(f"The model gets {problem} Likely causes: preprocessing, weights or class order.")
     accuracy = (answers.classes == test.labels).mean()
     return judged("outputs", faults, f"All are finite, and {accuracy:.2%} are right.")
+
+
+def _check_rankings(rankings: np.ndarray, found: np.ndarray, test: InputSet, k: int) -> Check:
+    """Chance is the recall of the same lists, were they dealt to the questions at random."""
+    listed = Counter(name for ranking in rankings for name in ranking[:k])
+    chance = float(np.mean([listed[wanted] for wanted in test.metadata[RELEVANT]])) / len(test)
+    faults, summary = [], f"The recall at {k} is {found.mean():.2%}, and chance is {chance:.2%}."
+    if not found.any():
+        faults.append("No relevant document is ever found. Does the function return ids?")
+    elif binom.sf(found.sum() - 1, len(test), chance) > BY_CHANCE:
+        faults.append(f"{summary} The search ignores the question, or k is too large for these documents.")
+    return judged("outputs", faults, summary)
 
 
 def check_repeatability(

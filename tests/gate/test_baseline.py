@@ -24,9 +24,13 @@ def test_a_baseline_of_format_1_is_still_compared_with(project):
     )
     assert project.failures(**GATE) == {}
     project.save_weights(NO_CLASS_2)
-    assert project.failures(**GATE) == {
-        "accuracy by class": "The accuracy of class 2 fell from 100.0% to 0.0%, by more than 10 points."
-    }
+    assert "class 2 fell from 100.0% to 0.0%" in project.failures(**GATE)["accuracy by class"]
+
+
+def test_a_baseline_is_compared_without_being_asked(project):
+    assert project.failures(save=True, baseline="baseline.json") == {}
+    project.save_weights(NO_CLASS_2)
+    assert list(project.failures(baseline="baseline.json")) == ["compare"]
 
 
 def test_a_missing_baseline_fails(project):
@@ -38,7 +42,7 @@ def test_a_missing_baseline_fails(project):
 def test_a_failing_result_is_never_saved(saved):
     before = (saved.folder / "baseline.json").read_bytes()
     saved.save_weights(NO_CLASS_2)
-    assert list(saved.failures(save=True, **GATE)) == ["accuracy by class"]
+    assert list(saved.failures(save=True, **GATE)) == ["compare", "accuracy by class"]
     assert saved.result.saved_baseline is None and (saved.folder / "baseline.json").read_bytes() == before
 
 

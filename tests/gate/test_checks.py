@@ -62,10 +62,11 @@ def test_a_relation_holds_up_to_the_share_worked_out_here(project):
 def test_a_relation_that_changes_no_image_fails(project):
     flat = np.broadcast_to(project.images[:, :1, :1], project.images.shape)
     np.savez(project.folder / "flat.npz", images=flat, labels=project.labels)
-    assert (
-        "changes none"
-        in project.failures(test="flat.npz", relations={"rotation": RELATION})["relation rotation"]
-    )
+    with pytest.raises(InputError, match="changes no image"):
+        project.run(test="flat.npz", relations={"rotation": RELATION})
+    np.savez(project.folder / "few.npz", images=np.r_[project.images[:7], flat[7:]], labels=project.labels)
+    check = project.run(test="few.npz", relations={"rotation": RELATION})["relation rotation"]
+    assert "the 7 of 120 that the change reached" in check.message
 
 
 def test_small_and_missing_groups_are_shown_and_fail_on_clear_evidence(project):
@@ -117,11 +118,11 @@ def test_only_a_large_group_with_one_label_is_warned_of(project):
     assert check.warnings[-1] == "No positive or no negative image in site 'west'."
 
 
-def test_two_spellings_of_a_group_are_refused(project):
+def test_two_spellings_are_one_group(project):
     project.site[0] = "North"
     project.save_images()
-    with pytest.raises(InputError, match="'north' and 'North'"):
-        project.run(slices={"columns": ["site"], "min_accuracy": 1})
+    check = project.run(slices={"columns": ["site"], "min_accuracy": 1})["accuracy by site"]
+    assert [(row["group"].lower(), row["images"]) for row in check.rows] == [("north", 60), ("south", 60)]
 
 
 def test_the_gaps_match_fairlearns(project):
@@ -177,7 +178,22 @@ def test_a_mutant_that_changes_nothing_fails_only_if_it_is_required(project):
     check = project.run(mutants={"min_score": 0.1})["mutants"]
     assert check.passed and statuses(check, "mutant")["dropout_on"] == "not applicable"
     failures = project.failures(mutants={"min_score": 0.1, "require": ["dropout_on"]})
-    assert failures == {"mutants": "The required mutant dropout_on cannot run: it changes no output."}
+    assert failures == {"mutants": "The mutant dropout_on cannot run: it changes no output."}
+
+
+def test_a_mutant_that_crashes_fails_the_check(project):
+    code = project.folder / "net.py"
+    code.write_text(
+        code.read_text().replace("    return pixels[", "    assert pixels[..., 0].any()\n    return pixels[")
+    )
+    failures = project.failures(preprocessing={"function": "net.py:preprocess"}, mutants={"min_score": 0.1})
+    assert failures["mutants"].startswith("The mutant blank_channel cannot run")
+
+
+def test_code_that_exits_is_no_pass(project):
+    (project.folder / "quits.py").write_text("def serve(batch): raise SystemExit")
+    with pytest.raises(InputError, match=r"sys\.exit|SystemExit"):
+        project.run(artifact={"function": "quits.py:serve"}, preprocessing={})
 
 
 def test_mutants_of_a_failing_artifact_are_not_scored(project):
@@ -192,7 +208,7 @@ def test_shuffled_labels_are_compared_with_the_same_fine_tuning_on_true_ones(pro
 
     assert shuffled(learning_rate=0.1)["status"] == "survived"
     ruinous = shuffled(optimiser="sgd", learning_rate=1e30, weight_decay=1e30)
-    assert ruinous["status"] == "not applicable" and "true labels fails" in ruinous["detail"]
+    assert ruinous["status"] == "broke off" and "true labels fails" in ruinous["detail"]
 
 
 @pytest.mark.parametrize("onnx", [False, True])

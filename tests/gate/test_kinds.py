@@ -1,6 +1,7 @@
 """Tables, retrieval and speech: the examples, and bad input to them."""
 
 import hashlib
+import json
 import runpy
 import shutil
 import sys
@@ -64,7 +65,10 @@ def test_the_good_file_passes_and_the_bad_one_names_its_cause(prepared, kind, ca
     assert {row["mutant"] for row in mutants.rows if row["status"] == "caught"} >= caught
     assert set(failures(bad)) - {"compare"} == causes
     assert all(failures(bad)[name].rows for name in causes)  # the worst examples
-    assert bad.changes
+    assert bad.changes and good.artifact["served_sha256"] != bad.artifact["served_sha256"]
+    assert (
+        kind != "retrieval" or good.artifact["sha256"] != bad.artifact["sha256"]
+    )  # two functions of one file
 
 
 def test_the_page_is_evidence_for_an_audit(prepared, adequacy, tmp_path):
@@ -91,6 +95,7 @@ def test_the_page_is_evidence_for_an_audit(prepared, adequacy, tmp_path):
         ("tabular", 'change = "noise"', 'change = "typos"', "is for texts, not rows"),
         ("speech", "sample_rate = 8000", "sample_rate = 16000", "another sample rate"),
         ("speech", "[0.92, 1.08]", "[1, 1]", "changes no clip"),
+        ("retrieval", "max_rank_shift = 2", "max_rank_shift = 10", "could not fail"),
         ("retrieval", '"card-renew-old"', '"lost"', "no document"),
         ("retrieval", "min_overlap = 0.6", "max_distance = 0.6", "max_rank_shift or min_overlap"),
     ],
@@ -147,9 +152,32 @@ def test_a_text_model_with_built_in_relations_a_function_and_pairs(tmp_path):
     assert set(failed) == {"relation case", "relation listed"}
     assert all("50.0% of the texts" in check.message for check in failed.values())
     assert [row["after"] for row in failed["relation listed"].rows] == ["fine film"]
+    for header in ("qid1,qid2,text,same\n1,2,good film,fine film", "qid1,qid2\n1,2"):
+        (tmp_path / "pairs.csv").write_text(header)
+        with pytest.raises(InputError, match="exactly two"):
+            run_gate(tmp_path / "gate.toml")
 
 
 def test_a_search_that_finds_nothing_fails(edited, tmp_path):
     edited("retrieval")
     (tmp_path / "retrieval/serve.py").write_text("def search(questions, _): return [['x']] * len(questions)")
     assert "No relevant document is ever found" in failures(edited("retrieval"))["outputs"].message
+    (tmp_path / "retrieval/serve.py").write_text("def search(asked, rows): return [rows.id[:9]] * len(asked)")
+    assert "ignores the question" in failures(edited("retrieval"))["outputs"].message
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_column_may_be_added_to_a_table(tmp_path, version):
+    rows = pd.DataFrame({"x": range(-20, 20), "y": 1, "label": [0] * 20 + [1] * 20})
+    rows.to_csv(tmp_path / "test.csv", index=False)
+    (tmp_path / "serve.py").write_text("def score(rows): return [[-x, x + 1] for x in rows.x]")
+    gate, saved = tmp_path / "gate.toml", tmp_path / "baseline.json"
+    gate.write_text('test = "test.csv"\nbaseline = "baseline.json"\nartifact.function = "serve.py:score"')
+    assert run_gate(gate, save_baseline=True).passed
+    if version == 2:
+        saved.write_text(json.dumps(json.loads(saved.read_text()) | {"version": 2, "columns": None}))
+    rows.insert(1, "region", "north")
+    rows.to_csv(tmp_path / "test.csv", index=False)
+    assert run_gate(gate).passed
+    rows.assign(y=2).to_csv(tmp_path / "test.csv", index=False)
+    assert "other rows" in failures(run_gate(gate))["baseline"].message
