@@ -10,7 +10,7 @@ from ..data.checks import Finding
 from ..data.traced_sets import TracedSet
 from ..models import Preprocessing, Tracer
 from ..models.estimators import Estimator
-from ..models.onnx_classifier import OnnxClassifier
+from ..models.onnx_model import OnnxModel
 from ..models.streaming import answers_vary, is_random, trace_cached, trace_set
 from ..studies.recordings import FROM_SCRATCH
 from . import checks
@@ -44,8 +44,8 @@ class ModelUnderTest:
         model = self.tracer.model
         if isinstance(model, Estimator):
             return "estimator" if noun != "text" else None
-        if isinstance(model, OnnxClassifier):
-            weights = sum(file.stat().st_size for file in model.network.files) / 4
+        if isinstance(model, OnnxModel):
+            weights = sum(file.stat().st_size for file in model.files) / 4
         else:
             weights = sum(parameter.numel() for parameter in model.parameters())
         if noun == "row" or (noun == "text" and weights < PRETRAINED_FROM):

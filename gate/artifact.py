@@ -8,7 +8,7 @@ from torch import nn
 from ..data import InputError, InputSet
 from ..models import Preprocessing, load_model
 from ..models.loading import load_callable
-from ..models.onnx_network import OnnxNetwork
+from ..models.onnx_model import OnnxModel
 from ..models.preprocessing import UNCHANGED
 from ..mutation.seeding import seeded
 from .inputs import require_inputs
@@ -21,7 +21,7 @@ from .settings import Artifact, Settings
 def load_network(artifact: Artifact, seed: int) -> nn.Module:
     with seeded(seed):
         if artifact.onnx:
-            return OnnxNetwork(Path(artifact.onnx), artifact.output)
+            return OnnxModel(Path(artifact.onnx), artifact.output, traced=False)
         if artifact.function:
             return ServedFunction(artifact.function, artifact.files)
         network = load_model(artifact.model or "", artifact.weights).cpu()
@@ -32,7 +32,7 @@ def load_network(artifact: Artifact, seed: int) -> nn.Module:
 
 def load_pipeline(settings: Settings, network: nn.Module, test: InputSet) -> Pipeline:
     artifact, steps = settings.artifact, settings.preprocessing
-    by_name = isinstance(network, OnnxNetwork) and test.kind == "row" and len(network.inputs) > 1
+    by_name = isinstance(network, OnnxModel) and test.kind == "row" and len(network.inputs) > 1
     if artifact.columns and (test.kind != "row" or by_name or artifact.function or steps.function):
         raise InputError("artifact.columns is for a model that takes a table as one array. Leave it out.")
     require_inputs(test, artifact.columns, "artifact.columns")

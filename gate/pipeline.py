@@ -15,7 +15,7 @@ from ..data.hashing import digest
 from ..data.input_set import select
 from ..models import Preprocessing
 from ..models.forward import forward, per_class
-from ..models.onnx_network import OnnxNetwork
+from ..models.onnx_model import OnnxModel
 from ..models.training import NO_CLASS
 from ..mutation.instances import CPU
 from ..mutation.seeding import seeded
@@ -63,7 +63,7 @@ class Pipeline:
     def scores(self, inputs: InputSet, seed: int = 0) -> torch.Tensor:
         """What the model returns, one row per input."""
         parts = []
-        if isinstance(self.network, OnnxNetwork):
+        if isinstance(self.network, OnnxModel):
             self.network.reseed(seed)
         with seeded(seed), torch.no_grad():
             for batch in even_batches(inputs, self.batch_size):

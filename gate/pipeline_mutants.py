@@ -12,7 +12,7 @@ from torch import nn
 from ..data import InputError, InputSet
 from ..data.errors import NotApplicableError, describe
 from ..models import faults
-from ..models.onnx_network import OnnxNetwork
+from ..models.onnx_model import OnnxModel
 from .pipeline import Pipeline
 from .retrieval import Search
 from .served_function import ServedFunction
@@ -125,9 +125,9 @@ def _faulty_index(name: str, documents: pd.DataFrame | None) -> pd.DataFrame:
 
 
 def own_copy(network: nn.Module, why_not_onnx: str) -> nn.Module:
-    if isinstance(network, OnnxNetwork | ServedFunction):
+    if isinstance(network, OnnxModel | ServedFunction):
         raise NotApplicableError(
-            why_not_onnx if isinstance(network, OnnxNetwork) else "it is for a PyTorch model"
+            why_not_onnx if isinstance(network, OnnxModel) else "it is for a PyTorch model"
         )
     try:
         return copy.deepcopy(network)

@@ -22,6 +22,8 @@ class Card:
     identity: str = ""
     notes: list[str] = field(default_factory=list)  # running the model may add to them
     hidden: str | None = None  # why its layers cannot be watched
+    text_columns: tuple[str, ...] = ()  # of a table, which it reads as strings
+    unprepared: str | None = None  # why it cannot run unless the caller gives the preprocessing
 
     def attached_to(self, model: nn.Module) -> nn.Module:
         setattr(model, CARD, self)
@@ -30,6 +32,8 @@ class Card:
     def steps_with(self, given: Preprocessing) -> Preprocessing:
         """The model's own steps, completed or replaced by the `given` ones."""
         chosen = chosen_steps(given)
+        if self.unprepared and not chosen.keys() - {"size", "channels"}:
+            raise InputError(self.unprepared)
         if given.transform or given.function:
             steps = replace(given, channels=given.channels or self.steps.channels)
         elif not (self.steps.transform or self.steps.function):

@@ -12,9 +12,9 @@ from ..data.errors import InputError, describe
 from ..data.user_names import load_name
 from .card import CARD, Card
 from .checkpoints import load_weights
-from .estimators import Estimator
-from .hub import load_from_hub
-from .onnx_classifier import load_onnx
+from .estimators import Estimator, is_estimator
+from .hub import card_of, load_from_hub
+from .onnx_model import load_onnx
 from .specs import check_model
 
 
@@ -45,7 +45,7 @@ def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module
 def as_module(model: Any) -> tuple[nn.Module, Card]:
     """Take a module, a path or name, or anything with `predict_proba`."""
     model = load_model(model) if isinstance(model, str | Path) else _as_torch(model, "The model is a")
-    card = getattr(model, CARD, None) or Card()
+    card = getattr(model, CARD, None) or card_of(model) or Card()
     return getattr(model, "_orig_mod", model), card  # torch.compile hides calls from the recorder
 
 
@@ -63,9 +63,10 @@ def call_factory(factory: Callable[[], Any], name: str) -> Any:
 
 
 def _as_torch(model: Any, called: str) -> nn.Module:
-    if not isinstance(model, nn.Module) and not hasattr(model, "predict_proba"):
+    if not isinstance(model, nn.Module) and not is_estimator(model):
         raise InputError(
-            f"{called} {type(model).__name__}, and must be a torch.nn.Module or have predict_proba."
+            f"{called} {type(model).__name__}, and must be a torch.nn.Module, "
+            "or have predict_proba or decision_function."
         )
     return model if isinstance(model, nn.Module) else Estimator(model)
 

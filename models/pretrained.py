@@ -2,17 +2,20 @@
 
 import copy
 import difflib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
 from ..data.errors import InputError
 from ..data.extras import library
-from .hub import loading, saved_steps, transformers_library
+from .hub import loading, require_weights, saved_processor, saved_steps, timm_model, transformers_model
 from .preprocessing import Preprocessing
 from .specs import hub_config, hub_location
 
@@ -124,23 +127,59 @@ def load_backbone(name: str | Path) -> Backbone:
         return _from_transformers(location, config) if "model_type" in config else _from_timm(location)
 
 
+def load_encoder(location: str) -> Any:
+    """A transformers model with no head, pooler or decoder, and with every weight that it uses."""
+    model, missing, _ = transformers_model("AutoModel", location, dtype=torch.float32)
+    prefix = "encoder." if model.config.is_encoder_decoder else ""
+    require_weights([name for name in missing if name.startswith(prefix) and "pooler." not in name], location)
+    return model.get_encoder() if prefix else model
+
+
+def pixel_steps(location: str, config: Mapping[str, Any]) -> Preprocessing:
+    """The scale and the order of channels that a model's processor gives, read off plain pictures.
+
+    Each family of processors has other settings for these, and may switch any of them off.
+    """
+    if (processor := saved_processor(location)) is None:
+        raise InputError(f"{location} has no image processor. Save it there with save_pretrained.")
+    is_grey = config.get("num_channels") == 1
+
+    def shown(colour: str) -> np.ndarray:
+        picture = Image.new("L" if is_grey else "RGB", (USUAL_SIDE, USUAL_SIDE), colour)
+        pixels = processor(images=picture, return_tensors="pt")["pixel_values"][0].double().numpy()
+        return pixels[:, pixels.shape[1] // 2, pixels.shape[2] // 2]
+
+    black, white, red = map(shown, ("black", "white", "red"))
+    std = 1 / (white - black)
+    mean, std = ([float(f"{value:.6g}") for value in each] for each in (0 - black * std, std))
+    is_reversed = not is_grey and bool(red[2] != black[2])
+    return Preprocessing(mean=mean, std=std, bgr=is_reversed, channels=len(black))
+
+
 def _from_timm(location: str) -> Backbone:
-    timm, source = library("timm", "hub"), "local-dir" if Path(location).is_dir() else "hf-hub"
-    model = timm.create_model(f"{source}:{location}", pretrained=True, num_classes=0).eval()
-    settings = timm.data.resolve_model_data_config(model)
+    model = timm_model(location)
+    model.reset_classifier(0)
+    settings = library("timm.data", "hub").resolve_model_data_config(model)
     steps = Preprocessing(mean=settings["mean"], std=settings["std"], channels=settings["input_size"][0])
-    width = getattr(model, "head_hidden_size", model.num_features)
-    return Backbone(model, width, "image", steps, settings["input_size"][1])
+    return _image_backbone(model.eval(), steps, settings["input_size"][1])
 
 
 def _from_transformers(location: str, config: dict[str, Any]) -> Backbone:
-    transformers = transformers_library()
-    transformers.logging.set_verbosity_error()  # it would list the old head's weights as unexpected
-    model = transformers.AutoModel.from_pretrained(location, trust_remote_code=False, dtype=torch.float32)
-    width = getattr(model.config, "hidden_size", None) or model.config.hidden_sizes[-1]
+    model = load_encoder(location)
+    network = _Pooled(model).eval()
     if model.main_input_name == "input_ids":
-        return Backbone(_Pooled(model).eval(), width, "text", saved_steps(location, "text", config))
-    processor = transformers.AutoImageProcessor.from_pretrained(location, trust_remote_code=False)
-    steps = Preprocessing(mean=processor.image_mean, std=processor.image_std, channels=3)
+        steps = saved_steps(location, "text", config)
+        return Backbone(network, _width(network, input_ids=torch.ones(1, 2, dtype=torch.long)), "text", steps)
     side = USUAL_SIDE if "dino" in config["model_type"] else config.get("image_size", USUAL_SIDE)
-    return Backbone(_Pooled(model).eval(), width, "image", steps, side)
+    return _image_backbone(network, pixel_steps(location, config), side)
+
+
+def _image_backbone(network: nn.Module, steps: Preprocessing, side: int) -> Backbone:
+    width = _width(network, torch.zeros(1, steps.channels or 3, side, side))
+    return Backbone(network, width, "image", steps, side)
+
+
+@torch.no_grad()
+def _width(network: nn.Module, *images: torch.Tensor, **tokens: torch.Tensor) -> int:
+    """Measured, since every family of models has another setting for it."""
+    return network(*images, **tokens).shape[1]

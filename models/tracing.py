@@ -19,7 +19,7 @@ from .columns import Columns
 from .devices import full_precision, on_device, pick_device
 from .forward import ADVICE, evaluating, forward, per_class
 from .loading import as_module
-from .onnx_classifier import OnnxClassifier
+from .onnx_model import OnnxModel
 from .preprocessing import PLAIN, Normalisation, Preprocessing
 from .recorder import FIRST_BATCH, Recorder
 
@@ -52,7 +52,7 @@ class Tracer:
         if batch_size is not None and batch_size < 1:
             raise InputError("The batch size must be at least 1.")
         model, self._card = as_module(model)
-        if features and isinstance(model, OnnxClassifier):
+        if features and isinstance(model, OnnxModel):
             (model, self._card), features = as_module(model.reading(features)), None
         self.device = pick_device("cpu" if self._card.hidden else device)
         self.model = on_device(model, self.device)

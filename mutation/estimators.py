@@ -29,4 +29,4 @@ def fit_seeded(estimator: Any, examples: InputSet, seed: int) -> Any:
 
 def predict_instance(estimator: Any, examples: Examples) -> np.ndarray:
     with threadpool_limits(1):
-        return estimator.classes_[estimator.predict_proba(examples.inputs).argmax(1)].astype(np.int32)
+        return np.ravel(estimator.predict(examples.inputs)).astype(np.int32)

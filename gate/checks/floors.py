@@ -7,8 +7,7 @@ from ...data.checks import near_chance
 from ...data.errors import NotApplicableError
 from ...data.probabilities import as_logits
 from ...models import Tracer
-from ...models.onnx_classifier import OnnxClassifier
-from ...models.onnx_network import OnnxNetwork
+from ...models.onnx_model import OnnxModel
 from ...mutation.seeding import seeded
 from ...proxies import fit_proxies
 from ..pipeline import Pipeline
@@ -45,8 +44,8 @@ def check_floors(
 
 def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace]:
     network = pipeline.network
-    if isinstance(network, OnnxNetwork):
-        network = OnnxClassifier(network.path, network.output)
+    if isinstance(network, OnnxModel):
+        network = network.reading()
     elif isinstance(network, ServedFunction) and pipeline.returns == "probabilities":
         return [Trace(as_logits(pipeline.outputs(each)), each.labels) for each in sets]
     options = {"features": layer, "batch_size": pipeline.batch_size}

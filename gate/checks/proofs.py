@@ -8,7 +8,7 @@ import torch
 
 from ...data import InputError, InputSet
 from ...models.forward import forward
-from ...models.onnx_network import OnnxNetwork
+from ...models.onnx_model import OnnxModel
 from ...models.preprocessing import UNCHANGED
 from ..inputs import label_of, require_inputs
 from ..pipeline import Pipeline
@@ -75,7 +75,7 @@ def _graph(pipeline: Pipeline, claim: Claim) -> Graph | str:
     network, steps = pipeline.network, pipeline.preprocessing
     if isinstance(network, ServedFunction) or (steps.function and steps is not UNCHANGED):
         return "bounds cannot be propagated through a function"
-    model = as_torch_function(network.path, network.output) if isinstance(network, OnnxNetwork) else network
+    model = as_torch_function(network.path, network.output) if isinstance(network, OnnxModel) else network
     try:
         row = torch.tensor(claim.lower[None], dtype=torch.float32)
         graph = record(lambda values: forward(model, steps.of_tensor(values), 1), row)  # pyright: ignore

@@ -5,7 +5,7 @@ import torch
 
 from ...data import InputSet
 from ...models.devices import model_input
-from ...models.onnx_network import OnnxNetwork
+from ...models.onnx_model import OnnxModel
 from ..pipeline import Answers, Pipeline
 from ..results import ROUNDING, Check
 from ..settings import Certificates
@@ -26,7 +26,7 @@ class _Preprocessed(torch.nn.Module):
 def why_not_certifiable(pipeline: Pipeline, kind: str) -> str | None:
     if kind != "image":
         return f"a radius is for images, and these are {kind}s"
-    if isinstance(pipeline.network, OnnxNetwork):
+    if isinstance(pipeline.network, OnnxModel):
         return "bounds are propagated through a float PyTorch model, and this is an ONNX file"
     if pipeline.preprocessing.function:
         return "bounds cannot be propagated through preprocessing.function"

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data.extras import library
-from ...models.onnx_classifier import scores_output
-from ...models.onnx_graph import take_in_external_data
+from ...models.onnx_graph import scores_output, take_in_external_data
 from .graph import Unsupported
 
 FLOAT, DOUBLE = 1, 11  # ONNX's numbers for these types

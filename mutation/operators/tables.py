@@ -12,7 +12,8 @@ from ...models import faults
 from .data import some_of
 from .registry import operator
 
-CAPACITIES = ("n_estimators", "max_iter", "max_depth", "C")
+# In the order of preference. Where there is a C, max_iter only caps a solver that stops earlier.
+CAPACITIES = ("n_estimators", "C", "hidden_layer_sizes", "max_iter", "max_depth", "max_leaf_nodes")
 
 
 @operator("data", "0.15", "0.3", "0.6", pattern=".+")
@@ -37,13 +38,31 @@ def swap_columns(examples: Examples, which: str, rng: np.random.Generator) -> Ex
 
 @operator("estimator", 0.3, 0.1, 0.03, below=np.inf)
 def capacity(estimator: Any, factor: float) -> None:
-    """The number of trees or iterations, or else the depth or C, is multiplied by this."""
-    settings = estimator.get_params()
-    for key in (key for name in CAPACITIES for key in _keys(settings, name) if settings[key] is not None):
-        value = settings[key] * factor
-        estimator.set_params(**{key: max(1, round(value)) if isinstance(settings[key], int) else value})
-        return
-    raise NotApplicableError(f"the estimator has none of {', '.join(CAPACITIES)}")
+    """The final estimator's number of trees, C, widths, iterations or depth is multiplied by this."""
+    if not (found := _capacities(estimator)):
+        raise NotApplicableError(f"the final estimator sets none of {', '.join(CAPACITIES)}")
+    for owner, name in found:
+        owner.set_params(**{name: _scaled(owner.get_params()[name], factor, whole=name != "C")})
+
+
+def _capacities(estimator: Any) -> list[tuple[Any, str]]:
+    """A pipeline's is that of its last step, a wrapper's that of its model, and a vote's those of all."""
+    settings = estimator.get_params(deep=False)
+    if "steps" in settings:
+        return _capacities(settings["steps"][-1][1])
+    searched = str(settings.get("param_grid") or settings.get("param_distributions") or "")
+    for name in CAPACITIES:
+        if settings.get(name) is not None and np.min(settings[name], initial=1) > 0:  # -1 is no limit
+            return [(estimator, name)]
+    inner = [settings.get("estimator"), *(each for _, each in settings.get("estimators") or ())]
+    found = [pair for each in inner if hasattr(each, "get_params") for pair in _capacities(each)]
+    return [(owner, name) for owner, name in found if f"{name}'" not in searched]  # a search would undo it
+
+
+def _scaled(value: Any, factor: float, *, whole: bool) -> Any:
+    if isinstance(value, tuple | list):
+        return tuple(_scaled(each, factor, whole=whole) for each in value)
+    return max(1, round(value * factor)) if whole else value * factor
 
 
 @operator("estimator", "max_depth:4", "min_samples_leaf:100", pattern=r"\w+:.+")
