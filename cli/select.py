@@ -16,24 +16,32 @@ def select(
     seconds: Annotated[
         float | None, Option(min=0, help="The most training time for the operators kept. Default: no limit.")
     ] = None,
-    clean_only: Annotated[bool, Option("--clean-only", help="Choose no corrupted image.")] = False,
+    score: Annotated[
+        str, Option(help="The mutation score: detection, statistical, deepcrime, classes or disagreement.")
+    ] = "detection",
+    clean_only: Annotated[
+        bool, Option("--clean-only", help="Choose no corrupted image for classes or disagreement either.")
+    ] = False,
     seed: options.Seed = 0,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
-    """Pick the operators and test inputs that keep the most mutation score within two budgets."""
+    """Pick the operators and test inputs that best tell faults from harmless retrainings."""
     owner = options.request("select", locals())
     from ..data.json_values import jsonable
     from ..data.output_folder import OutputFolder
     from ..reports.selection import show
     from ..studies import load_study
-    from ..studies.reuse import select_from
+    from ..studies.selected_set import FILES, select_from
 
     loaded = load_study(study)
     out = out or options.default_out(f"{loaded.name}-selected-{inputs}")
-    folder = OutputFolder(out, owner, ["images.npz"])
-    selection = select_from(loaded, folder, inputs=inputs, seconds=seconds, clean_only=clean_only, seed=seed)
+    folder = OutputFolder(out, owner, FILES)
+    selection = select_from(
+        loaded, folder, score=score, inputs=inputs, seconds=seconds, clean_only=clean_only, seed=seed
+    )
     return Outcome(
-        jsonable(vars(selection)) | {"set": str(out), "edition": loaded.info["test"]["edition"]},
-        lambda: show(selection, out),
+        jsonable(vars(selection))
+        | {"score": score, "set": str(out), "edition": loaded.info["test"]["edition"]},
+        lambda: show(selection, score, out),
     )

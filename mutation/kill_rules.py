@@ -81,7 +81,7 @@ class DetectionRule(KillRule):
 
 
 @dataclass(frozen=True)
-class _AgainstTheOriginal(KillRule):
+class AgainstTheOriginal(KillRule):
     """Compares each instance with original 0. In regression, values within `tolerance` count as the same."""
 
     tolerance: float | None = None
@@ -98,7 +98,7 @@ class _AgainstTheOriginal(KillRule):
 
 
 @dataclass(frozen=True)
-class InputRule(_AgainstTheOriginal):
+class InputRule(AgainstTheOriginal):
     """An instance is killed by an input that the original gets right and it gets wrong.
 
     With `per_class`, each (instance, class) pair counts, and classes that the set lacks stay unkilled.
@@ -118,7 +118,7 @@ class InputRule(_AgainstTheOriginal):
 
 
 @dataclass(frozen=True)
-class DisagreementRule(_AgainstTheOriginal):
+class DisagreementRule(AgainstTheOriginal):
     """The share of inputs on which an instance predicts differently from the original."""
 
     def __call__(self, originals: np.ndarray, mutant: np.ndarray, sets: Sets) -> np.ndarray:

@@ -15,24 +15,22 @@ ROWS = {
 }
 
 
-def show(selection: Selection, images: Path) -> None:
-    picked, random = (selection.scores[name]["kept"] for name in ("selected", "random"))
+def show(selection: Selection, score: str, out: Path) -> None:
+    picked, random, whole = (selection.scores[name] for name in ROWS)
     say(
-        f"The {len(selection.rows):,} selected inputs keep a mutation score of {picked:.2f}, "
-        f"and a random pick keeps {random:.2f}.",
+        f"The {len(selection.rows):,} selected inputs have a {score} score of {picked['all_operators']:.2f}, "
+        f"and harmless retrainings reach {picked['control']:.2f} on them. A random pick has "
+        f"{random['all_operators']:.2f}, and all the inputs have {whole['all_operators']:.2f}.",
         "bold",
     )
     say(f"The selected operators are {', '.join(selection.operators)}.")
     say(f"They train in {duration(selection.seconds)}, of {duration(selection.total_seconds)} for all.")
-    columns = {"kept": "its operators only", "all_operators": "every operator", "control": "control"}
+    caught, control = ("faults caught", "false alarms") if score == "detection" else (score, "harmless")
+    columns = {"all_operators": caught, "control": control, "kept": "with its operators only"}
     rows = [
         (ROWS[name], *(f"{scores[key]:.3f}" for key in columns)) for name, scores in selection.scores.items()
     ]
     cells = pd.DataFrame(rows, columns=["pick", *columns.values()])
-    show_table("The classes score that is kept, on instances that were not selected on", cells)
-    say(
-        f"\nOn the instances that it was selected on, it keeps {selection.score_when_selecting:.3f}. "
-        "The control is the score of harmless retrainings.",
-        "dim",
-    )
-    say(f"The inputs are saved in {images}.")
+    show_table("Each operator is judged on a pick made without it, and by reseeds that did not pick", cells)
+    say(f"\nOn the models that picked them, the inputs keep {selection.score_when_selecting:.3f}.", "dim")
+    say(f"The inputs are saved in {out}.")

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from safetensors.torch import save_model
@@ -58,9 +59,11 @@ def test_the_report_is_rebuilt_from_the_study_file_alone(demo, adequacy, tmp_pat
 
 def test_selected_inputs_are_a_set_that_the_mutants_score(demo, adequacy):
     chosen = json.loads(adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen", "--json").out)
-    assert chosen["scores"]["selected"]["kept"] > 2 * chosen["scores"]["random"]["kept"]
-    assert len(load_set("chosen")) == 20
-    answer = f"The 20 selected inputs keep a mutation score of {chosen['scores']['selected']['kept']:.2f},"
+    assert chosen["scores"]["selected"]["kept"] > 1.5 * chosen["scores"]["random"]["kept"]
+    originals, saved = load_study(demo.folder).table.originals, load_set("chosen")
+    assert saved.metadata["chosen_by_2"].astype(int).tolist() == originals[3, chosen["rows"]].tolist()
+    assert pd.read_csv("chosen/kept.csv").query("keep")["row"].tolist() == sorted(chosen["rows"])
+    answer = f"The 20 selected inputs have a detection score of {chosen['scores']['selected']['kept']:.2f},"
     assert adequacy("select", demo.folder, "--inputs", 20, "--out", "chosen").out.startswith(answer)
     result = adequacy("assess", "--study", demo.folder, "--test", "chosen", "--proxies", "lscd", "--json")
     expected = SCORES["classes"](load_study(demo.folder).table, [np.array(chosen["rows"])])[0]
