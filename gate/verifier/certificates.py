@@ -1,9 +1,7 @@
 """Prove that no input within an L∞ radius changes the class, or find one that does."""
 
-import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,38 +42,11 @@ def certify(
     `inputs` are NCHW in [0, 1], and the ball is clipped to that range. `seconds` is the limit per input.
     A lone output is a logit, unless a sigmoid gives it or `probabilities` is set.
     """
-    if not (0 <= radius < math.inf and seconds >= 0):
-        raise InputError(f"The radius and the time limit must be 0 or more, not {radius} and {seconds}.")
-    if inputs.ndim != 4 or not inputs.is_floating_point() or ((inputs < 0) | (inputs > 1)).any():
-        raise InputError(
-            "Certificates need float inputs of shape (images, channels, height, width) in [0, 1]."
-        )
-    if labels.shape != inputs.shape[:1] or labels.is_floating_point():
-        raise InputError(f"Certificates need one integer label for each of the {len(inputs)} inputs.")
-    if not len(inputs):
-        return []
-    with torch.inference_mode(False), torch.no_grad(), _untouched(model):
+    with torch.inference_mode(False), torch.no_grad(), evaluating(model):
         images = inputs.detach().clone(memory_format=torch.contiguous_format).split(1)
         served = _Served(model, images[0], probabilities)
-        if stray := [label for label in labels.tolist() if not 0 <= label < served.classes]:
-            raise InputError(f"The model has {served.classes} classes, so no output for label {stray[0]}.")
-        return [
-            _judge(served, image, int(label), radius, seconds)
-            for image, label in zip(images, labels, strict=True)
-        ]
-
-
-@contextmanager
-def _untouched(model: nn.Module) -> Iterator[None]:
-    """Some layers, such as quantisation observers, write to their buffers in evaluation mode too."""
-    saved = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    try:
-        with evaluating(model), torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        for name, buffer in model.named_buffers():
-            if name in saved and not torch.equal(buffer, saved[name]):
-                buffer.data = saved[name]
+        pairs = zip(images, labels.tolist(), strict=True)
+        return [_judge(served, image, label, radius, seconds) for image, label in pairs]
 
 
 class _Served:
@@ -89,7 +60,6 @@ class _Served:
             self.graph = str(error)
         with Recorder(activations=False, penultimate=False) as recorder:
             outputs = self.outputs(image)
-        self.classes = max(outputs.shape[1], 2)
         if probabilities and isinstance(self.graph, Graph) and not self.graph.gives_probabilities:
             self.graph = "the probabilities do not come from a final softmax or sigmoid"
         squashed = isinstance(self.graph, Graph) and self.graph.gives_probabilities

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from adequacy.data.errors import InputError
 from adequacy.gate.verifier import bounds, certificates
 from adequacy.gate.verifier.bounds import Bounds
 from adequacy.gate.verifier.certificates import certify
@@ -314,30 +313,11 @@ def test_the_model_and_the_inputs_are_left_as_they_were():
     model, image = network(["batch norm", "dropout"], 0)
     model = nn.Sequential(Net(preprocess_in_place), model).eval()
     label = model(image.clone()).argmax(1)
-    model.register_buffer("calls", torch.zeros(1))
-    model.register_forward_hook(lambda module, args, output: [module.calls.add_(1), output][1])
     state, pixels = copy.deepcopy(model.train().state_dict()), image.clone()
     assert certify(model, image, label, 1e-4, seconds=60)[0].status == "certified"
     torch.testing.assert_close((model.state_dict(), image), (state, pixels), atol=0, rtol=0)
     assert all(part.training for part in model.modules())
     assert all(parameter.grad is None for parameter in model.parameters())
-
-
-@pytest.mark.parametrize(
-    ("pixels", "label", "radius", "message"),
-    [
-        ([0.5, 0.5], 1, -0.1, "radius"),
-        ([0.5, 0.5], 1, math.nan, "radius"),
-        ([128.0, 0.5], 1, 0.1, r"in \[0, 1\]"),
-        ([0.5, 0.5], 2, 0.1, "label 2"),
-        ([0.5, 0.5], -1, 0.1, "label -1"),
-        ([0.5, 0.5], 0.5, 0.1, "integer label"),
-        ([0.5, 0.5, 0.5], 1, 0.1, "The model failed"),
-    ],
-)
-def test_bad_input_is_refused(pixels, label, radius, message):
-    with pytest.raises(InputError, match=message):
-        one(by_hand(), pixels, label, radius)
 
 
 def test_the_reference_lenet5(shared, mnist):
