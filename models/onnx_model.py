@@ -97,7 +97,7 @@ class OnnxModel(nn.Module):
     def _as_logits(self, scores: np.ndarray) -> np.ndarray:
         rows = scores.reshape(len(scores), -1)
         if self._gives_margins:
-            return -rows[:, :1]  # libsvm's margin is positive for the first class
+            return rows[:, :1]  # onnxruntime gives the margin for the second class first
         if self._gives_probabilities is None:
             self._gives_probabilities = bool(rows.min() > -ROUNDING and not not_summing_to_one(rows).any())
             if self._gives_probabilities:
