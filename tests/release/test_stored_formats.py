@@ -1,8 +1,15 @@
-"""What users stored with a release opens, whole. Version 1 of each format is that of 25c1280."""
+"""What users stored with a release opens, whole. The samples were written by 25c1280 and by 0e00e0e."""
 
+import json
+import zipfile
 from pathlib import Path
 
-from adequacy.data import load_set
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from adequacy.data import load_set, read_predictions
 from adequacy.data.traced_sets import load_trace
 from adequacy.execution.store import PREDICTIONS, WEIGHTS
 from adequacy.gate.baseline import read_baseline
@@ -29,9 +36,41 @@ def test_trace():
 
 
 def test_trace_with_signatures():
-    traced = load_trace(SAMPLES / "trace-v2.npz", "sample")
-    assert (traced.class_names, traced.trace.logits.shape) == (("a", "b"), (6, 2))
-    assert len(traced.signatures) == len(traced.fingerprints) == 6
+    traced, stored = load_trace(SAMPLES / "trace-v2.npz", "sample"), dict(np.load(SAMPLES / "trace-v2.npz"))
+    header = json.loads(str(stored.pop("adequacy")))
+    read = vars(traced) | {name: getattr(traced.trace, name) for name in ("logits", "labels", "features")}
+    read["neurons/tanh1"] = traced.trace.neurons["tanh1"]
+    np.testing.assert_equal({name: np.asarray(read[name]) for name in stored}, stored)
+    assert (traced.edition, traced.origin) == (header["edition"], header["origin"])
+
+
+def test_corner_cases():
+    folder = SAMPLES / "corner-cases-v1"
+    images, manifest = load_set(folder), pd.read_csv(folder / "manifest.csv")
+    assert np.array_equal(images.images, np.load(folder / "images.npz")["images"])
+    assert images.labels.tolist() == [9, 2, 8, 5, 4, 3]
+    assert images.metadata.to_dict("list") == manifest.drop(columns=["row", "label", "class"]).to_dict("list")
+
+
+def test_cleaned_list_of_predictions():
+    """It leaves out the rows 0, 1, 2 and 29."""
+    stored = pd.read_csv(path := SAMPLES / "cleaned-predictions-v1.csv").iloc[3:29]
+    read = read_predictions(path)
+    assert read.class_names == ("=sum", "cat", "dog")
+    assert read.trace.labels.tolist() == [row % 3 for row in range(3, 29)]
+    np.testing.assert_allclose(read.trace.logits, stored.filter(like="logit_"), atol=1e-6)
+    assert read.metadata[["id", "site"]].to_dict("list") == stored[["id", "site"]].to_dict("list")
+
+
+def test_cleaned_list_of_pictures(tmp_path):
+    """FOLDER stands for where the pictures lay. The list leaves out its last row."""
+    text = (SAMPLES / "cleaned-pictures-v1.csv").read_text().replace("FOLDER", str(tmp_path / "pictures"))
+    (tmp_path / "cleaned.csv").write_text(text)
+    for row, name in enumerate(pd.read_csv(tmp_path / "cleaned.csv")["picture_file"]):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), row).save(name)
+    images = load_set(tmp_path / "cleaned.csv")
+    assert (images.images[:, 0, 0, 0].tolist(), images.labels.tolist()) == ([*range(11)], [0, *range(10)])
 
 
 def test_weights_predictions_and_measurements():
@@ -47,6 +86,23 @@ def test_study():
     assert set(tables.split()) <= set(study.results)
 
 
+@pytest.mark.parametrize("name", ["study-v2.zip", "study-folder-v2/study.zip"])
+def test_study_with_confidences(name):
+    study, header = (
+        load_study(SAMPLES / name),
+        json.loads(zipfile.Path(SAMPLES / name, "study.json").read_bytes()),
+    )
+    assert study.info == header["info"]
+    assert [vars(mutant) for mutant in study.table.mutants] == header["mutants"]
+    assert {name: len(rows) for name, rows in study.results.items()} == {
+        name: len(table["data"]) for name, table in header["results"].items()
+    }
+    assert (study.table.originals == study.table.targets).mean(1).tolist() == header["info"]["accuracy"]
+    assert [each.shape for each in study.table.predictions.values()] == [(2, 719)] * 2
+    assert len(study.confidences) == len(study.manifest) == 719
+    assert study.original_weights
+
+
 def test_gate_baseline():
     baseline = read_baseline(SAMPLES / "baseline-v1.json")
     assert (len(baseline.classes), list(baseline.relations)) == (120, ["jpeg"])
@@ -56,6 +112,9 @@ def test_gate_baseline_with_any_relation():
     baseline = read_baseline(SAMPLES / "baseline-v2.json")
     assert (len(baseline.classes), list(baseline.hashes)) == (192, ["serve.py", "documents.csv"])
     assert baseline.relations["swap_documents"].equivalent == [["card-renew", "card-renew-old"]]
+    stored = json.loads((SAMPLES / "baseline-v2.json").read_bytes())
+    for name in ("sha256", "hashes", "code", "preprocessing", "checks", "data", "classes", "confidences"):
+        assert getattr(baseline, name) == stored[name]
 
 
 def test_a_finished_study_finds_its_weights():
