@@ -3,9 +3,11 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from filelock import FileLock
 
 from .errors import InputError
 
@@ -40,6 +42,17 @@ def writing_atomically(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, seconds: float = -1) -> Iterator[None]:
+    """Wait for the lock, by default for ever. The system frees that of a process that is killed."""
+    with FileLock(path, seconds):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # whoever waits for it notices, and locks a new file
+                path.unlink()
 
 
 def check_format(path: Path, header: Mapping[str, Any], name: str, version: int) -> None:

@@ -5,15 +5,12 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock
-
 from .errors import InputError
-from .files import as_path, write_atomically
+from .files import as_path, locked, write_atomically
 from .hashing import file_hash
 
 log = logging.getLogger(__name__)
@@ -40,7 +37,7 @@ class OutputFolder:
         self._inputs = [as_path(each) for each in inputs if each and os.path.exists(as_path(each))]  # noqa: PTH110
         self._check_writable()
         if self.path.is_dir():
-            with self._locked():
+            with locked(self.path / LOCK):
                 self._check_names()
 
     def write(self, files: Mapping[str, Content]) -> Path:
@@ -50,7 +47,7 @@ class OutputFolder:
         after a full disk the folder is as it was, and after a kill its files are still those of one run.
         """
         self.path.mkdir(parents=True, exist_ok=True)
-        with self._locked():
+        with locked(self.path / LOCK):
             staging = self.path / STAGING
             shutil.rmtree(staging, ignore_errors=True)
             try:
@@ -68,7 +65,7 @@ class OutputFolder:
     def clear(self) -> None:
         """Remove the last run's files now, where they must not stand for a run that breaks off."""
         if self.path.is_dir():
-            with self._locked():
+            with locked(self.path / LOCK):
                 self._remove_last_run()
                 self._set_aside(self._names, {})
                 self._save_record({})
@@ -158,15 +155,6 @@ class OutputFolder:
             write_atomically(self.path / RECORD, json.dumps(record, indent=1))
         else:
             (self.path / RECORD).unlink(missing_ok=True)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        with FileLock(self.path / LOCK):
-            try:
-                yield
-            finally:
-                with suppress(OSError):  # a waiting run notices, and locks a new file
-                    (self.path / LOCK).unlink()
 
 
 def _has_hash(file: Path, expected: str | None) -> bool:

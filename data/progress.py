@@ -1,35 +1,46 @@
 """Progress and time left, on standard error."""
 
+import io
 import multiprocessing
 import sys
 import threading
 
 from tqdm import tqdm
 
-_SLOW_SECONDS = 10
+TERMINAL_DELAY, LOG_INTERVAL = 2, 15  # seconds
 
 
-def progress_bar(description: str, total: float, delay: float = 0) -> tqdm:
-    """`total` is in units of work, so that unequal tasks still give a fair time left.
+def progress_bar(description: str, total: float | None, delay: float = 0) -> tqdm:
+    """`total` is in units of work, so that unequal tasks still give a fair time left. None is unknown.
 
-    Work that ends within `delay` seconds shows nothing.
+    It shows nothing for a short step, on a worker, or below another bar, which already says how far it is.
     """
+    on_worker = multiprocessing.parent_process() or threading.current_thread() is not threading.main_thread()
     live = sys.stderr.isatty()
-    return tqdm(
+    share = "{percentage:3.0f}% |{bar:20}|" if live else "{percentage:.0f}%,"
+    state = share + " {elapsed} gone, {remaining} left" if total else "{n:,.0f} done, {elapsed} gone"
+    bar = (tqdm if live else _PlainLines)(
         desc=description,
-        total=total * (1 + 1e-9),  # rounding must not carry the sum of the tasks past it
-        disable=not total,
-        delay=delay,
+        total=total and total * (1 + 1e-9),  # rounding must not carry the sum of the tasks past it
+        disable=total == 0 or bool(on_worker),
+        file=sys.stderr if live else io.StringIO(),
+        delay=TERMINAL_DELAY if live else LOG_INTERVAL,
+        mininterval=0.2 if live else LOG_INTERVAL,
+        miniters=0,
         smoothing=0,
-        mininterval=0.2 if live else 10,
-        bar_format="{desc} {percentage:3.0f}% |{bar:20}| {elapsed} gone, {remaining} left",
+        bar_format="{desc}: " + state,
     )
-
-
-def slow_work_bar(description: str, total: float, quiet: bool = False) -> tqdm:
-    """Shows nothing for quick work, on a worker, or below another bar, which already says how far it is."""
-    worker = multiprocessing.parent_process() or threading.current_thread() is not threading.main_thread()
-    bar = progress_bar(description, 0 if quiet or worker else total, _SLOW_SECONDS)
     if bar.pos:
         bar.close()
     return bar
+
+
+class _PlainLines(tqdm):
+    """For a log, which cannot redraw a line."""
+
+    _last = ""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if (line := str(self)) != self._last:
+            print(line, file=sys.stderr, flush=True)
+        self._last = line

@@ -4,7 +4,7 @@ import copy
 import errno
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
 
 import numpy as np
@@ -72,6 +72,8 @@ def full_precision(device: str | torch.device) -> Iterator[None]:
     operations = [(backend, operation) for operation in ("matmul", "conv", "rnn")]
     with ExitStack() as undo:
         if any(read(*operation) not in ("none", "ieee") for operation in operations):
+            if kind == "cuda":
+                undo.enter_context(_allowing_cudnn_flags())
             # From the top down, so a level that still differs has a value of its own.
             for level in [("generic", "all"), (backend, "all"), *operations]:
                 if (own := read(*level)) != "ieee":
@@ -80,6 +82,40 @@ def full_precision(device: str | torch.device) -> Iterator[None]:
         if torch.amp.is_autocast_available(kind):
             undo.enter_context(torch.autocast(kind, enabled=False))
         yield
+
+
+@contextmanager
+def _allowing_cudnn_flags() -> Iterator[None]:
+    """`cudnn.flags()` reads an older switch for TF32, which raises once the newer ones contradict it.
+
+    Setting that switch would cut the newer ones off from their defaults for good, so only its reading is
+    replaced.
+    """
+    read, was_read = torch._C._get_cudnn_allow_tf32, False
+    try:
+        allowed = read()
+    except RuntimeError:  # the caller's own settings contradict it already
+        allowed = False
+
+    def never() -> bool:
+        nonlocal was_read
+        was_read = True
+        return False
+
+    torch._C._get_cudnn_allow_tf32 = never
+    try:
+        yield
+    finally:
+        torch._C._get_cudnn_allow_tf32 = read
+        if was_read and allowed:  # `flags()` has put back what it read
+            torch._C._set_cudnn_allow_tf32(True)
+
+
+def forked_generators(device: torch.device) -> AbstractContextManager[None]:
+    """Afterwards the CPU's generator and this device's are as they were. No other device is started."""
+    if device.type == "cpu":
+        return torch.random.fork_rng([])
+    return torch.random.fork_rng([device], device_type=device.type)
 
 
 def fitting_batch_size(pixels: int, device: torch.device) -> int:

@@ -1,8 +1,6 @@
 """A pretrained model as a second opinion on pictures or texts. It is downloaded only when asked for."""
 
-import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,9 +10,9 @@ import torch
 from torch.nn import functional as F
 
 from ..data import InputError, InputSet
+from ..data.cache import cached_arrays
 from ..data.copies import fingerprints
 from ..data.extras import library
-from ..data.files import cache_dir, writing_atomically
 from ..data.hashing import digest
 from ..data.pictures import fit_picture
 from ..data.progress import progress_bar
@@ -64,23 +62,15 @@ class Embedding:
         """Return a vector for each input, or for these rows, from the cache where it has them."""
         count, parts = inputs.count if rows is None else len(rows), []
         stream = (each for each, _ in inputs.read(rows))
-        with progress_bar(f"Embedding {inputs.name}", count or 0, delay=2) as progress:
+        with progress_bar(f"Embedding {inputs.name}", count or 0) as progress:
             while chunk := list(islice(stream, CHUNK)):
                 parts.append(self._cached(chunk))
                 progress.update(len(chunk))
         return np.concatenate(parts)
 
     def _cached(self, chunk: list[Any]) -> np.ndarray:
-        path = cache_dir() / "embeddings" / f"{digest(self.identity, fingerprints(chunk))}.npy"
-        with suppress(OSError, ValueError, EOFError):
-            return np.load(path)
-        vectors = self.vectors(chunk)
-        try:
-            with writing_atomically(path) as file:
-                np.save(file, vectors)
-        except OSError as error:
-            warnings.warn(f"The embedding could not be cached: {error.strerror}", stacklevel=1)
-        return vectors
+        key = digest(self.identity, fingerprints(chunk))
+        return cached_arrays("embeddings", key, lambda: {"vectors": self.vectors(chunk)})["vectors"]
 
     @torch.no_grad()
     def vectors(self, inputs: Sequence[Any] | np.ndarray) -> np.ndarray:

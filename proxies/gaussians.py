@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data import Trace
 from ..data.errors import UndefinedError
-from ..data.progress import slow_work_bar
+from ..data.progress import progress_bar
 from .rows import name_classes, rows_by_class, slabs
 from .training import Training
 
@@ -48,7 +48,7 @@ class ClassGaussians:
             )
         room = min(count, _kept_bytes(training.trace) // (8 * width**2))
         factorising = 10 * width  # takes about as long as this many rows do
-        with slow_work_bar("Fitting a covariance per class", len(self._latent) + room * factorising) as bar:
+        with progress_bar("Fitting a covariance per class", len(self._latent) + room * factorising) as bar:
             kept, means, variances = {}, [], []
             for c, rows in self._rows.items():
                 mean, covariance = self._moments(c)

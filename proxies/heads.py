@@ -114,7 +114,7 @@ class Heads:
         weights = [first, torch.zeros_like(first[:, :1]), last, torch.zeros_like(last[:, :1])]
         _, first_bias, _, last_bias = (values.requires_grad_() for values in weights)
         optimiser = torch.optim.Adam(weights, fused=True)
-        with progress_bar("Fitting the forecast's heads", steps, delay=10) as progress:
+        with progress_bar("Fitting the forecast's heads", steps) as progress:
             for step in range(steps):
                 done = (step + 0.5) / steps
                 optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(done / 0.2, (1 - done) / 0.8)

@@ -10,7 +10,7 @@ import numpy as np
 from ..data import Trace
 from ..data.errors import UndefinedError
 from ..data.hashing import digest
-from ..data.progress import slow_work_bar
+from ..data.progress import progress_bar
 from .gaussians import ClassGaussians
 from .projections import Subsample
 from .rows import chunks, name_classes, rows_by_class
@@ -98,7 +98,7 @@ class Measure(ABC):
     ) -> np.ndarray:
         surprises = np.full(count, np.nan)
         most = max(_LARGE_CLASS_ROWS, _BATCH_PRODUCTS // self._latent.size)
-        with slow_work_bar(description, sum(map(len, groups.values())), quiet) as bar:
+        with progress_bar(description, 0 if quiet else sum(map(len, groups.values()))) as bar:
             for batch in _batches(groups, most):
                 rows = np.concatenate(list(batch.values()))
                 surprises[rows] = np.concatenate(work(batch))

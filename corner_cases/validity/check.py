@@ -1,8 +1,7 @@
 """Would a person still give this image its label? Three questions, none put to the model under test."""
 
+import json
 import logging
-import warnings
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -10,10 +9,8 @@ import pandas as pd
 import torch
 
 from ...data import ImageSet, InputError
-from ...data.errors import DamagedFileError
-from ...data.files import cache_dir, write_atomically
+from ...data.cache import cached_arrays
 from ...data.hashing import digest
-from ...data.tensor_files import TensorFormat
 from ...models.devices import pick_device
 from ...models.embeddings import Embedding
 from ..corruptions import corrupt, corruption_names
@@ -25,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # The version is part of the cache key: raise it when the judges, their distortions or the thresholds change,
 # and when a built-in corruption is added or changed, since the thresholds are set under all of them.
-FORMAT = TensorFormat("adequacy validity check", 4)
+VERSION = 4
 
 QUESTIONS = ("close_to_seed", "like_training", "shows_label")
 FEWEST_IMAGES = 20
@@ -100,18 +97,17 @@ class ValidityCheck:
             rows = np.random.default_rng(0).permutation(np.flatnonzero(held_out))[:MOST_EMBEDDED]
             return cls(train, judge, _calibrate(judge, train.images[rows], labels[rows], classes))
         judges = Judges(train.images.shape[1:], len(classes)).to(device)
-        path = cache_dir() / "validity" / f"{digest(train.digest, FORMAT.version, device.type)}.safetensors"
-        with suppress(FileNotFoundError, DamagedFileError):
-            weights, info = FORMAT.read(path)
-            judges.load_state_dict(weights)
-            return cls(train, judges, Calibration(**info))
-        log.info("Fitting the validity check to %s. It is then cached.", train.name)
-        judges.learn(train.images[~held_out], labels[~held_out])
-        calibration = _calibrate(judges, train.images[held_out], labels[held_out], classes)
-        try:
-            write_atomically(path, FORMAT.encode(judges.state_dict(), asdict(calibration)))
-        except OSError as error:
-            warnings.warn(f"The validity check could not be cached: {error}", stacklevel=2)
+
+        def fitted() -> dict[str, object]:
+            log.info("Fitting the validity check to %s. It is then cached.", train.name)
+            judges.learn(train.images[~held_out], labels[~held_out])
+            calibration = _calibrate(judges, train.images[held_out], labels[held_out], classes)
+            weights = {name: values.cpu().numpy() for name, values in judges.state_dict().items()}
+            return weights | {"calibration": json.dumps(asdict(calibration))}
+
+        stored = cached_arrays("validity", digest(train.digest, VERSION, device.type), fitted)
+        calibration = Calibration(**json.loads(str(stored.pop("calibration"))))
+        judges.load_state_dict({name: torch.from_numpy(values) for name, values in stored.items()})
         return cls(train, judges, calibration)
 
     def __call__(self, images: ImageSet, seeds: np.ndarray | None = None) -> Verdicts:

@@ -139,8 +139,8 @@ def test_the_cache_is_used_and_is_never_stale(make_folder, tmp_path, monkeypatch
     assert file.stat().st_size == before.st_size
     assert shades() == [10, 2]
 
-    entry.write_bytes(entry.read_bytes()[:-1] + b"\xff")
+    for each in entry.parent.iterdir():
+        each.write_bytes(each.read_bytes()[:-9])
     assert load_set(folder).images[1].max() == 2
     file.unlink()
     assert shades() == [10]
-    assert list(entry.parent.iterdir()) == [entry]

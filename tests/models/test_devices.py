@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -49,6 +51,20 @@ def test_precision_is_full_inside_and_the_callers_afterwards(device, levels):
     finally:
         for level in levels:
             level.fp32_precision = "none"
+
+
+def test_a_model_may_set_cudnns_flags():
+    """In a process of its own, since `flags()` cuts cuDNN's settings off from their defaults."""
+    code = """
+from torch.backends import cudnn
+from adequacy.models.devices import full_precision
+with full_precision("cuda"):
+    with cudnn.flags(enabled=False):
+        assert not cudnn.enabled
+    assert cudnn.conv.fp32_precision == "ieee"
+assert cudnn.enabled and cudnn.allow_tf32 and cudnn.conv.fp32_precision == "tf32"
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_callers_autocast_is_held_off():

@@ -174,11 +174,11 @@ def test_a_thousand_wide_covariances_are_refused_with_the_option_that_helps():
 
 
 def score_slowly():
-    before, progress._SLOW_SECONDS = progress._SLOW_SECONDS, 0
+    before, progress.LOG_INTERVAL = progress.LOG_INTERVAL, 1e-9
     try:
         return proxy("dsc").fit(TRAIN).score(TEST).value
     finally:
-        progress._SLOW_SECONDS = before
+        progress.LOG_INTERVAL = before
 
 
 def test_only_slow_work_shows_progress(capsys):
@@ -187,8 +187,8 @@ def test_only_slow_work_shows_progress(capsys):
     score_slowly()
     out, err = capsys.readouterr()
     assert out == ""
-    assert "Fixing the range of distance surprise 100%" in err
-    assert "Measuring distance surprise 100%" in err
+    assert "Fixing the range of distance surprise: 100%" in err
+    assert "Measuring distance surprise: 100%" in err
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -200,7 +200,7 @@ def test_workers_show_no_progress():
 
 
 def bar_is_live():
-    with progress.slow_work_bar("Working", 1) as bar:
+    with progress_bar("Working", 1) as bar:
         return not bar.disable
 
 
@@ -210,7 +210,7 @@ def test_no_progress_below_another_bar():
 
 
 def test_a_loop_over_pools_falls_silent(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(progress, "LOG_INTERVAL", 1e-9)
     fitted = proxy("dsa").fit(TRAIN)
     for row in range(30):
         fitted.on(TEST.take([row]))

@@ -1,0 +1,135 @@
+"""The one cache of things that can be computed again. It is private to its user, and limited in size.
+
+A key is a hash of all that the entry depends on. A file ends with the CRC-32 of what comes before, which
+NumPy's readers ignore, so an entry of any kind is checked in the same way.
+"""
+
+import os
+import re
+import shutil
+import time
+import uuid
+import warnings
+import zlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from .files import PARTIAL_SUFFIX, cache_dir
+
+Shelf = Literal["decoded", "embeddings", "prefixes", "timings", "traces", "validity"]
+
+MOST_BYTES = 32 * 2**30
+CHECK_BYTES, CHUNK_BYTES = 4, 2**22
+_OUR_NAME = re.compile(r"\.?[0-9a-f]{32}\b")  # the user may have pointed the cache at a folder of their own
+
+
+def cached_arrays(shelf: Shelf, key: str, compute: Callable[[], Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    if (arrays := find_arrays(shelf, key)) is None:
+        arrays = {name: np.asarray(values) for name, values in compute().items()}
+        keep_arrays(shelf, key, arrays)
+    return arrays
+
+
+def find_arrays(shelf: Shelf, key: str) -> dict[str, np.ndarray] | None:
+    if path := find(shelf, key):
+        with suppress(OSError), np.load(path) as arrays:  # another run may have dropped it since
+            return dict(arrays)
+    return None
+
+
+def keep_arrays(shelf: Shelf, key: str, arrays: Mapping[str, Any]) -> None:
+    keep(shelf, key, partial(_save_arrays, arrays))
+
+
+def find(shelf: Shelf, key: str) -> Path | None:
+    """The entry's file, or None if it is absent or damaged."""
+    with suppress(OSError):
+        path = folder(shelf) / key
+        found = path.stat()
+        if _is_whole(path, found.st_ino, found.st_size, found.st_mtime_ns):
+            with suppress(OSError):  # the time of access says what to drop first
+                os.utime(path, ns=(time.time_ns(), found.st_mtime_ns))
+            return path
+    return None
+
+
+def keep(shelf: Shelf, key: str, save: Callable[[Path], object]) -> None:
+    """Store what `save` writes at the path that it is given. A full or read-only cache only costs time."""
+    try:
+        unfinished = folder(shelf) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
+        try:
+            save(unfinished)
+            check = _check(unfinished, unfinished.stat().st_size)
+            with unfinished.open("ab") as file:
+                file.write(check)
+            unfinished.chmod(0o600)
+            unfinished.replace(unfinished.with_name(key))
+        finally:
+            unfinished.unlink(missing_ok=True)
+        _drop_least_used()
+    except OSError as error:
+        message = f"Results could not be cached in {cache_dir()}: {error.strerror}."
+        warnings.warn(message, stacklevel=1)
+
+
+def folder(shelf: Shelf) -> Path:
+    """Raises `OSError` if it cannot be made private, as when it belongs to another user."""
+    path = cache_dir() / shelf
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.chmod(0o700)
+    return path
+
+
+def size_limit() -> int:
+    """In bytes. The cache also leaves free as much of its disk as it takes."""
+    used = sum(found.st_size for found in _entries().values())
+    return min(MOST_BYTES, (used + shutil.disk_usage(cache_dir()).free) // 2)
+
+
+def _drop_least_used() -> None:
+    room = size_limit()
+    for path, found in sorted(_entries().items(), key=lambda entry: -entry[1].st_atime_ns):
+        if found.st_size <= room:
+            room -= found.st_size
+        else:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _entries() -> dict[Path, os.stat_result]:
+    entries = {}
+    for shelf in get_args(Shelf):
+        if (cache_dir() / shelf).is_dir():
+            for path in folder(shelf).iterdir():
+                with suppress(FileNotFoundError):
+                    if _OUR_NAME.match(path.name):
+                        entries[path] = path.stat()
+    return entries
+
+
+@lru_cache(maxsize=4096)
+def _is_whole(path: Path, inode: int, size: int, modified: int) -> bool:
+    """A file is read through once in a process, and again when it has changed."""
+    if size <= CHECK_BYTES:
+        return False
+    with path.open("rb") as file:
+        file.seek(size - CHECK_BYTES)
+        return file.read() == _check(path, size - CHECK_BYTES)
+
+
+def _check(path: Path, size: int) -> bytes:
+    crc = 0
+    with path.open("rb") as file:
+        for start in range(0, size, CHUNK_BYTES):
+            crc = zlib.crc32(file.read(min(CHUNK_BYTES, size - start)), crc)
+    return crc.to_bytes(CHECK_BYTES)
+
+
+def _save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
