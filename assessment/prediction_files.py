@@ -1,140 +1,247 @@
-"""Read several models' predictions on one test set, and bring them into the same rows and classes."""
+"""Read several models' answers on one test set, and bring them into the same rows and classes."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.classes import as_number, listing, matches
+from ..data.classes import as_number, listing, match_classes, matches
 from ..data.errors import InputError
 from ..data.files import as_path
-from ..data.readers.predictions import read_predictions
+from ..data.readers.answer_tables import AnswerTable, Reading, read_answer_table
+from ..data.readers.cleaned_lists import FLAGS, PLACE
+from ..data.readers.columns import candidates, plain
+from ..data.readers.predictions import of_traced, table_of
 from ..data.traced_sets import TracedSet, is_trace_file, load_trace
 
-ID_COLUMNS = ("id", "path")
 SAME_SET = "Run every model on the same test set."
+NEGLIGIBLE_LOGIT = 30  # so far below the others, a probability is under 1e-13
+KEY = re.compile(r"(?i:(^|[\W_])(u?u?id|guid|key|idx|index|name|no|nr|number)$)|[a-z]I[dD]$|^[a-z]id$")
+NOT_A_KEY = ("run", "job", "request", "response", "trace", "prediction", "model")  # each run has its own
 
 
-def read_prediction_file(source: str | Path, *, labels_needed: bool) -> TracedSet:
+def read_answer_file(source: Any, reading: Reading, *, labels_needed: bool) -> AnswerTable:
     """Read a table of predictions or a saved trace."""
-    if not is_trace_file(path := as_path(source)):
-        return read_predictions(source, labels_needed=labels_needed)
-    traced = load_trace(path, str(source))
+    if not (isinstance(source, str | Path) and is_trace_file(as_path(source))):
+        return read_answer_table(table_of(source, "the table"), reading, labels_needed=labels_needed)
+    traced = load_trace(as_path(source), str(source))
+    if reading.task != "classes":
+        raise InputError(f"{source} is a classifier's trace, and cannot give this metric.")
     if labels_needed and not traced.labelled:
         raise InputError(f"{source} has no array named 'labels'.")
-    return traced
+    table = of_traced(replace(traced, class_names=traced.class_names or reading.known))
+    return replace(table, notes=(f"Read the trace {source}.",))
 
 
-def aligned(reference: TracedSet, other: TracedSet, rows: np.ndarray | None = None) -> np.ndarray:
-    """The answers of `other`, as `compare` takes them beside the labels and class names of `reference`.
+def aligned(reference: TracedSet, other: TracedSet) -> np.ndarray:
+    """What `other` predicts for the rows of `reference`, numbered as there or past its classes."""
+    tables, _ = in_same_rows([of_traced(reference), of_traced(other)])
+    if (absent := len(reference.trace) - len(tables[0])) > 0:
+        raise InputError(f"{other.name} leaves out {absent:,} rows of {reference.name}. {SAME_SET}")
+    return in_same_classes(tables)[1].answers
 
-    Classes are matched by name. Pass the `matching_rows` if they are at hand.
+
+def in_same_rows(
+    tables: Sequence[AnswerTable], *, shared_only: bool = False
+) -> tuple[list[AnswerTable], list[str]]:
+    """The rows that all the tables keep, in the order of the first, and notes on how they were read.
+
+    Only a cleaned list may lack rows of the others, unless the user asked for the `shared_only`.
     """
-    rows = matching_rows(reference, other) if rows is None else rows
-    if (absent := rows < 0).any():
-        raise InputError(f"{other.name} leaves out {absent.sum():,} rows of {reference.name}. {SAME_SET}")
-    numbers, names = _matching_classes(reference, other)
-    if other.labelled and reference.labelled:
-        _require_same_labels(reference, other, rows, numbers)
-    if np.array_equal(numbers, np.arange(reference.trace.class_count)):
-        return other.trace.answers[rows]
-    if not np.isfinite(other.trace.logits.max(initial=0)):
-        raise InputError(f"The scores in {other.name} hold NaN or infinity.")
-    return (numbers if numbers.min() >= 0 else names)[other.trace.predictions[rows]]
+    first, *others = tables
+    matched = [_matching_rows(first, other, shared_only) for other in others]
+    places = np.array([np.arange(len(first)), *(rows for rows, _ in matched)])
+    if not (places := places[:, (places >= 0).all(axis=0)]).size:
+        raise InputError(f"No row of {first.name} is in all the other files. {SAME_SET}")
+    keys = dict.fromkeys("their order" if key is None else repr(key) for _, key in matched)
+    notes = [*(note for table in tables for note in table.notes), f"Rows were paired by {' or '.join(keys)}."]
+    if shared_only:
+        lost = ", ".join(f"{len(table) - places.shape[1]:,} of {table.name}" for table in tables)
+        notes.append(f"Compared the {places.shape[1]:,} inputs that all files have, and left out {lost}.")
+    return [table.take(rows) for table, rows in zip(tables, places, strict=True)], list(dict.fromkeys(notes))
 
 
-def matching_rows(reference: TracedSet, other: TracedSet) -> np.ndarray:
-    """For each row of `reference`, the row of `other`: by id where both have one, and otherwise by position.
+def _matching_rows(
+    reference: AnswerTable, other: AnswerTable, shared_only: bool
+) -> tuple[np.ndarray, str | None]:
+    """For each row of `reference` the row of `other`, and the key that paired them, if one did.
 
-    It is -1 for a row that a cleaned list leaves out.
+    It is -1 for a row that a cleaned list leaves out and, with `shared_only`, for any that `other` lacks.
     """
-    if not (column := _id_column(reference, other)):
-        partial = is_partial(reference) + is_partial(other)
-        if partial == 2 or (partial and len(reference.trace) != len(other.trace)):
-            return _by_key(reference, other, "row number", reference.indices, other.indices)
-        if len(reference.trace) != len(other.trace):
+    pairs = _key_columns(reference, other)
+    unique = [title for title, pair in pairs.items() if title == "id" or all(each.is_unique for each in pair)]
+    if unique:
+        found = {key: _by_key(reference, other, key, pairs[key], shared_only) for key in unique}
+        # A mere count of the rows says nothing against a key that pairs them otherwise.
+        telling = [key for key in unique if not _counts_rows(pairs[key])] or unique
+        if any(not np.array_equal(found[key], found[telling[0]]) for key in telling):
             raise InputError(
-                f"{reference.name} has {len(reference.trace):,} rows, and {other.name} has "
-                f"{len(other.trace):,}. {SAME_SET}"
+                f"The columns {listing(telling)} pair the rows of {reference.name} and {other.name} "
+                "differently. Choose the key with --id-column."
             )
-        return np.arange(len(other.trace))
-    return _by_key(reference, other, column, reference.metadata[column], other.metadata[column])
+        return found[telling[0]], telling[0]
+    if shared_only:
+        raise InputError(f"--shared needs a column 'id' in {reference.name} and in {other.name}.")
+    rows = np.arange(len(reference))
+    if reference.is_partial + other.is_partial > (len(reference) == len(other)):
+        places = (pd.Index(reference.indices), pd.Index(other.indices))
+        rows = _by_key(reference, other, "row number", places, False)
+    elif len(reference) != len(other):
+        raise InputError(
+            f"{reference.name} has {len(reference):,} rows, and {other.name} has {len(other):,}. {SAME_SET}"
+        )
+    for title, (ours, theirs) in pairs.items():  # such as a patient's id, which at least must agree
+        ours, theirs = ours[rows >= 0], theirs[rows[rows >= 0]]
+        if (differs := ours.notna() & theirs.notna() & (ours != theirs)).any():
+            raise InputError(
+                f"{reference.name} and {other.name} differ in {title!r} in {differs.sum():,} rows, so they "
+                "are not in the same order. Give both a column 'id' with one value for each input."
+            )
+    return rows, None
 
 
-def is_partial(traced: TracedSet) -> bool:
-    """Whether it holds only some of its file's rows, as a cleaned list does."""
-    return "dataset_index" in traced.metadata
+def _key_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[pd.Index, pd.Index]]:
+    """The columns that may say which input a row is about, as both tables have them. `id` stands alone."""
+    ours, theirs = ({plain(title): title for title in key_titles(each)} for each in (reference, other))
+    if "id" in ours and "id" in theirs:
+        return {"id": _comparable(reference.metadata["id"], other.metadata["id"])}
+    pairs = {
+        ours[name]: _comparable(reference.metadata[ours[name]], other.metadata[theirs[name]])
+        for name in ours
+        if name in theirs
+    }
+    if not pairs and len(ours) == len(theirs) == 1:  # one key under two titles
+        (one,), (another,) = ours.values(), theirs.values()
+        first, second = _comparable(reference.metadata[one], other.metadata[another])
+        pairs = {one: (first, second)} if first.isin(second).all() and second.isin(first).all() else {}
+    return pairs
 
 
-def ids_of(traced: TracedSet) -> np.ndarray | None:
-    return traced.metadata[column].to_numpy() if (column := _id_column(traced)) else None
+def key_titles(table: AnswerTable) -> list[str]:
+    titles = [title for title in table.metadata if title not in (*FLAGS, PLACE)]
+    named = [title for title in titles if KEY.search(title) and not plain(title).startswith(NOT_A_KEY)]
+    named = [title for title in named if not re.match(r"pred|label|class", plain(title))]
+    return [*named, *candidates(titles, "path"), *candidates(titles, "text")]
 
 
-def _id_column(*sets: TracedSet) -> str | None:
-    return next((name for name in ID_COLUMNS if all(name in each.metadata for each in sets)), None)
+def _comparable(*columns: Any) -> tuple[pd.Index, pd.Index]:
+    """A spreadsheet turns 007 into 7, and a Parquet file may keep it as text."""
+    ours, theirs = map(pd.Index, columns)
+    if ours.dtype == theirs.dtype or "O" not in (ours.dtype.kind, theirs.dtype.kind):
+        return ours, theirs
+    ours, theirs = (
+        each.astype("string").str.replace(r"^0+(\d+)$", r"\1", regex=True) for each in (ours, theirs)
+    )
+    return ours, theirs
 
 
-def _by_key(reference: TracedSet, other: TracedSet, key: str, *columns: Any) -> np.ndarray:
-    indices: list[Any] = [pd.Index(column) for column in columns]
-    ours, theirs = indices
-    if ours.dtype != theirs.dtype and "O" in (ours.dtype.kind, theirs.dtype.kind):
-        # A spreadsheet turns 007 into 7, and a Parquet file may keep it as text.
-        numbers = [pd.Index(pd.to_numeric(each, errors="coerce")) for each in (ours, theirs)]
-        whole = not any(each.hasnans for each in numbers)
-        ours, theirs = numbers if whole else (ours.astype(str), theirs.astype(str))
+def _counts_rows(keys: Sequence[pd.Index]) -> bool:
+    return all(each.dtype.kind in "iu" and (np.diff(each) == 1).all() for each in keys)
+
+
+def _by_key(
+    reference: AnswerTable, other: AnswerTable, key: str, keys: Sequence[pd.Index], shared_only: bool
+) -> np.ndarray:
+    ours, theirs = keys
     if ours.equals(theirs):
         return np.arange(len(ours))
-    for traced, keys in ((reference, ours), (other, theirs)):
-        if not keys.is_unique:
+    for table, own in ((reference, ours), (other, theirs)):
+        if not own.is_unique:
             raise InputError(
-                f"{traced.name} has the {key} {keys[keys.duplicated()].tolist()[0]!r} more than once, so its "
+                f"{table.name} has the {key} {own[own.duplicated()].tolist()[0]!r} more than once, so its "
                 f"rows cannot be matched. Give each input its own {key}."
             )
     rows = theirs.get_indexer(ours)
     unmatched = np.bincount(rows + 1, minlength=len(theirs) + 1)[1:] == 0
     causes = [
-        f"{lacks.name} lacks {len(keys):,} of the {key}s of {has.name}: {listing(keys[:4].tolist(), 3)}."
-        for has, lacks, keys in ((reference, other, ours[rows < 0]), (other, reference, theirs[unmatched]))
-        if len(keys) and (not is_partial(lacks) or unmatched.all())
+        f"{lacks.name} lacks {len(lost):,} of the {key}s of {has.name}: {listing(lost[:4].tolist(), 3)}."
+        for has, lacks, lost in ((reference, other, ours[rows < 0]), (other, reference, theirs[unmatched]))
+        if len(lost) and (unmatched.all() or not (lacks.is_partial or shared_only))
     ]
     if causes:
-        raise InputError(f"{' '.join(causes)} {SAME_SET}")
+        remedy = "" if unmatched.all() else " compare --shared takes the rows that both have."
+        raise InputError(f"{' '.join(causes)} {SAME_SET}{remedy}")
     return rows
 
 
-def _matching_classes(reference: TracedSet, other: TracedSet) -> tuple[np.ndarray, np.ndarray]:
-    """For each class of `other`, its number in `reference` (-1 if it has none there) and its name."""
-    ours, theirs = (list(map(each.class_name, range(each.trace.class_count))) for each in (reference, other))
-    if not (reference.class_names and other.class_names) and None in map(as_number, [*ours, *theirs]):
-        theirs = [*ours, *theirs[len(ours) :]][: len(theirs)]  # a trace with no names has only its order
-    found = matches(theirs, ours)
-    if not found:
-        raise InputError(
-            f"The classes of {other.name} ({listing(theirs, 5)}) are none of those of {reference.name} "
-            f"({listing(ours, 5)}). Name them alike."
-        )
-    names = [ours[found[name]] if name in found else name for name in theirs]
-    return np.array([found.get(name, -1) for name in theirs]), np.array(names, object)
+def in_same_classes(tables: Sequence[AnswerTable]) -> list[AnswerTable]:
+    """Tables of the same rows, with their classes numbered alike. Their labels must agree."""
+    own = _class_names(tables)
+    classes: tuple[str, ...] = ()
+    numbers = []
+    for table, names in zip(tables, own, strict=True):
+        if classes and names and not matches(names, classes):
+            raise InputError(
+                f"The classes of {table.name} ({listing(names, 5)}) are none of those of {tables[0].name} "
+                f"({listing(classes, 5)}). Name them alike."
+            )
+        places, classes = match_classes(names, classes)
+        numbers.append(places)
+    has_several = any(each.labels is not None and each.labels.ndim > 1 for each in tables)
+    renumber = _columns_reordered if has_several else _renumbered
+    found = [renumber(table, places, classes) for table, places in zip(tables, numbers, strict=True)]
+    for other in found[1:]:
+        _require_same_labels(found[0], other)
+    return found
 
 
-def _require_same_labels(
-    reference: TracedSet, other: TracedSet, rows: np.ndarray, numbers: np.ndarray
-) -> None:
-    ours, theirs = reference.trace.labels, other.trace.labels[rows]
-    if not (differing := np.flatnonzero(ours != numbers[theirs])).size:
+def _class_names(tables: Sequence[AnswerTable]) -> list[Sequence[str]]:
+    """Scores that come with no names have only their order, or their numbers."""
+    named = next((table.class_names for table in tables if table.class_names), ())
+    are_numbers = all(as_number(name) is not None for name in named)
+
+    def by_place(count: int) -> Sequence[str]:
+        places = [str(place) for place in range(count)]
+        return places if are_numbers and count != len(named) else [*named, *places[len(named) :]][:count]
+
+    return [
+        each.class_names or by_place(0 if each.scores is None else each.scores.shape[1]) for each in tables
+    ]
+
+
+def _renumbered(table: AnswerTable, places: np.ndarray, classes: tuple[str, ...]) -> AnswerTable:
+    if np.array_equal(places, np.arange(len(classes))):
+        return replace(table, class_names=classes)
+    scores = table.scores
+    if scores is not None:  # a class that this model lacks gets no score to speak of
+        least = 0 if table.scale == "probabilities" else scores.min() - NEGLIGIBLE_LOGIT
+        scores = np.full((len(table), len(classes)), least, scores.dtype)
+        scores[:, places] = table.scores
+    numbers = np.append(places, -1)
+    labels = None if table.labels is None else numbers[table.labels]
+    served = table.predictions if table.predictions is None else numbers[table.predictions]
+    return replace(table, labels=labels, predictions=served, scores=scores, class_names=classes)
+
+
+def _columns_reordered(table: AnswerTable, places: np.ndarray, classes: tuple[str, ...]) -> AnswerTable:
+    if len(places) != len(classes) or table.labels is None or table.labels.ndim < 2:
+        raise InputError(f"{table.name} needs a column label_X for each of {listing(classes)}.")
+    parts = {name: getattr(table, name) for name in ("labels", "predictions", "scores")}
+    ordered = {name: values[:, np.argsort(places)] for name, values in parts.items() if values is not None}
+    return replace(table, class_names=classes, **ordered)
+
+
+def _require_same_labels(reference: AnswerTable, other: AnswerTable) -> None:
+    """In every row in which both have one."""
+    if (ours := reference.labels) is None or (theirs := other.labels) is None:
         return
-    row, column = differing[0], _id_column(reference, other)
-    where = (
-        f"{column} {reference.metadata[column].iloc[row]}" if column else f"input {reference.indices[row]}"
-    )
-    remedy = (
-        "Give both the same labels."
-        if column
-        else "If the rows are in another order, give both an id column."
-    )
+    if reference.class_names:
+        differs = (ours != theirs) & (ours >= 0) & (theirs >= 0)
+    else:  # targets may have been saved in single precision
+        differs = ~np.isclose(ours, theirs, rtol=1e-5) & ~np.isnan(ours + theirs)
+    if not len(rows := np.flatnonzero(differs.reshape(len(ours), -1).any(axis=1))):
+        return
+    labels = [each[rows[0]].tolist() for each in (ours, theirs)]
+    if reference.class_names and ours.ndim == 1:
+        labels = [reference.class_names[label] for label in labels]
+    where, remedy = f"input {reference.indices[rows[0]]}", "If their order differs, give both an id column."
+    if "id" in reference.metadata and "id" in other.metadata:
+        where, remedy = f"id {reference.metadata['id'].iloc[rows[0]]}", "Give both the same labels."
     raise InputError(
-        f"{reference.name} and {other.name} differ in {len(differing):,} of their labels. "
-        f"The first is that of {where}: {reference.class_name(int(ours[row]))!r} and "
-        f"{other.class_name(int(theirs[row]))!r}. {remedy}"
+        f"{reference.name} and {other.name} differ in {len(rows):,} of their labels. "
+        f"The first is that of {where}: {labels[0]!r} and {labels[1]!r}. {remedy}"
     )

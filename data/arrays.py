@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .errors import ONE_LABEL, InputError
 
@@ -13,6 +14,17 @@ def as_array(values: Any) -> np.ndarray:
         values = values.detach().cpu()
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
     return np.asarray(values)
+
+
+def as_pandas(values: Any) -> Any:
+    """A DataFrame or Series of any library that speaks Arrow, as one of pandas. All else stays as it is."""
+    if not hasattr(values, "__arrow_c_stream__") or isinstance(values, pd.DataFrame | pd.Series):
+        return values
+    import pyarrow as pa
+
+    if pa.types.is_struct((column := pa.chunked_array(values)).type):
+        return pa.Table.from_struct_array(column).to_pandas()
+    return column.to_pandas().rename(getattr(values, "name", None))
 
 
 def as_labels(values: Any, count: int) -> np.ndarray:

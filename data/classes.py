@@ -157,11 +157,11 @@ def matches(names: Iterable[str], known: Sequence[str]) -> dict[str, int]:
     return {name: label for name, label in found.items() if label is not None}
 
 
-def one_spelling_each(names: Iterable[str]) -> list[str]:
-    firsts: dict[str, str] = {}
-    for name in names:
-        firsts.setdefault(_loose(name), name if as_number(name) is None else folded(name))
-    return list(firsts.values())
+def twins(names: Sequence[str]) -> list[tuple[int, int]]:
+    """The places of two names that `matches` would take for each other, for each such pair."""
+    firsts: dict[str, int] = {}
+    pairs = [(firsts.setdefault(_loose(name), place), place) for place, name in enumerate(names)]
+    return [(first, place) for first, place in pairs if first != place]
 
 
 def _as_digits(name: str) -> str:

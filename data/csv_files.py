@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# Text that has apostrophes of its own gets one more, so that taking one away always restores it.
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -17,6 +18,11 @@ def to_csv(frame: pd.DataFrame) -> str:
             safe.isetitem(position, pd.Series(cells, dtype=object).to_numpy())
     # With "\n" alone as the line ending, Python before 3.13 leaves a cell that holds "\r" unquoted.
     return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
+
+
+def unguarded(rows: Any) -> Any:
+    """Cells that `to_csv` wrote, without the apostrophes that it added."""
+    return rows.replace(rf"^'(?={_FORMULA.pattern})", "", regex=True)
 
 
 def _as_text(cell: Any) -> Any:

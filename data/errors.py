@@ -7,6 +7,10 @@ class InputError(ValueError):
     """The user's input cannot be used. The message names the cause and, where there is one, the fix."""
 
 
+class NotClassesError(InputError):
+    """A table was read for classes, and holds the values of a regression."""
+
+
 class DamagedFileError(InputError):
     """A file that adequacy wrote is cut short or was changed."""
 

@@ -10,9 +10,9 @@ from .errors import InputError
 from .files import datasets_dir
 from .hashing import digest
 from .input_set import InputSet
+from .readers.arrow_files import parquet_table
 from .readers.folders import read_folder
 from .readers.input_tables import Wanted, read_inputs
-from .readers.parquet_files import ParquetTable
 from .readers.tables import FrameTable
 
 ADULT_COLUMNS = (
@@ -43,7 +43,7 @@ def flowers(split: str) -> InputSet:
     """TensorFlow's flower photos, CC BY 2.0. They have no split, so each photographer's name picks a side."""
     path = _present("tensorflow.org/datasets/catalog/tf_flowers", "flower_photos", "flowers-128.parquet")
     if path.is_file():
-        photos = read_inputs(ParquetTable(path, str(path)), Wanted(kind="image"))
+        photos = read_inputs(parquet_table(path, str(path)), Wanted(kind="image"))
     else:
         photos = read_folder(path, str(path), Wanted())
         credits = re.findall(r"(?m)^(\S+) CC-BY by (.*) - http", (path / "LICENSE.txt").read_text("utf-8"))

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from ..classes import listing
 from ..errors import InputError
 
-# Titles are compared in lower case, with letters and digits only. An earlier pattern beats a later one.
+# Titles are compared in lower case, with letters and digits only. An earlier pattern is the more specific,
+# and beats a later one.
 ROLES = {
     "path": (
         "path",
@@ -14,10 +15,12 @@ ROLES = {
     ),
     "label": (
         "label",
+        r"ytrue|ytest|groundtruth|truth|(true|actual|gold)(class|label|value)?",
         "labels",
         "finelabel",
-        r"(class|category|label|target)(id|name|index|idx|label)?|y|truelabel|groundtruth",
-        r"ytrue|true(class)?|truth|actual(class|label)?|gold(label)?|intent|sentiment|choice",
+        r"(label|target)(id|name|index|idx|label)?|y",
+        r"(class|category)(id|name|index|idx|label)?",
+        r"intent|sentiment|choice",
     ),
     "text": (
         "text",
@@ -25,26 +28,40 @@ ROLES = {
     ),
     "label name": (r"(label|class|category)(text|name)",),
     "image id": (r"(image|img|file|photo)id", r"id(code)?"),
-    "prediction": ("prediction", r"predictions|pred(icted)?(class|label)?|y(pred|hat)"),
+    "prediction": (r"pred(icted|iction)?(class|label|value)", r"predictions?|pred(ict|icted)?|y(pred|hat)"),
+    "score": (r"score", r"y?(scores?|prob|proba|probs|probability|probabilities|logits?)"),
     "audio": (r"(audio|clip|wav)(path|file)?",),
     "relevant": (r"relevant(documents?|docs?|ids?)?", r"(documents?|docs?)(ids?)?|label"),
     "id": ("id",),
+    "sample": ("sample",),
     "keep": ("keep",),
     "features": ("features",),
 }
-NUMBERED = {"logit": "logits?", "prob": "probability|probs?|proba", "feature": "feature"}
+CHOSEN_BY_OPTION = ("label", "text", "prediction", "score", "id")
+FAMILIES = {
+    "logit": "logits?",
+    "prob": "probability:class|probability|probs?|proba",
+    "feature": "feature",
+    "score": "score",
+    "label": "label|y_true",
+    "prediction": "prediction|pred|y_pred",
+    "rank": "index|idx|class|top",
+}
 
 
 def plain(title: str) -> str:
     return re.sub(r"[\W_]", "", title).lower()
 
 
+def by_specificity(titles: Sequence[str], role: str) -> list[list[str]]:
+    """The titles that could have this role, in groups that fit it equally well, the best first."""
+    names = {title: plain(title) for title in titles}
+    groups = [[title for title in titles if re.fullmatch(each, names[title])] for each in ROLES[role]]
+    return [group for group in groups if group]
+
+
 def candidates(titles: Sequence[str], role: str) -> list[str]:
-    names = [plain(title) for title in titles]
-    for pattern in map(re.compile, ROLES[role]):
-        if found := [title for title, name in zip(titles, names, strict=True) if pattern.fullmatch(name)]:
-            return found
-    return []
+    return next(iter(by_specificity(titles, role)), [])
 
 
 def column_for(titles: Sequence[str], role: str, source: str, chosen: str | None = None) -> str | None:
@@ -53,21 +70,29 @@ def column_for(titles: Sequence[str], role: str, source: str, chosen: str | None
         found = candidates(titles, role)
     elif not (found := [chosen] if chosen in titles else [t for t in titles if plain(t) == plain(chosen)]):
         raise InputError(f"{source} has no column {chosen!r}. Its columns are {listing(titles, 30)}.")
+    return only_one(found, role, source)
+
+
+def only_one(found: Sequence[str], role: str, source: str) -> str | None:
     if len(found) > 1:
-        option = f", or choose with --{role}-column" if role in ("label", "text") else ""
-        raise InputError(
-            f"{source}: the columns {listing(found)} could each be the {role}. "
-            f"Name exactly one of them '{role}'{option}."
-        )
+        remedy = f"Choose with --{role}-column." if role in CHOSEN_BY_OPTION else "Rename all but one."
+        raise InputError(f"{source}: the columns {listing(found)} could each be the {role}. {remedy}")
     return found[0] if found else None
 
 
 def family(titles: Sequence[str], prefix: str) -> dict[str, str]:
     """The titles such as prob_cat or Prob 3, each with what follows the prefix."""
-    pattern = re.compile(rf"(?is)(?:{NUMBERED[prefix]})(?:\s*[_:.]\s*|\s+|-|(?=\d))(.+)")
+    pattern = re.compile(rf"(?is)(?:{FAMILIES[prefix]})(?:\s*[_:.=]\s*|\s+|-|(?=\d))(.+)")
     return {title: found[1] for title in titles if (found := pattern.fullmatch(title))}
 
 
 def roles_among(titles: Sequence[str]) -> int:
-    named = sum(bool(candidates(titles, role)) for role in ("path", "label", "text", "prediction"))
+    named = sum(bool(candidates(titles, role)) for role in ("path", "label", "text", "prediction", "score"))
     return named + len(family(titles, "prob")) + len(family(titles, "logit"))
+
+
+def taken_note(source: str, taken: dict[str, Sequence[str | None]]) -> str:
+    """The sentence with which a result says what was read."""
+    titles = {what: [title for title in found if title] for what, found in taken.items()}
+    parts = [f"{what} {listing(found, 3)}" for what, found in titles.items() if found]
+    return f"Read {source}: {'; '.join(parts)}."

@@ -1,11 +1,17 @@
-"""CSV and TSV files, as people and spreadsheets save them."""
+"""CSV and TSV files, as people and spreadsheets save them.
+
+pandas parses them, and is told the separator and the header's line. A sniffer that finds these itself, as
+DuckDB's does, takes all rows above one ragged row for a title, and drops them without a word.
+"""
 
 import csv
 import gzip
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -15,13 +21,15 @@ import pandas as pd
 from ..errors import InputError
 from ..limits import MAX_CSV_BYTES, MAX_TABLE_BYTES, check_bytes
 from ..pictures import is_image_name
-from .cells import has_decimal_commas, stripped
+from .cells import DECIMAL_COMMA, stripped
 from .columns import roles_among
 from .tables import CHUNK_CELLS, Table, reading
 
 DELIMITERS = "\t;|,"  # the rarer in running text, the earlier
 HEADER_WITHIN = 100  # rows
-SPARE = 8  # columns past the header's last, which must be empty
+SPARE = 2  # columns past the header's last, which must be empty
+THOUSANDS = "-?[1-9][0-9]?[0-9]?(?:[{} \u00a0\u202f][0-9][0-9][0-9])+(?:[.,][0-9]+)?"
+STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t]|"")*+"(?:\t|$))')  # opens a cell, and does not close it
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
@@ -45,17 +53,16 @@ class DelimitedTable(Table):
         line = below.partition("\n")[0]
         # A quotation mark counts only at the very start of a cell, unless the spaces before it are skipped.
         self.spaced = f"{self.delimiter} " in line and f'{self.delimiter} "' in head
-        self.stored_titles = _cells(below, self.delimiter, self.spaced)
-        self.start += "".join(self.stored_titles).count("\n")  # a title may take two lines
+        stored = _cells(below, self.delimiter, self.spaced)
+        self.start += "".join(stored).count("\n")  # a title may take two lines
         if len(self.header) == 1 and len(words := line.split()) > 1 and is_image_name(words[0]):
             self.delimiter, self.header, self.spaced = " ", words, True
-        has_header = not any(map(is_image_name, self.header))
-        if not has_header:
-            self.start, self.header = self.start - 1, _titles_of_label_list(self.header)
+        if any(are_paths := list(map(is_image_name, self.header))):  # a list with no header
+            if len(self.header) > 2:
+                raise InputError(f"{name} has no header. Add one that names the columns 'path' and 'label'.")
+            self.start, self.header = self.start - 1, ["path" if each else "label" for each in are_paths]
         super().__init__(name, self.header, path.parent)
-        if not has_header and "label" in self.titles and len(self.titles) > 2:
-            place = self.header.index("label") + 1
-            self.cautions += [f"{name} has no header, and column {place} was taken for the labels."]
+        self.stored_titles = stored
 
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
         trim, width = self.spaced or not verbatim, len(self.header)
@@ -75,13 +82,22 @@ class DelimitedTable(Table):
             )
             yield (chunk if verbatim else bare)[bare.notna().any(axis=1) & ~self._repeats_header(bare)]
 
-    def as_pandas(self, rows: Any) -> pd.DataFrame:
-        if self.delimiter == ";" and any(has_decimal_commas(rows[title].dropna()) for title in rows):
-            rows = rows.replace(r"^(\s*-?\d+),(\d+(?:[eE][-+]?\d+)?\s*)$", r"\1.\2", regex=True)
-        text = io.StringIO(rows.to_csv(index=False))
-        frame = pd.read_csv(text, skip_blank_lines=False, low_memory=False)
-        stored = {title.strip(): title for title in self.stored_titles}
-        return frame.rename(columns=stored)
+    def as_pandas(self, rows: Any, texts: Collection[str] = ()) -> pd.DataFrame:
+        numbers = rows.drop(columns=list(texts))
+        cells = numbers.apply(stripped)
+        has_commas = self.delimiter != "," and any(
+            cells[each].str.fullmatch(DECIMAL_COMMA).any() for each in cells
+        )
+        for title, column in cells.items():
+            grouped = column.str.fullmatch(THOUSANDS.format("." if has_commas else ","), na=False)
+            if grouped.any() and column.dropna().str.fullmatch(r"[-\d.,\s\xa0]+").all():
+                cause = f"{title} is {column[grouped].iloc[0]!r}, with a mark between the thousands"
+                self.refuse(rows, grouped, cause, "Save numbers without such marks.")
+        if has_commas:
+            numbers = numbers.replace(r"^(\s*-?\d+),(\d+(?:[eE][-+]?\d+)?\s*)$", r"\1.\2", regex=True)
+        text = io.StringIO(numbers.to_csv())
+        frame = pd.read_csv(text, index_col=0, low_memory=False).set_axis(rows.index)
+        return self._with_stored_titles(frame.join(rows[list(texts)]))
 
     def _parsed(self, texts: list[int], trim: bool) -> Iterator[Any]:
         width = len(self.header) + SPARE
@@ -95,6 +111,7 @@ class DelimitedTable(Table):
                     dtype=dict.fromkeys(texts, str),
                     keep_default_na=False,
                     na_values=[""],
+                    quoting=self._quoting,
                     skipinitialspace=trim,
                     skip_blank_lines=False,
                     low_memory=False,
@@ -104,6 +121,19 @@ class DelimitedTable(Table):
             except pd.errors.ParserError:
                 self._checked_lines(trim)
                 raise
+
+    @cached_property
+    def _quoting(self) -> Any:
+        """Many TSV files quote nothing. A stray quotation mark shows it, in lines that are all rows."""
+        if self.delimiter != "\t":
+            return csv.QUOTE_MINIMAL
+        has_stray = False
+        with self._below_header() as file:
+            for line in filter(str.strip, file):
+                if line.count("\t") != len(self.header) - 1:
+                    return csv.QUOTE_MINIMAL
+                has_stray = has_stray or ('"' in line and bool(STRAY_QUOTE.search(line)))
+        return csv.QUOTE_NONE if has_stray else csv.QUOTE_MINIMAL
 
     def _repeats_header(self, chunk: Any) -> Any:
         """Files that were joined end to end repeat their header."""
@@ -123,7 +153,8 @@ class DelimitedTable(Table):
         starts = [self.start, self.start + 1]
         csv.field_size_limit(MAX_CSV_BYTES)
         with self._below_header() as file:
-            reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=trim, strict=True)
+            style = {"delimiter": self.delimiter, "quoting": self._quoting, "skipinitialspace": trim}
+            reader = csv.reader(file, strict=True, **style)
             try:
                 for cells in reader:
                     if any(map(str.strip, cells[len(self.header) :])):
@@ -131,22 +162,12 @@ class DelimitedTable(Table):
                             f"{self.at(starts[-1])}: more cells than the header has. "
                             "Quote cells that hold the separator."
                         )
+                    if self.delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                        raise csv.Error("a cell holds what looks like further rows")
                     starts.append(self.start + reader.line_num + 1)
             except csv.Error as error:
                 raise InputError(f"{self.at(starts[-1])}: {error}. Is a quotation mark left open?") from error
         return starts
-
-
-def _titles_of_label_list(cells: list[str]) -> list[str]:
-    """For a list without a header. The label, or a 0 or 1 for each class, is next to the path."""
-    path = next(place for place, cell in enumerate(cells) if is_image_name(cell))
-    titles = [f"column {place + 1}" if cell else "" for place, cell in enumerate(cells)]
-    if len(flags := list(filter(None, cells[path + 1 :]))) > 1 and set(flags) <= {"0", "1"}:
-        titles[path + 1 : path + 1 + len(flags)] = map(str, range(len(flags)))
-    elif len(cells) > 1:
-        titles[path + 1 if flags or not path else path - 1] = "label"
-    titles[path] = "path"
-    return titles
 
 
 def _cells(text: str, delimiter: str, trim: bool) -> list[str]:

@@ -1,22 +1,23 @@
 """A folder of class folders, or of images with a list of their labels."""
 
 import os
-import warnings
-from contextlib import suppress
+import re
 from pathlib import Path
 
 import pandas as pd
 
-from ..classes import as_number, listing, number_by_name
+from ..classes import listing, number_by_name
 from ..errors import InputError
 from ..input_set import InputSet
 from ..pictures import PictureFiles, is_image_name
 from .clips import clips_in
-from .folder_lists import label_lists_in, with_description
+from .columns import candidates
 from .input_tables import Wanted, read_inputs
+from .table_formats import open_table
 from .tables import FrameTable
 
 SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+OWN_LIST = re.compile(r"(?i)(metadata|labels|_classes)\.(csv|tsv|jsonl|parquet)")
 SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
@@ -27,11 +28,11 @@ def read_folder(root: Path, name: str, wanted: Wanted) -> InputSet:
     files = [file for class_name in filled for file in by_class[class_name]]
     if loose and not filled and not wanted.labels_needed:
         return InputSet(PictureFiles(loose), None, "image", metadata=_paths(loose, root))
-    if len(filled) < 2 and len(lists := label_lists_in(root, wanted.label_column)) == 1:
-        listed = read_inputs(lists[0], wanted._replace(kind="image"))
-        if (unlisted := len(loose) + len(files) - len(listed)) > 0:
-            warnings.warn(f"{name}: left out {unlisted:,} images that {lists[0].name} lacks.", stacklevel=2)
+    listed = _own_list(root, wanted, len(loose) + len(files), has_class_folders=len(filled) > 1)
+    if listed is not None and (listed.labelled or len(filled) < 2):
         return listed
+    if len(filled) == 1 and filled[0].lower() in ("images", "imgs", "img", "data"):
+        filled = []  # it holds all the classes
     if not filled and len(clips := clips_in(root)):
         return read_inputs(FrameTable(clips, name, root), wanted._replace(kind="clip"))
     if not filled:
@@ -46,21 +47,47 @@ def read_folder(root: Path, name: str, wanted: Wanted) -> InputSet:
         advice = _tables_nearby(root, False) or f"Name one of them, such as {root / splits[0]}."
         raise InputError(f"{name} holds splits, not classes. {advice}")
     names = [class_name for class_name in filled for _ in by_class[class_name]]
-    listed, metadata = with_description(root, files, names, _paths(files, root), wanted)
-    if listed is not None:
-        return listed
     labels, class_names = number_by_name(names, known, name)
+    if known is None and class_names and filled != list(by_class)[: len(filled)]:
+        raise InputError(
+            f"{name}: the folders {listing(sorted(set(by_class) - set(filled)))} hold no images. Are they "
+            "classes, which shift the numbers of the others? Remove them, or name all with --classes."
+        )
+    metadata = _paths(files, root)
+    if listed is not None:
+        described = listed.metadata.assign(path=_paths(listed.inputs.files, root)["path"])
+        metadata = metadata.merge(described.drop_duplicates("path"), "left", "path")
+    found = InputSet(PictureFiles(files), labels, "image", class_names=class_names, metadata=metadata)
     if loose:
-        left_out = listing(file.name for file in loose)
-        warnings.warn(f"{name}: left out images that are in no class folder: {left_out}.", stacklevel=2)
-    if known is None:
-        _warn_of_other_numberings(list(by_class), filled, name)
-    return InputSet(PictureFiles(files), labels, "image", class_names=class_names, metadata=metadata)
+        left_out = listing((file.name for file in loose), 4)
+        found.notes = (f"{name}: left out {len(loose):,} images that are in no class folder: {left_out}.",)
+    return found
+
+
+def _own_list(root: Path, wanted: Wanted, images: int, *, has_class_folders: bool) -> InputSet | None:
+    """The set of a folder's metadata.csv or the like. If that has labels, it stands for the folder."""
+    lists = [entry.path for entry in _visible(root) if OWN_LIST.fullmatch(entry.name)]
+    if len(lists) > 1:
+        raise InputError(f"{root} has the lists {listing(lists)}. Name one of them as the set.")
+    if not (table := lists and open_table(lists[0])):
+        return None
+    has_labels = bool(wanted.label_column or candidates(table.titles, "label"))
+    if has_class_folders and not (candidates(table.titles, "path") or candidates(table.titles, "image id")):
+        return None
+    if has_class_folders and not has_labels:
+        return read_inputs(table, Wanted(labels_needed=False, kind="image"))
+    listed = read_inputs(table, wanted._replace(kind="image"))
+    if images > len(listed):
+        raise InputError(
+            f"{table.name} lists only {len(listed):,} of the {images:,} images in {root}. Name that file "
+            "as the set to read just those, or move it away to read the class folders."
+        )
+    return listed
 
 
 def _tables_nearby(root: Path, has_images: bool) -> str:
     """Advice that names the tables which may be meant."""
-    patterns = ["*.csv", "*.tsv", "*.jsonl", "*.parquet", "*/*.parquet", *["../*.csv"] * has_images]
+    patterns = ["*.csv", "*.tsv", "*.txt", "*.jsonl", "*.parquet", "*/*.parquet", *["../*.csv"] * has_images]
     files = [os.path.normpath(file) for pattern in patterns for file in sorted(root.glob(pattern))]
     return f"Name a table of inputs and labels, such as one of {listing(files, 6)}." if files else ""
 
@@ -113,30 +140,13 @@ def _printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def warn_of_hidden_classes(root: Path, name: str) -> None:
-    with suppress(InputError, OSError):  # faults in folders that are not read do not matter
-        if hidden := [folder for folder, files in list_classes(root).items() if files]:
-            warnings.warn(
-                f"{name}: read its images.npz, and not the images in {listing(hidden)}. "
-                "Move images.npz away to read those.",
-                stacklevel=3,
-            )
-
-
-def _warn_of_other_numberings(folders: list[str], filled: list[str], name: str) -> None:
-    numbers = [number for folder in filled if (number := as_number(folder)) is not None]
-    if len(numbers) == len(filled):
-        if numbers != sorted(numbers):
-            warnings.warn(
-                f"{name}: each folder's number is its label (numeric order: {listing(sorted(numbers))}). "
-                f"torchvision's ImageFolder counts in text order ({listing(numbers)}); for a model trained "
-                "that way, rename each folder to its place in that order.",
-                stacklevel=3,
-            )
-    elif filled != folders[: len(filled)]:
-        empty = sorted(set(folders) - set(filled))
-        warnings.warn(
-            f"{name}: folders without images ({listing(empty)}) get no label, so the classes are numbered "
-            f"from 0 as {listing(filled)}.",
-            stacklevel=3,
+def refuse_hidden_classes(root: Path, name: str) -> None:
+    """A folder with an images.npz and class folders holds two sets."""
+    if hidden := [folder for folder, files in list_classes(root).items() if files]:
+        raise InputError(
+            f"{name} holds images.npz, and images in {listing(hidden)}. "
+            f"Name {root / 'images.npz'} as the set, or move it away to read the folders."
         )
+
+
+warn_of_hidden_classes = refuse_hidden_classes

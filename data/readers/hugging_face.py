@@ -8,39 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..classes import listing
+from ..classes import listing, told_apart
 from ..errors import InputError
-from .parquet_files import ArrowTable
+from .arrow_files import ArrowTable
 
 TENSOR_KEYS = ("pixel_values", "input", "inputs", "x")
 
 
-class DatasetTable(ArrowTable):
-    def __init__(self, dataset: Any, name: str) -> None:
-        self.dataset = dataset.with_format("arrow")
-        super().__init__(self.dataset[:0].schema, name)
-        self.class_names = feature_names(dataset)
-
-    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
-        for part in self.dataset.iter(max(size, 8192)):
-            yield from part.to_batches()
-
-
-class ArrowFileTable(ArrowTable):
-    def __init__(self, path: Path, name: str) -> None:
-        self.path = path
-        super().__init__(self._stream().schema, name, path.parent)
-
-    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
-        for batch in self._stream():
-            batch.validate(full=True)
-            yield batch
-
-    def _stream(self) -> Any:
-        return pa.ipc.open_stream(pa.memory_map(str(self.path)))
-
-
-def dataset_table(source: Any, name: str) -> DatasetTable | None:
+def dataset_table(source: Any, name: str) -> ArrowTable | None:
     """None also for a Dataset whose samples the user's transform makes, or that holds ready tensors."""
     if (datasets := sys.modules.get("datasets")) is None or not hasattr(datasets, "DatasetDict"):
         return None
@@ -48,7 +23,14 @@ def dataset_table(source: Any, name: str) -> DatasetTable | None:
         raise InputError(f"{name} holds the splits {listing(map(str, source))}. Pass one of them.")
     if not isinstance(source, datasets.Dataset) or source.format["type"] == "custom":
         return None
-    table = DatasetTable(source, name)
+    dataset = source.with_format("arrow")
+
+    def batches(size: int) -> Iterator[pa.RecordBatch]:
+        for part in dataset.iter(max(size, 8192)):
+            yield from part.to_batches()
+
+    table = ArrowTable(dataset[:0].schema, batches, name)
+    table.class_names = feature_names(source)
     tensors = any(each.name in TENSOR_KEYS and each.type.num_fields for each in _stored(table.schema))
     return None if tensors else table
 
@@ -61,7 +43,7 @@ def feature_names(dataset: Any) -> dict[str, tuple[str, ...]]:
     """The names of each `ClassLabel` column."""
     features = getattr(dataset, "features", None)
     columns = features.items() if isinstance(features, dict) else ()
-    return {title: tuple(map(str, each.names)) for title, each in columns if hasattr(each, "int2str")}
+    return {title: told_apart(each.names) for title, each in columns if hasattr(each, "int2str")}
 
 
 def saved_files(folder: Path, name: str) -> list[Path]:

@@ -1,6 +1,6 @@
 """A table of pictures, texts or features, with their labels, as an input set."""
 
-import warnings
+import re
 from typing import Any, NamedTuple
 
 from ..classes import ClassNames, listing
@@ -10,11 +10,19 @@ from ..pictures import PictureFiles, is_image_name
 from .cells import first_cell, is_nested, stripped
 from .cleaned_lists import inputs_of, is_cleaned
 from .clips import RATE, is_clip_name, read_clips
-from .columns import candidates, column_for
-from .image_paths import is_image_nearby
-from .label_columns import Labels, read_labels, refuse_two_labels
+from .columns import candidates, column_for, plain, taken_note
+from .image_paths import images_by_name
+from .label_columns import Labels, label_title, read_labels, refuse_two_labels
 from .label_lists import embedded_files, id_title, image_title, is_embedded, listed_files
 from .tables import Table
+
+PAIR_SEPARATOR = "\x1f"
+MAYBE_A_FEATURE = "comment|message|content|document|review"  # titles of a text, or of one feature among many
+TEXT_PAIRS = (
+    *(("sentence1", "sentence2"), ("question1", "question2"), ("text1", "text2"), ("texta", "textb")),
+    *(("text", "textpair"), ("premise", "hypothesis")),
+)
+MAYBE_SECOND = ("answer", "response", "context", "passage")  # half of a pair, or a note on the text
 
 
 class Wanted(NamedTuple):
@@ -25,19 +33,27 @@ class Wanted(NamedTuple):
     label_column: str | None = None
     text_column: str | None = None
     kind: Kind | None = None
+    text_columns: tuple[str, ...] = ()  # the features that the model takes as text
+
+
+Read = tuple[Any, list[str], Labels, Any]  # the inputs, their columns' titles, the labels and the metadata
 
 
 def read_inputs(table: Table, wanted: Wanted) -> InputSet:
     if not table.titles:
         raise InputError(f"{table.name} is empty. It needs a header, and a row for each input.")
     rows = table.read(verbatim=True)
+    notes = []
     if is_cleaned(table):
-        rows, wanted = inputs_of(table, rows), wanted._replace(label_column="label", text_column=None)
+        rows, notes = inputs_of(table, rows)
+        wanted = wanted._replace(label_column="label", text_column=None)
     kind = wanted.kind if wanted.kind in READERS else _kind(table, rows, wanted)
-    inputs, labels, metadata = READERS[kind](table, rows, wanted)
-    return InputSet(
+    inputs, titles, labels, metadata = READERS[kind](table, rows, wanted)
+    found = InputSet(
         inputs, labels.numbers, kind, class_names=labels.class_names, metadata=metadata, name=table.name
     )
+    found.notes = (taken_note(table.name, {"label": labels.titles, "input": titles}), *notes)
+    return found
 
 
 def _kind(table: Table, rows: Any, wanted: Wanted) -> Kind:
@@ -45,20 +61,26 @@ def _kind(table: Table, rows: Any, wanted: Wanted) -> Kind:
         return "text"
     if any(is_clip_name(first_cell(rows[title])) for title in _clip_titles(table)):
         return "clip"
-    has_texts = any(isinstance(first_cell(rows[title]), str) for title in candidates(table.titles, "text"))
+    titles = _text_pair(table.titles) or candidates(table.titles, "text")
+    texts = [title for title in titles if isinstance(first_cell(rows[title]), str)]
     if title := image_title(table, rows):
         are_pictures = is_embedded(rows[title]) or is_image_name(str(first_cell(rows[title])).strip())
-        return "text" if has_texts and not are_pictures else "image"
-    if has_texts:
+        return "text" if texts and not are_pictures else "image"
+    if texts and re.fullmatch(MAYBE_A_FEATURE, plain(texts[0])) and len(_others(table, wanted)) > 2:
+        raise InputError(
+            f"{table.name}: is {texts[0]!r} the model's text, or one of the features "
+            f"{listing(_others(table, wanted))}? Pass --text-column {texts[0]}. For features, give it "
+            "another title, or pass the pair (features, labels)."
+        )
+    if texts:
         return "text"
     title = id_title(table)
-    is_list = title and (
-        len(table.titles) == 2 or is_image_nearby(table.folder, str(first_cell(rows[title])))
-    )
-    return "image" if is_list else "row"
+    if title and len(table.titles) > 2:
+        return "image" if str(first_cell(rows[title])).casefold() in images_by_name(table.folder) else "row"
+    return "image" if title else "row"
 
 
-def _pictures(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
+def _pictures(table: Table, rows: Any, wanted: Wanted) -> Read:
     if not (title := image_title(table, rows) or id_title(table) or _beside_label(table, wanted)):
         raise InputError(
             f"{table.name} needs a header with the columns 'path' and 'label', or a column 'image' of "
@@ -74,57 +96,89 @@ def _pictures(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any
         files, paths = listed_files(table, rows[title])
         refuse_two_labels(table, paths.str.removeprefix("./"), labels.numbers)
         metadata = metadata.rename(columns={title: "path"}).assign(path=paths.to_numpy())
-    return PictureFiles(files), labels, metadata
+    return PictureFiles(files), [title], labels, metadata
 
 
-def _texts(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
-    title = column_for(table.titles, "text", table.name, wanted.text_column) or _beside_label(table, wanted)
-    if not title:
-        raise InputError(
-            f"{table.name} has no column 'text'. Its columns are {listing(table.titles, 30)}. "
-            "Name the column of texts with --text-column. The first row must be a header."
-        )
-    if is_nested(column := rows.pop(title)):
-        raise InputError(f"{table.name}: {title!r} holds no texts. Name their column with --text-column.")
+def _texts(table: Table, rows: Any, wanted: Wanted) -> Read:
+    titles = _text_titles(table, wanted)
+    if nested := [title for title in titles if is_nested(rows[title])]:
+        raise InputError(f"{table.name}: {nested[0]!r} holds no texts. Name their column with --text-column.")
+    texts, *second = (rows.pop(title).astype(object).fillna("").map(str) for title in titles)
+    texts = texts + PAIR_SEPARATOR + second[0] if second else texts
     labels = _labels(table, rows, wanted)
-    texts = column.astype(object).fillna("").map(str)
-    if len(empty := texts.index[texts.str.strip() == ""]):
-        warnings.warn(f"{table.at(empty[0])}: the text is empty ({len(empty):,} such rows).", stacklevel=2)
     if ids := candidates(list(rows), "id"):
         refuse_two_labels(table, (rows[ids[0]].astype(str) + ": " + texts), labels.numbers)
-    return texts.tolist(), labels, _metadata(table, rows.drop(columns=labels.titles))
+    return texts.tolist(), titles, labels, _metadata(table, rows.drop(columns=labels.titles))
 
 
-def _clips(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
+def _text_titles(table: Table, wanted: Wanted) -> list[str]:
+    """The column of texts, or the two of a pair."""
+    titles, chosen = table.titles, wanted.text_column
+    if chosen:
+        named = [chosen] if chosen in titles else chosen.split(",", 1)
+        return [str(column_for(titles, "text", table.name, each)) for each in named]
+    if pair := _text_pair(titles):
+        return pair
+    if not (title := column_for(titles, "text", table.name) or _beside_label(table, wanted)):
+        raise InputError(
+            f"{table.name} has no column 'text'. Its columns are {listing(titles, 30)}. "
+            "Name the column of texts with --text-column. The first row must be a header."
+        )
+    seconds = [each for each in _others(table, wanted) if plain(each) in MAYBE_SECOND and each != title]
+    if seconds and plain(title) != "text":
+        raise InputError(
+            f"{table.name}: does the model take {title!r} alone, or as a pair with {seconds[0]!r}? "
+            f"Pass --text-column {title}, or --text-column {title},{seconds[0]}."
+        )
+    return [title]
+
+
+def _text_pair(titles: list[str]) -> list[str]:
+    own = {plain(title): title for title in titles}
+    return next(
+        ([own[first], own[second]] for first, second in TEXT_PAIRS if {first, second} <= set(own)), []
+    )
+
+
+def _clips(table: Table, rows: Any, wanted: Wanted) -> Read:
     if not (titles := _clip_titles(table)):
         raise InputError(f"{table.name} has no column 'path'. Its columns are {listing(table.titles, 30)}.")
     labels = _labels(table, rows.drop(columns=titles[0]), wanted)
     files, paths = listed_files(table, rows.pop(titles[0]))
     clips, rates = read_clips(files)
     metadata = _metadata(table, rows.drop(columns=labels.titles))
-    return clips, labels, metadata.assign(path=paths.to_numpy(), **{RATE: rates})
+    return clips, titles[:1], labels, metadata.assign(path=paths.to_numpy(), **{RATE: rates})
 
 
 def _clip_titles(table: Table) -> list[str]:
     return candidates(table.titles, "path") or candidates(table.titles, "audio")
 
 
-def _features(table: Table, rows: Any, wanted: Wanted) -> tuple[Any, Labels, Any]:
+def _features(table: Table, rows: Any, wanted: Wanted) -> Read:
     labels = _labels(table, rows, wanted, are_features=True)
     if not len((rows := rows.drop(columns=labels.titles)).columns):
         raise InputError(f"{table.name} has no column beside its labels.")
     if nested := [title for title in rows if is_nested(rows[title])]:
         raise InputError(f"{table.name}: {nested[0]!r} holds lists or files. Give each feature a column.")
-    frame = table.as_pandas(rows).reset_index(drop=True)
-    spaced = [title for title in frame if str(first_cell(frame[title])).startswith(" ")]
-    # An encoder that ignores unknown categories would hide the difference. Class names show how it was read.
-    if table.holds_text and spaced and wanted.known and not wanted.known[0].startswith(" "):
-        warnings.warn(
-            f"{table.name}: the cells of {listing(spaced, 3)} start with a space, and the model gets them "
-            "so, as from pandas.read_csv. If it was trained without them, pass the DataFrame that you read.",
-            stacklevel=2,
-        )
-    return frame, labels, _metadata(table, rows)
+    known_texts = set(map(plain, wanted.text_columns))
+    cells = _without_stray_spaces(table, rows, wanted) if table.holds_text else rows
+    frame = table.as_pandas(cells, [title for title in rows if plain(title) in known_texts])
+    return frame.reset_index(drop=True), list(rows), labels, _metadata(table, rows)
+
+
+def _without_stray_spaces(table: Table, rows: Any, wanted: Wanted) -> Any:
+    """To an encoder " clerk" is not "clerk", so spaces stay where they are part of the value.
+
+    They are not where they follow every separator, those before numbers too, unless the model's own names
+    show that it was trained with them.
+    """
+    firsts = [str(first_cell(rows[title])) for title in rows]
+    is_style = any(re.fullmatch(r" +-?[\d.]+ *", cell) for cell in firsts) or str(
+        table.stored_titles[-1]
+    ).startswith(" ")
+    if is_style and not any(name.startswith(" ") for name in (*(wanted.known or ()), *wanted.text_columns)):
+        return rows.apply(stripped)
+    return rows.apply(lambda cells: cells.mask(stripped(cells).isin(cells.unique()), stripped(cells)))
 
 
 def _labels(table: Table, rows: Any, wanted: Wanted, *, are_features: bool = False) -> Labels:
@@ -138,10 +192,13 @@ def _metadata(table: Table, rows: Any) -> Any:
 
 def _beside_label(table: Table, wanted: Wanted) -> str | None:
     """The only column that there is, apart from the labels and ids."""
-    if not (label := column_for(table.titles, "label", table.name, wanted.label_column)):
-        return None
-    others = [title for title in table.titles if title not in (label, *candidates(table.titles, "id"))]
-    return others[0] if len(others) == 1 else None
+    others = _others(table, wanted)
+    return others[0] if len(others) == 1 < len(table.titles) else None
+
+
+def _others(table: Table, wanted: Wanted) -> list[str]:
+    label = label_title(table, table.titles, wanted.labels_needed, wanted.label_column)
+    return [title for title in table.titles if title not in (label, *candidates(table.titles, "id"))]
 
 
 READERS = {"image": _pictures, "text": _texts, "row": _features, "clip": _clips}

@@ -1,8 +1,6 @@
-"""JSON files with one object on each line, or with a list of objects."""
+"""JSON files: one object on each line, a list of objects, or a DataFrame as pandas and MLflow save it."""
 
 import json
-from collections.abc import Collection, Iterator
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,47 +9,41 @@ import pandas as pd
 from ..errors import InputError
 from ..limits import MAX_CSV_BYTES, check_bytes
 from .delimited_files import open_text
-from .tables import Table, reading, with_titles
-
-TITLES_WITHIN = 1000  # objects
+from .tables import FrameTable
 
 
-class JsonTable(Table):
+def json_table(path: Path, name: str) -> FrameTable:
     """Its rows go by the numbers of their lines, or by their places in the list."""
+    check_bytes(name, path.stat().st_size, MAX_CSV_BYTES)
+    with open_text(path) as file:
+        text = file.read(MAX_CSV_BYTES + 1)
+    check_bytes(name, len(text), MAX_CSV_BYTES)
+    try:
+        unit, records = "row", dict(enumerate(_records(json.loads(text))))
+    except (ValueError, TypeError, RecursionError) as error:
+        if not text.lstrip().partition("\n")[0].rstrip().endswith("}"):
+            raise InputError(f"{name} is not a table in JSON: {error}") from error
+        lines = enumerate(text.split("\n"), 1)
+        unit, records = "line", {number: _parsed(line) for number, line in lines if line.strip()}
+    if wrong := [place for place, record in records.items() if not isinstance(record, dict)]:
+        raise InputError(f"{name}, {unit} {wrong[0]}: this is no JSON object. Write one for each input.")
+    records = {place: record for place, record in records.items() if record}
+    # Left to pandas, one gap would turn long ids into floating point.
+    table = FrameTable(pd.DataFrame(list(records.values()), dtype=object).infer_objects(), name, path.parent)
+    table.unit, table.places = unit, pd.Index(list(records))
+    return table
 
-    def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path, name
-        with reading(name):
-            first = [record for _, record in islice(self._records(), TITLES_WITHIN)]
-        self.stored_titles = list(dict.fromkeys(chain.from_iterable(first)))
-        super().__init__(name, [title.strip() for title in self.stored_titles], path.parent)
 
-    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
-        records = dict(self._records())
-        frame = pd.DataFrame(list(records.values()), pd.Index(list(records)))
-        self.stored_titles = list(frame)
-        yield frame.rename(columns=str.strip)
+def _records(content: Any) -> list[Any]:
+    if isinstance(content, dict) and {"columns", "data"} <= set(content):
+        return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
+    if isinstance(content, dict) and all(isinstance(each, dict | list) for each in content.values()):
+        return pd.DataFrame(content, dtype=object).to_dict("records")
+    return content if isinstance(content, list) else [content]
 
-    def as_pandas(self, rows: Any) -> pd.DataFrame:
-        return with_titles(rows, self.stored_titles)
 
-    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        with open_text(self.path) as file:
-            is_list = file.read(4096).lstrip().startswith("[")
-            file.seek(0)
-            self.unit, size = "row" if is_list else "line", 0
-            for line, text in enumerate([file.read(MAX_CSV_BYTES + 1)] if is_list else file, 1):
-                check_bytes(self.name, size := size + len(text), MAX_CSV_BYTES)
-                try:
-                    content = json.loads(text.strip() or "{}")
-                except (ValueError, RecursionError) as error:
-                    if is_list:
-                        raise InputError(f"{self.name} is not valid JSON: {error}") from error
-                    content = None
-                for place, record in enumerate(content or ()) if is_list else [(line, content)]:
-                    if not isinstance(record, dict):
-                        raise InputError(
-                            f"{self.at(place)}: this is no JSON object. Write one for each input."
-                        )
-                    if record:
-                        yield place, record
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None

@@ -1,7 +1,6 @@
 """A table's labels: from one column, or from a column of zeros and ones for each class."""
 
 import re
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from ..classes import (
 )
 from ..errors import ONE_LABEL, InputError
 from .cells import TRUTH, distinct_names, is_nested, is_withheld
-from .columns import ROLES, candidates, column_for
+from .columns import candidates, column_for, plain
 from .tables import FILL_IN, Table
 
 
@@ -44,16 +43,23 @@ def read_labels(
     if flags:
         return _one_hot(table, rows, flags, known, needed)
     if not title and needed:
-        title = _guessed(table, rows, known, are_features)
-    if not title or (not needed and _withheld(rows[title], known).any()):
+        raise InputError(no_labels(table))
+    if not title or (not needed and is_withheld(rows[title], known or ()).any()):
         return Labels(None, known or None, [title] if title else [])
     spelled = None if chosen else _spelled_out(rows, known)
     return Labels(*numbering(table, rows[spelled or title], known), [title])
 
 
+def no_labels(table: Table) -> str:
+    return (
+        f"{table.name} has no column 'label'. Its columns are {listing(table.titles, 30)}. "
+        "Name the column of labels with --label-column."
+    )
+
+
 def label_title(table: Table, titles: list[str], needed: bool, chosen: str | None) -> str | None:
     """A pool may lack the column that was chosen for the other sets."""
-    if chosen and not needed and chosen not in titles:
+    if chosen and not needed and plain(chosen) not in map(plain, titles):
         return None
     return column_for(titles, "label", table.name, chosen)
 
@@ -63,7 +69,7 @@ def numbering(table: Table, column: Any, known: ClassNames) -> Numbering:
     remedy = (
         "A set that withholds its labels can only be a --pool. If this is a class, name all with --classes."
     )
-    if (withheld := _withheld(column, known)).any():
+    if (withheld := is_withheld(column, known or ())).any():
         cause = f"the label is missing, and {names[codes[withheld.argmax()]]!r} stands in its place"
         table.refuse(column, withheld, cause, remedy)
     _refuse_joined_labels(table, column, codes, names, known)
@@ -92,10 +98,6 @@ def refuse_two_labels(table: Table, keys: Any, labels: np.ndarray | None) -> Non
         table.refuse(pairs, again, cause, ONE_LABEL)
 
 
-def _withheld(column: Any, known: ClassNames) -> np.ndarray:
-    return np.asarray(is_withheld(column) & ~column.astype(str).isin(known or ()))
-
-
 def _refuse_joined_labels(table: Table, column: Any, codes: Any, names: list[str], known: ClassNames) -> None:
     """Cells such as cat|dog. A space joins labels only if it does so often: a baseball bat is one thing."""
     parts = [re.findall(r"[^\s|;,\[\]'\"]+", name) for name in names]
@@ -115,9 +117,9 @@ def _refuse_joined_labels(table: Table, column: Any, codes: Any, names: list[str
 
 def _flags(rows: Any, title: str | None, known: ClassNames) -> dict[str, np.ndarray]:
     """The one-hot columns, if there are any. One of them may be called "y" or "class" by chance."""
-    if title and _as_flags(rows[title]) is None:
+    if title and as_flags(rows[title]) is None:
         return {}
-    flags = {each: found for each in rows if (found := _as_flags(rows[each])) is not None}
+    flags = {each: found for each in rows if (found := as_flags(rows[each])) is not None}
     if len(named := matches(flags, known or ())) > 1:
         flags = {each: flags[each] for each in named}
     if title and (title not in flags or len(flags) < 3 or np.any(sum(flags.values()) != 1)):
@@ -125,7 +127,7 @@ def _flags(rows: Any, title: str | None, known: ClassNames) -> dict[str, np.ndar
     return flags if len(flags) > 1 else {}
 
 
-def _as_flags(column: Any) -> np.ndarray | None:
+def as_flags(column: Any) -> np.ndarray | None:
     if is_nested(column):
         return None
     codes, names = distinct_names(column)
@@ -150,34 +152,11 @@ def _one_hot(
     return Labels(*((labels, own) if known is None else renumber(labels, own, known, table.name)), titles)
 
 
-def _guessed(table: Table, rows: Any, known: ClassNames, are_features: bool) -> str:
-    """The one column that holds the names of the classes, or the only one beside the inputs."""
-    titles = list(rows)
-    found = [title for title in titles if _holds_class_names(rows[title], known)]
-    if not found and not are_features:
-        found = [title for title in titles if not any(candidates([title], role) for role in ROLES)]
-    if len(found) != 1:
-        raise InputError(
-            f"{table.name} has no column 'label'. Its columns are {listing(table.titles, 30)}. "
-            "Name the column of labels with --label-column."
-        )
-    warnings.warn(
-        f"{table.name}: took the column {found[0]!r} for the labels. If it is another, pass --label-column.",
-        stacklevel=2,
-    )
-    return found[0]
-
-
 def _spelled_out(rows: Any, known: ClassNames) -> str | None:
     """Numbers say less than names, since a model may have its classes in another order than the table."""
-    titles = candidates(list(rows), "label name")
-    return titles[0] if titles and _holds_class_names(rows[titles[0]], known) else None
-
-
-def _holds_class_names(column: Any, known: ClassNames) -> bool:
-    if not known or column.dtype.kind != "O" or is_nested(column):
-        return False
-    codes, names = distinct_names(column)
-    if codes.min() < 0 or len(names) > 2 * len(known) or any(as_number(name) is not None for name in names):
-        return False
-    return len(matches(names, known)) == len(names)
+    for title in candidates(list(rows), "label name") if known else ():
+        codes, names = distinct_names(rows[title].astype(str))
+        are_words = all(as_number(name) is None for name in names)
+        if codes.min() >= 0 and are_words and len(matches(names, known or ())) == len(names):
+            return title
+    return None

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from ..errors import InputError
 from ..pictures import Embedded, ImageFile, is_image_name
+from .arrow_files import holds_files
 from .cells import first_cell
 from .columns import candidates, column_for
 from .image_paths import locate
-from .parquet_files import holds_files
 from .tables import Table
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ..arrays import as_array, as_labels
+from ..arrays import as_array, as_labels, as_pandas
 from ..errors import InputError
 from ..image_set import ImageSet
 from ..input_set import InputSet
@@ -21,7 +21,9 @@ from .tables import Table
 
 def is_array(values: Any) -> bool:
     torch = sys.modules.get("torch")
-    return isinstance(values, np.ndarray | pd.Series) or bool(torch and isinstance(values, torch.Tensor))
+    is_tensor = bool(torch and isinstance(values, torch.Tensor))
+    is_column = hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns")
+    return isinstance(values, np.ndarray | pd.Series) or is_tensor or is_column
 
 
 def is_pair(source: Any) -> bool:
@@ -39,6 +41,7 @@ def are_bare_inputs(source: Any) -> bool:
 
 
 def read_pair(inputs: Any, labels: Any, name: str, wanted: Wanted) -> InputSet:
+    inputs = as_pandas(inputs)
     if hasattr(inputs, "toarray"):  # a sparse matrix
         check_bytes(name, inputs.shape[0] * inputs.shape[1] * inputs.dtype.itemsize)
         inputs = inputs.toarray()
@@ -51,14 +54,12 @@ def read_pair(inputs: Any, labels: Any, name: str, wanted: Wanted) -> InputSet:
         given = as_array(labels)
         is_flat = given.shape in ((len(inputs),), (len(inputs), 1))
         column = pd.Series(given.reshape(-1) if is_flat else as_labels(given, len(inputs)))
-        if wanted.labels_needed or not is_withheld(column).any():
+        if wanted.labels_needed or not is_withheld(column, wanted.known or ()).any():
             numbers, class_names = numbering(Table(name, ()), column, wanted.known)
     described: dict[str, Any] = {"class_names": class_names, "name": name}
     if isinstance(inputs, pd.DataFrame):
         frame = inputs.reset_index(drop=True)
         return InputSet(frame, numbers, "row", metadata=frame.rename(columns=str), **described)
-    if hasattr(inputs, "toarray"):
-        raise InputError(f"{name} is a sparse matrix. Pass its .toarray(), or a pipeline's own inputs.")
     if isinstance(first := next(iter(inputs)), str):
         return InputSet([str(text) for text in inputs], numbers, "text", **described)
     if isinstance(first, Image.Image) or (isinstance(inputs, list) and np.asarray(first).ndim > 1):

@@ -1,113 +1,136 @@
-"""The classes of a table of predictions, and the numbers of its labels among them."""
+"""The classes of a table of predictions, and the numbers of its labels and answers among them."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..classes import NO_VALUE, ClassNames, as_number, listing, matches, one_spelling_each
-from ..errors import InputError
-from .cells import distinct_names
-from .tables import Table
+from ..classes import ClassNames, as_number, listing, match_classes, matches, twins
+from ..errors import InputError, NotClassesError
+from .cells import NO_LABEL, distinct_names
+from .tables import FILL_IN, Table
+
+GAP = r"(?i)nan|null|#[a-z/0]+[!?]?"  # what programs and spreadsheets write for a missing value
+MARKS = (*NO_LABEL, "-", "N/A", "n/a")  # "no label", unless the model has such a class
+POSITIVES = {"0": "1", "-1": "1", "1": "2", "false": "true", "no": "yes", "n": "y", "negative": "positive"}
 
 
-def classes_of_columns(
-    table: Table, scores: dict[str, str], labels: Any, known: ClassNames
-) -> tuple[tuple[str, ...], list[str], Any]:
-    """The class names, the titles of their columns in that order, and the labels' numbers."""
+def scored_classes(table: Table, scores: dict[str, str], known: ClassNames) -> tuple[list[str], list[str]]:
+    """The titles of the columns of scores in the order of the classes, and the classes as they call them."""
     titles, own = list(scores), list(scores.values())
     if len(matches(own, own)) < len(own):
         raise InputError(f"{table.name}: two of the columns {listing(titles)} are for one class. Remove one.")
-    order = _order(own, known, table.name)
-    titles, names = [titles[place] for place in order], [own[place] for place in order]
-    if labels is None:
-        return known or tuple(names), titles, None
-    codes, given = table.names(labels, "label")
-    if stored := table.class_names.get(labels.name):
-        given = [stored[int(n)] if n.isdecimal() and int(n) < len(stored) else n for n in given]
-    found = matches(given, known or ()) | matches(given, names)
-    if not found and _are_numbers(given) and not any(map(_is_number, names)) and order == sorted(order):
-        found = matches(given, [str(place) for place in range(len(names))])
-        if len(found) == len(given):
-            warnings.warn(
-                f"{table.name}: the labels are numbers, and were taken to count the columns from 0: "
-                f"{listing(names)}. If they do not, write the classes' names as labels.",
-                stacklevel=2,
-            )
-    elif not known:  # a header's letter case says less than a label's
-        spelled = {found[name]: name for name in sorted(found) if as_number(name) is None}
-        names = [n if n in found or _is_number(n) else spelled.get(i, n) for i, n in enumerate(names)]
-    numbers = np.array([found.get(name, -1) for name in given])[codes]
-    if (lost := numbers < 0).any():
-        label, prefix = given[codes[lost.argmax()]], titles[0].removesuffix(scores[titles[0]])
-        remedy = f"Add {prefix}{label}, or correct the label. The columns are for {listing(names)}."
-        table.refuse(labels, lost, f"the label {label!r} has no column", remedy)
-    return known or tuple(names), titles, numbers
-
-
-def classes_of_names(
-    table: Table, labels: Any, predictions: Any, known: ClassNames
-) -> tuple[tuple[str, ...], Any, np.ndarray]:
-    """The `known` classes and any others that are named, the labels' numbers, and the predictions'."""
-    classes: list[str] = []
-    for column, what in ((labels, "label"), (predictions, "prediction")):
-        if column is None:
-            continue
-        codes, names = table.names(column, what)
-        odd = np.array([bool(re.fullmatch(rf"(?i){NO_VALUE}|-?\d*[.,]\d*[1-9]\d*", name)) for name in names])
-        remedy = "Write a class's name or number. Scores go in prob_CLASS columns."
-        table.refuse(column, odd[codes], f"the {what} {names[odd.argmax()]!r} is no class", remedy)
-        earlier = classes or list(known or ())
-        if earlier and _are_numbers(names) != _are_numbers(earlier) and not matches(names, earlier):
-            raise InputError(
-                f"{table.name}: the {what}s are {listing(names)}, and the classes are {listing(earlier)}. "
-                "Write both as names, or both as numbers."
-            )
-        found = matches(names, earlier)
-        classes = earlier + one_spelling_each([name for name in names if name not in found])
-    new = classes[len(known or ()) :]
-    if known == () and all(name.isdecimal() and int(name) < 10**5 for name in new):  # a model's indices
-        new = [str(number) for number in range(max(map(int, new)) + 1)]
-    class_names = (*(known or ()), *sorted(new, key=float if _are_numbers(new) else str))
-    if len(class_names) < 2:
-        raise InputError(
-            f"{table.name} names only the class {listing(class_names)}. A test set needs two or more."
-        )
-    return (
-        class_names,
-        None if labels is None else numbered(labels, class_names),
-        numbered(predictions, class_names),
-    )
-
-
-def numbered(column: Any, class_names: Sequence[str]) -> np.ndarray:
-    """Each cell's place among the classes, or -1."""
-    codes, names = distinct_names(column)
-    found = matches(names, class_names)
-    return np.array([*(found.get(name, -1) for name in names), -1])[codes]
-
-
-def _order(own: list[str], known: ClassNames, source: str) -> list[int]:
     if not known:
-        return np.argsort(np.array(own, float)).tolist() if _are_numbers(own) else list(range(len(own)))
+        order = np.argsort(np.array(own, float)).tolist() if _are_numbers(own) else range(len(own))
+        return [titles[place] for place in order], [own[place] for place in order]
     found = matches(known, own)
     if not found and not any(map(_is_number, known)) and _are_numbers(own):  # prob_0 is the first class's
         by_number = matches(map(str, range(len(known))), own)
         found = {known[int(number)]: place for number, place in by_number.items()}
-    extra = sorted(set(range(len(own))) - set(found.values()))
-    if absent := [name for name in known if name not in found]:
+    if len(found) < len(known) or len(own) > len(known):
+        absent = listing(name for name in known if name not in found)
+        fault = f"no column for the class {absent}" if absent else f"more columns than {listing(known)}"
         raise InputError(
-            f"{source} has no column for the class {listing(absent)}: its columns are for {listing(own)}. "
+            f"{table.name} has {fault}: its columns are for {listing(own)}. "
             "Give every table the same classes."
         )
-    if extra:
-        raise InputError(
-            f"{source} has a column for {listing(own[place] for place in extra)}, and the classes are "
-            f"{listing(known)}. Give every table the same classes."
+    return [titles[found[name]] for name in known], [own[found[name]] for name in known]
+
+
+def among_scored(
+    table: Table, column: Any, what: str, own: list[str], known: ClassNames
+) -> tuple[np.ndarray, list[str]]:
+    """Each cell's class or -1, and the classes as the cells spell them, which a header may not have kept."""
+    codes, names = _names(table, column, what, [*own, *(known or ())])
+    found = matches(names, known or ()) | matches(names, own)
+    if names and not found and _are_numbers(names) and not any(map(_is_number, own)):
+        if not known:
+            raise InputError(
+                f"{table.name}: the {what}s are numbers, and the scores are for {listing(own)}. Write the "
+                "classes' names, or list them in the order of their numbers with --classes."
+            )
+        found = matches(names, [str(place) for place in range(len(own))])
+    lost = np.array([*(name not in found for name in names), False])[codes]
+    if lost.any():
+        name = names[codes[lost.argmax()]]
+        remedy = f"Add prob_{name}, or correct the {what}. The columns are for {listing(own)}."
+        table.refuse(column, lost, f"the {what} {name!r} has no column", remedy)
+    spelled = {found[name]: name for name in sorted(found) if as_number(name) is None}
+    spellings = [n if n in found or _is_number(n) else spelled.get(place, n) for place, n in enumerate(own)]
+    return np.array([*(found[name] for name in names), -1])[codes], spellings
+
+
+def named_classes(
+    table: Table, columns: dict[str, Any], known: ClassNames
+) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+    """The `known` classes and any others that the label and the prediction name, and each cell's or -1."""
+    said = distinct_names(columns["prediction"])[1] if "prediction" in columns else []
+    classes, numbers, given = tuple(known or ()), {}, {}
+    if "prediction" not in columns and not known:  # beside a lone score, -1 and 1 are the two classes
+        said = ["-1"] if set(distinct_names(columns["label"])[1]) <= {"-1", "1", "-1.0", "1.0"} else []
+    for what, column in columns.items():
+        codes, names = _names(table, column, what, [*classes, *said])
+        odd = np.array([*(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", name)) for name in names), False])
+        if odd.any() and _are_numbers([name.replace(",", ".") for name in names]):
+            raise NotClassesError(
+                f"{table.at(column.index[odd[codes].argmax()])}: the {what} {names[odd.argmax()]!r} is no "
+                "class. For a regression, name its metric, such as --metric mae."
+            )
+        if names and classes and _are_numbers(names) != _are_numbers(classes) and not matches(names, classes):
+            if not (known and _are_numbers(names) and set(names) <= set(map(str, range(len(known))))):
+                raise InputError(
+                    f"{table.name}: the {what}s are {listing(names)}, and the classes are {listing(classes)}."
+                    " Write both as names, or both as numbers."
+                )
+            names = [known[int(name)] for name in names]
+        places, classes = match_classes(names, classes)
+        numbers[what], given[what] = np.append(places, -1)[codes], set(places.tolist())
+    # Labels are typed by people, so "a" and "A" are two classes only if the model gives both as well.
+    for one, other in twins(classes):
+        if other >= len(known or ()) and not all({one, other} <= each for each in given.values()):
+            raise InputError(
+                f"{table.name}: are {classes[one]!r} and {classes[other]!r} one class or two? "
+                "Spell them alike, or name every class with --classes."
+            )
+    added = classes[len(known or ()) :]
+    if known == () and all(name.isdecimal() and int(name) < 10**5 for name in added):  # a model's indices
+        added = [str(number) for number in range(max(map(int, added)) + 1)]
+    ordered = (*(known or ()), *sorted(added, key=float if _are_numbers(added) else str))
+    places = np.append(match_classes(classes, ordered)[0], -1)
+    return ordered, {what: places[each] for what, each in numbers.items()}
+
+
+def scored_class(table: Table, title: str, classes: Sequence[str], named: str | None) -> int:
+    """Which of two classes a lone column of scores is for."""
+    if len(classes) != 2:
+        raise (NotClassesError if classes[2:] else InputError)(
+            f"{table.name}: one column of scores, {title!r}, needs two classes, and there are "
+            f"{listing(classes)}. Give each class a column prob_CLASS, or add 'prediction'. "
+            "For a regression, name its metric, such as --metric mae."
         )
-    return [found[name] for name in known]
+    lower = [name.lower() for name in classes]
+    usual = [classes[1 - place] for place in (0, 1) if POSITIVES.get(lower[place]) == lower[1 - place]]
+    if not (found := matches([named] if named else usual, classes)):
+        raise InputError(
+            f"{table.name}: is {title!r} the score of {classes[0]!r} or of {classes[1]!r}? "
+            f"Say so with --positive, or call the column prob_CLASS."
+        )
+    return next(iter(found.values()))
+
+
+def _names(table: Table, column: Any, what: str, classes: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """As `distinct_names`, with -1 for a mark that stands for a missing label."""
+    codes, names = table.names(column, what) if what == "prediction" else table.distinct(column, what)
+    if stored := table.class_names.get(column.name):
+        names = [stored[int(n)] if n.isdecimal() and int(n) < len(stored) else n for n in names]
+    marked = [name for name in names if name in MARKS and not matches([name], classes)]
+    gaps = np.array([*(name in marked or bool(re.fullmatch(GAP, name)) for name in names), True])
+    if what == "prediction":
+        gaps &= [*(name not in MARKS for name in names), True]  # an abstention is an answer
+        table.refuse(column, gaps[codes], "the prediction is missing", FILL_IN)
+    places = np.where(gaps, -1, np.cumsum(~gaps) - 1)
+    return places[codes], [name for name, is_gap in zip(names, gaps, strict=False) if not is_gap]
 
 
 def _is_number(name: str) -> bool:

@@ -1,7 +1,6 @@
 """A table of any format: its titles at once, and its rows when they are asked for."""
 
 import re
-import warnings
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -18,6 +17,8 @@ from ..limits import check_bytes
 from .cells import as_floats, distinct_names, is_nested, typed
 
 CHUNK_CELLS = 2**21
+NARROW = 32  # columns of numbers; more are held in single precision, to halve their memory
+GAPPED_NUMBERS = ("integer", "floating", "mixed-integer-float")
 FILL_IN = "Fill it in, or remove the row."
 
 
@@ -31,7 +32,7 @@ class Table:
         self.name, self.folder = name, folder
         self.titles = [title for title in titles if not re.fullmatch(r"|Unnamed: \d+", title)]
         self.class_names: dict[str, tuple[str, ...]] = {}  # by column, where the format stores them
-        self.cautions: list[str] = []  # become warnings when the rows are read
+        self.stored_titles: list[Any] = list(titles)  # as a model that was trained on it knows them
         if twice := [title for title, count in Counter(self.titles).items() if count > 1]:
             raise InputError(f"{name}: two columns have the same name, {twice[0]!r}. Rename one.")
 
@@ -41,7 +42,7 @@ class Table:
     def read(self, numbers: Sequence[str] = (), *, verbatim: bool = False) -> pd.DataFrame:
         """All rows that are not empty. Spaces around a text file's cells stay only if `verbatim`.
 
-        The columns `numbers` become float32 piece by piece, so their text is never in memory as a whole.
+        The columns `numbers` become floats piece by piece, so their text is never in memory as a whole.
         """
         parts, size = [], 0
         with reading(self.name):
@@ -50,28 +51,33 @@ class Table:
                 size += others.memory_usage().sum() + 4 * len(chunk) * len(numbers)
                 check_bytes(self.name, int(size))
                 if len(chunk):
-                    parts += [pd.concat([others, self._floats(chunk[numbers])], axis=1) if numbers else chunk]
+                    parts += [pd.concat([others, self.floats(chunk[numbers])], axis=1) if numbers else chunk]
         if not parts:
             raise InputError(f"{self.name} holds no inputs: there are no rows below its header.")
-        for caution in self.cautions:
-            warnings.warn(caution, stacklevel=2)
         return pd.concat(parts)
 
-    def as_pandas(self, rows: Any) -> pd.DataFrame:
-        """The `verbatim` rows with the titles and types that pandas' own reader gives them."""
-        return rows
+    def as_pandas(self, rows: Any, texts: Collection[str] = ()) -> pd.DataFrame:
+        """The `verbatim` rows with the titles and types that pandas gives them. `texts` stay text."""
+        gapped = [title for title in rows if pd.api.types.infer_dtype(rows[title]) in GAPPED_NUMBERS]
+        return self._with_stored_titles(
+            rows.astype({title: float for title in gapped if rows[title].dtype == object})
+        )
 
     def at(self, place: object) -> str:
         return f"{self.name}, {self.unit} {place}"
 
-    def names(self, column: Any, what: str) -> tuple[np.ndarray, list[str]]:
-        """Each cell's place among the distinct names in a column that must be filled, and those names."""
+    def distinct(self, column: Any, what: str) -> tuple[np.ndarray, list[str]]:
+        """Each cell's place among the distinct names in a column, or -1 if it is empty, and those names."""
         try:
-            codes, names = distinct_names(column)
+            return distinct_names(column)
         except (TypeError, NotImplementedError) as error:
             raise InputError(
                 f"{self.name}: each input needs one {what}, and {column.name!r} holds lists. {ONE_LABEL}"
             ) from error
+
+    def names(self, column: Any, what: str) -> tuple[np.ndarray, list[str]]:
+        """As `distinct`, for a column that must be filled."""
+        codes, names = self.distinct(column, what)
         self.refuse(column, codes < 0, f"the {what} is missing", FILL_IN)
         return codes, names
 
@@ -89,11 +95,15 @@ class Table:
         }
         return pd.DataFrame(columns, index=rows.index).reset_index(drop=True)
 
-    def _floats(self, cells: Any) -> pd.DataFrame:
+    def _with_stored_titles(self, rows: Any) -> pd.DataFrame:
+        titles = {plain: title for title in self.stored_titles if (plain := str(title).strip()) in rows}
+        return rows[list(titles)].rename(columns=titles)
+
+    def floats(self, cells: Any) -> pd.DataFrame:
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in cells.dtypes)
         floats = cells if plain else pd.DataFrame({title: as_floats(c) for title, c in cells.items()})
         with np.errstate(over="ignore"):
-            values = floats.to_numpy(np.float32)
+            values = floats.to_numpy(float if cells.shape[1] <= NARROW else np.float32)
         if np.isnan(values).any():
             for row, place in np.argwhere(np.isnan(values) & cells.notna().to_numpy())[:1]:
                 cell = str(cells.iat[row, place])[:40]
@@ -107,16 +117,16 @@ class Table:
 class FrameTable(Table):
     """A DataFrame. An index with a name counts as a column."""
 
+    places: Any = None  # what messages call the rows, if not 0, 1, 2, …
+
     def __init__(self, frame: pd.DataFrame, name: str, folder: Path = Path()) -> None:
-        self.frame = frame
         super().__init__(name, list(with_plain_titles(frame.iloc[:0]).columns), folder)
+        self.frame, self.stored_titles = frame, list(frame)
 
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
         frame = with_plain_titles(self.frame)
+        frame = frame if self.places is None else frame.set_axis(self.places)
         yield frame if verbatim else frame.loc[:, self.titles]
-
-    def as_pandas(self, rows: Any) -> pd.DataFrame:
-        return with_titles(rows, self.frame.columns)
 
 
 @contextmanager
@@ -132,9 +142,3 @@ def reading(name: str) -> Iterator[None]:
 def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
     named = all(name is not None and name not in frame.columns for name in frame.index.names)
     return frame.reset_index(drop=not named).rename(columns=lambda title: str(title).strip())
-
-
-def with_titles(rows: Any, stored: Any) -> pd.DataFrame:
-    """Those of the `stored` columns that are among the rows', under their stored titles."""
-    titles = {plain: title for title in stored if (plain := str(title).strip()) in rows}
-    return rows[list(titles)].rename(columns=titles)

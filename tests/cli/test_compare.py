@@ -53,6 +53,32 @@ def test_every_form_of_a_file_gives_the_result_of_the_arrays(adequacy, recipe):
     assert adequacy("compare", "new.npz", "old.csv").status == 0
 
 
+def test_a_key_under_any_title_pairs_the_rows(adequacy, recipe):
+    old = table(recipe, recipe.train()).rename(columns={"id": "sampleId"}).sort_values("label")
+    new = old.sample(frac=1, random_state=0).sort_values("label", kind="stable")
+    found = run(adequacy, old.assign(index=range(900)), new.assign(index=range(900))).data
+    assert (found["broken"], found["mended"]) == (0, 0)
+    assert "Rows were paired by 'sampleId'." in found["notes"]
+    repeated = [each.assign(sampleId=each["sampleId"].str[:7]) for each in (old, new)]
+    assert "differ in 'sampleId'" in run(adequacy, *repeated).err
+
+
+def test_the_served_answer_is_judged_and_not_the_scores(adequacy, recipe):
+    old, served = recipe.train(), recipe.train(0.3)
+    found = run(adequacy, table(recipe, old), table(recipe, old, prediction=NAMES[served])).data
+    assert (found["verdict"], found["new"]) == ("worse", pytest.approx((served == recipe.labels).mean()))
+
+
+def test_labels_from_one_beside_predictions_from_zero_get_no_verdict(adequacy, recipe):
+    tables = [pd.DataFrame({"label": recipe.labels + 1, "prediction": recipe.train()}) for _ in range(2)]
+    assert "count from 1" in run(adequacy, *tables).err
+
+
+def test_several_reseeds_cannot_come_before_the_models(adequacy):
+    result = adequacy("compare", "--reseed", "a.csv", "b.csv", "old.csv", "new.csv")
+    assert (result.status, "Name OLD and NEW first" in result.err) == (2, True)
+
+
 def test_ids_match_as_text_and_as_numbers(adequacy, recipe):
     old = table(recipe, recipe.train()).assign(id=np.arange(900))
     result = run(adequacy, old, old.assign(id=old["id"].map("{:04}".format))[::-1], "--not-retrained")
@@ -81,6 +107,9 @@ def test_shared_columns_are_slices_and_a_models_own_are_not(adequacy, recipe):
     found = run(adequacy, *tables).data
     assert (found["verdict"], found["decided_by"]) == ("worse", "slice")
     assert [each["name"] for each in found["slices"]] == ["site = north", "site = south"]
+    assert "'correct'" in " ".join(found["notes"])
+    retyped = tables[1].drop(columns="site").assign(Site=[*np.char.upper(site[:-1]), None])
+    assert run(adequacy, tables[0], retyped).data["slices"] == found["slices"]
     assert run(adequacy, *tables, "--slices", "").data["verdict"] == "within noise"
 
 
@@ -97,7 +126,7 @@ def test_a_cleaned_list_is_read_back(adequacy, recipe, dropped):
         assert (found["size"], found["verdict"]) == (800, "worse")
         assert found["without_suspects"] == {"size": 700, "verdict": "within noise", "difference": 0}
         assert found["flipped"][0]["row"] == np.flatnonzero((old == recipe.labels) & (rows >= 100))[0]
-        assert "Left out 100 of the 900 rows" in found["notes"][0]
+        assert "Left out 100 of the 900 rows" in " ".join(found["notes"])
 
 
 def test_the_page_keeps_text_as_text(adequacy, recipe):
@@ -124,6 +153,11 @@ def test_the_page_keeps_text_as_text(adequacy, recipe):
         (lambda new: new[::-1].drop(columns="id"), (), "give both an id column"),
         (lambda new: new[["id"]].assign(prediction=["x", "y"] * 450), (), "are none of those of old.csv"),
         (lambda new: new, ("--reseed", "old.csv"), "exactly the answers of the old model"),
+        (
+            lambda new: new[::-1].drop(columns="id").assign(label=[None] + ["ant"] * 899),
+            (),
+            "their labels",
+        ),
         (lambda new: new, ("--groups", "patient"), "no column 'patient'"),
         (lambda new: new, ("third.csv",), "put --reseed before it"),
         (lambda new: new, ("--reseed", "absent.csv"), "absent.csv is not a table of predictions"),

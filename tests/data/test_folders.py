@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adequacy.data import ImageSet, InputError, load_set, save_set
+from adequacy.data import ImageSet, InputError, load_set, open_set, save_set
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -53,9 +53,8 @@ def test_an_unknown_class_is_named(make_folder, class_names, folder):
         load_set(make_folder("test", [folder]), like=training_set(class_names))
 
 
-def test_folders_0_to_11_hold_their_numbers_and_the_other_order_is_named(make_folder):
-    with pytest.warns(UserWarning, match=r"numeric order: 0, 1, 2, .*text order \(0, 1, 10, 11, 2"):
-        images = load_set(make_folder("train", map(str, range(12))))
+def test_folders_0_to_11_hold_their_numbers(make_folder):
+    images = load_set(make_folder("train", map(str, range(12))))
     assert (images.images[:, 0, 0, 0] == 10 * (images.labels + 1)).all()
 
 
@@ -89,15 +88,17 @@ def test_what_is_left_out_is_pointed_out(make_folder):
     folder = make_folder("train", "ac")
     (folder / "b").mkdir()
     Image.new("L", (4, 4)).save(folder / "loose.png")
-    with pytest.warns(UserWarning, match=r"loose\.png"), pytest.warns(UserWarning, match=r"images \('b'\)"):
-        assert load_set(folder).class_names == ("a", "c")
+    with pytest.raises(InputError, match="'b' hold no images"):
+        load_set(folder)
+    (folder / "b").rmdir()
+    assert "loose.png" in open_set(folder).notes[0]
 
 
 def test_a_saved_set_does_not_hide_class_folders_in_silence(make_folder):
     folder = make_folder("test", "ab")
     save_set(training_set(), folder / "images.npz")
-    with pytest.warns(UserWarning, match=r"images\.npz.*'a', 'b'"):
-        assert len(load_set(folder)) == 1
+    with pytest.raises(InputError, match=r"images\.npz.*'a', 'b'"):
+        load_set(folder)
     for picture in folder.glob("*/0.png"):
         picture.rename(picture.with_suffix(".html"))
     assert len(load_set(folder)) == 1

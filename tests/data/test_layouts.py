@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 from adequacy.data import InputError, load_set, open_set
+from adequacy.data.readers.input_tables import PAIR_SEPARATOR, Wanted, read_inputs
+from adequacy.data.readers.table_formats import open_table
 
 TEXTS, NAMES = ['a "card", lost', "NA", "where is\nmy refund?"], ["lost", "other", "refund"]
 TABLE = pd.DataFrame({"text": TEXTS, "label": NAMES})
@@ -73,9 +75,29 @@ def test_features_come_as_pandas_reads_them(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "pay,code,label\n1.5,007,0\n2,,1\n",
+        "pay, code, label\n1.5, 007, 0\n2, , 1\n",
+        "pay;code;label\n1,5;007;0\n2;;1\n",
+    ],
+)
+def test_features_keep_their_values_however_they_were_saved(tmp_path, text):
+    (tmp_path / "set.csv").write_text(text)
+    frame = read_inputs(open_table(tmp_path / "set.csv"), Wanted(text_columns=("Code",))).inputs
+    assert frame.fillna("").to_numpy().tolist() == [[1.5, "007"], [2, ""]]
+
+
+def test_marks_between_thousands_are_named(tmp_path):
+    (tmp_path / "set.csv").write_text('pay,label\n900,0\n"1,200",1\n')
+    with pytest.raises(InputError, match="line 3: pay is '1,200'"):
+        open_set(tmp_path / "set.csv")
+
+
+@pytest.mark.parametrize(
     "table",
     [
-        "id,label\n1,cat\n2,dog\n3,cat\n",
+        "id,label\n001,cat\n002,dog\n003,cat\n",
         "image_id,cat,dog\n001,1,0\n002,0,1\n003,1,0\n",
         "001.png cat\n002.png dog\n003.png cat\n",
         "image,choice\n/data/up/001.png,cat\n/data/up/002.png,dog\n/data/up/003.png,cat\n",
@@ -103,22 +125,42 @@ def test_several_labels_for_one_input_are_refused(pictures, table):
 def test_a_metadata_file_beside_the_pictures(pictures):
     rows = [{"file_name": f"00{shade}.png", "label": name} for shade, name in ((2, "dog"), (1, "cat"))]
     (pictures / "train_images/metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    with pytest.warns(UserWarning, match="left out 1 images"):
-        assert shades(load_set(pictures / "train_images")) == {1: "cat", 2: "dog"}
+    with pytest.raises(InputError, match="lists only 2 of the 3 images"):
+        load_set(pictures / "train_images")
+    (pictures / "train_images/003.png").unlink()
+    assert shades(load_set(pictures / "train_images")) == {1: "cat", 2: "dog"}
 
 
-def test_a_metadata_file_that_contradicts_the_folders_is_named(make_folder):
+def test_a_folders_own_list_gives_the_labels_or_else_describes_the_pictures(make_folder):
     folder = make_folder("set", "ab")
     (folder / "metadata.csv").write_text("file_name,label\na/0.png,b\nb/0.png,a\n")
-    with pytest.warns(UserWarning, match="Its labels were used"):
-        assert shades(load_set(folder)) == {10: "b", 20: "a"}
+    assert shades(load_set(folder)) == {10: "b", 20: "a"}
+    (folder / "metadata.csv").write_text("file_name,site\nb/0.png,north\na/0.png,south\n")
+    found = load_set(folder)
+    assert (shades(found), found.metadata["site"].tolist()) == ({10: "a", 20: "b"}, ["south", "north"])
+
+
+def test_a_name_that_fits_two_pictures_is_refused(make_folder):
+    folder = make_folder("set", "ab")
+    (folder / "list.csv").write_text("path,label\n0.png,cat\n")
+    with pytest.raises(InputError, match="could be any of"):
+        load_set(folder / "list.csv")
+
+
+def test_pairs_of_texts():
+    table = pd.DataFrame({"premise": ["a"], "hypothesis": ["b"], "label": [0]})
+    assert open_set(table).inputs == [f"a{PAIR_SEPARATOR}b"]
+    table.columns = ["question", "answer", "label"]
+    with pytest.raises(InputError, match="--text-column question,answer"):
+        open_set(table)
+    assert open_set(table, text_column="question,answer").inputs == [f"a{PAIR_SEPARATOR}b"]
 
 
 def test_shards(tmp_path):
     for shard, rows in enumerate((TABLE[:2], TABLE[2:])):
         rows.to_parquet(tmp_path / f"test-0000{shard}-of-00002.parquet")
     assert open_set(tmp_path).inputs == open_set(tmp_path / "test-*.parquet").inputs == TEXTS
-    with pytest.warns(UserWarning, match="read 1 of 2 shards"):
+    with pytest.raises(InputError, match="only 1 of 2 shards"):
         open_set(tmp_path / "test-00000-of-00002.parquet")
 
 

@@ -55,7 +55,7 @@ def test_an_image_may_lie_beside_the_file(read, make_folder):
         ({"label": [0, None]}, "row 1: the label is missing"),
         ({"label": [0, 2]}, "label 2 has no class name"),
         ({"label": [[0], [0, 1]]}, "one label"),
-        ({"site": pa.array([b"x", b"\xff"]).view(pa.string())}, "as a Parquet file"),
+        ({"site": pa.array([b"x", b"\xff"]).view(pa.string())}, "Cannot read"),
         ({"image": [png(1), None]}, "row 1: .*neither bytes"),
         ({"image": [png(1), {"bytes": b"junk", "path": "x.png"}]}, r"row 1 \(x.png\) is damaged"),
     ],
@@ -73,7 +73,7 @@ def test_repeated_values_count_towards_the_limit(read, monkeypatch):
 
 def test_another_kind_of_file_is_refused(tmp_path):
     (tmp_path / "set.parquet").write_text("path,label")
-    with pytest.raises(InputError, match="as a Parquet file"):
+    with pytest.raises(InputError, match="Cannot read"):
         load_set(tmp_path / "set.parquet")
 
 

@@ -1,9 +1,12 @@
 import gzip
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from scipy.special import softmax
 
@@ -28,7 +31,7 @@ def assert_clean(traced):
     assert traced.trace.logits.dtype == np.float32
     np.testing.assert_allclose(softmax(traced.trace.logits, axis=1), PROBABILITIES, rtol=1e-5)
     assert traced.metadata.to_dict("list") == {"id": ["a", "b", "c"], "site": ["x", "y", "x"]}
-    assert "logarithms" in traced.notes[0]
+    assert "logarithms" in traced.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +62,11 @@ def test_every_format_gives_the_same(read, tmp_path):
     frame.set_index("id").to_parquet(tmp_path / "p.parquet")
     frame.to_json(tmp_path / "p.jsonl", orient="records", lines=True)
     (tmp_path / "p.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    for source in (frame, *(tmp_path / name for name in ("p.parquet", "p.jsonl", "p.csv.gz"))):
+    frame.to_feather(tmp_path / "p.feather")
+    frame.to_json(tmp_path / "split.json", orient="split")
+    frame.to_json(tmp_path / "columns.json")
+    names = ("p.parquet", "p.jsonl", "p.csv.gz", "p.feather", "split.json", "columns.json")
+    for source in (frame, pa.table(frame), *(tmp_path / name for name in names)):
         assert is_predictions(source)
         assert_clean(read_predictions(source))
     assert not any(map(is_predictions, [frame[["label", "site"]], "digits:test", tmp_path / "no.csv", 3]))
@@ -74,7 +81,7 @@ def test_columns_and_labels_follow_the_known_classes(read):
 
 def test_numbers_are_in_numeric_order(read):
     traced = read("label,logit_10,logit_2,feature_10,feature_9\n2.0,-1,3,7,8\n10,4,0,5,6\n")
-    assert (traced.class_names, traced.trace.labels.tolist(), traced.notes) == (("2", "10"), [0, 1], ())
+    assert (traced.class_names, traced.trace.labels.tolist()) == (("2", "10"), [0, 1])
     assert (traced.trace.logits.tolist(), traced.trace.features.tolist()) == (
         [[3, -1], [0, 4]],
         [[8, 7], [6, 5]],
@@ -94,16 +101,53 @@ def test_only_predictions(read):
     assert (traced.trace.labels.tolist(), traced.trace.predictions.tolist()) == ([1, 0], [1, 2])
 
 
-def test_a_prediction_settles_ties_and_is_not_overruled_in_silence(read):
-    text = "label,prob_a,prob_b,prob_c,prediction\na,0.33,0.33,0.33,c\n"
-    assert read(text).trace.predictions.tolist() == [2]
-    with pytest.warns(UserWarning, match="line 3: 'prediction' is not the class with the highest"):
-        read(text + "a,0.6,0.4,0,b\n")
+def test_the_served_answer_beats_the_scores(read):
+    traced = read("y_true,prob_a,prob_b,y_pred\na,0.6,0.4,b\nb,0.5,0.5,b\n")
+    assert traced.trace.predictions.tolist() == [1, 1]
+    assert "label 'y_true'; answer 'y_pred'; scores 'prob_a', 'prob_b'" in traced.notes[0]
 
 
-def test_numbers_count_named_columns_with_a_warning(read):
-    with pytest.warns(UserWarning, match="count the columns from 0"):
-        assert read("label,prob_b,prob_a\n1,0,1\n").trace.labels.tolist() == [1]
+def test_numbers_count_named_columns_only_as_the_classes_say(read):
+    with pytest.raises(InputError, match="--classes"):
+        read("label,prob_b,prob_a\n1,0,1\n")
+    traced = read("label,prob_b,prob_a\n1,0,1\n", ("a", "b"))
+    assert (traced.trace.labels.tolist(), traced.trace.predictions.tolist()) == ([1], [0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "category,y_true,y_pred\n5,0,0\n6,1,0\n7,1,1\n",
+        "label,predicted_class,prediction\na,a,0.9\nb,a,0.6\nb,b,0.7\n",
+        "label,prediction,score\na,a,0.9\nb,a,0.6\nb,b,0.7\n",
+        "actual,predicted,prediction\n1:a,1:a,0.9\n2:b,1:a,0.6\n2:b,2:b,0.7\n",
+        'label,probability\n0.0,"[0.9,0.1]"\n1.0,"[0.6,0.4]"\n1.0,"[0.3,0.7]"\n',
+        "Label,Probability:Class=a,Probability:Class=b\na,0.9,0.1\nb,0.6,0.4\nb,0.3,0.7\n",
+        "label,LABEL_0,LABEL_1\n0,0.9,0.1\n1,0.6,0.4\n1,0.3,0.7\n",
+        "y_true,score\n-1,0.1\n1,0.4\n1,0.7\n",
+        "y_true,score\nno,-2\nyes,-0.1\nyes,0.3\n",
+        "label,prob_a\na,0.9\nb,0.6\nb,0.3\n",
+        "label,prediction\nA,A\na,A\na,a\n",
+        "label,prediction\nN/A,N/A\nb,N/A\nb,b\n",
+        'text\tlabel\tprediction\n"cut off\t0\t0\nplain\t1\t0\n15"\t1\t1\n',
+    ],
+    ids=lambda text: text[:40],
+)
+def test_what_has_one_meaning_is_read(read, text):
+    trace = read(text).trace
+    assert (trace.labels.tolist(), trace.predictions.tolist()) == ([0, 1, 1], [0, 0, 1])
+
+
+def test_keys_and_versions_stay_as_they_were_written(read, tmp_path):
+    users = ["1234567890123456001", "1234567890123456002"]
+    metadata = read(f"label,prediction,v,user\n0,0,2.1,{users[0]}\n1,1,2.10,{users[1]}\n1,1,2.1,\n").metadata
+    assert (metadata["v"].tolist(), metadata["user"].tolist()[:2]) == (["2.1", "2.10", "2.1"], users)
+    columns = {"label": [b"0", b"1", b"1"], "prediction": [Decimal("0.000")] * 3}
+    table = pa.table(columns | {"user": [*map(int, users), None], "site": ["a b", "c", "c"]})
+    pq.write_to_dataset(table, tmp_path / "parts", partition_cols=["site"])
+    traced = read_predictions(tmp_path / "parts")
+    assert (traced.class_names, traced.metadata["user"].nunique()) == (("0", "1"), 2)
+    assert traced.metadata["site"].tolist() == ["a b", "c", "c"]
 
 
 @pytest.mark.parametrize("text", ["prob_a,prob_b\n0,1\n", "label,prob_a,prob_b\n-1,0,1\n,1,0\n"])
@@ -131,8 +175,14 @@ def test_rows_that_are_not_kept(read):
         (CLEAN.replace("0.125", "0,125"), "line 4: more cells"),
         (CLEAN.replace("label", "kind"), "no column 'label'.*--label-column"),
         (CLEAN.partition("\n")[0], "no rows"),
-        ("label,prob_1\n1,0.4\n", "also if there are only two"),
-        ("label,prediction\n1,0.4\n", "line 2: the prediction '0.4' is no class"),
+        ("label,prob_1\n1,0.4\n", "needs two classes"),
+        ("label,score\nham,0.4\nspam,0.6\n", "of 'ham' or of 'spam'"),
+        ("label,prediction\n1.5,0.4\n2,3\n", "line 2: the label '1.5' is no class.*--metric mae"),
+        ("label,prediction\ncat,cat\nCat,dog\n", "'cat' and 'Cat' one class or two"),
+        ("label,prediction\n0,0\n-100,1\n", "line 3: the label is missing"),
+        ("label,predicted,y_pred\n0,0,1\n", "'predicted', 'y_pred'.*--prediction-column"),
+        ("target,Label,Score\n0,1,0.7\n", "could each be the label"),
+        ("label,index_0,index_1,prob_0,prob_1\n0,1,0,0.7,0.3\n", "go by rank"),
         ("label,prediction\ncat,0\ndog,1\n", "both as names, or both as numbers"),
         ("label,prediction,keep\na,b,maybe\n", "line 2: 'keep' is neither"),
     ],
