@@ -11,9 +11,8 @@ from ..data.traced_sets import TracedSet
 from ..models import Preprocessing, Tracer
 from ..models.estimators import Estimator
 from ..models.onnx_model import OnnxModel
-from ..models.streaming import answers_vary, is_random, trace_cached, trace_set
+from ..models.set_traces import trace_cached, trace_set
 from ..studies.recordings import FROM_SCRATCH
-from . import checks
 from .fragility import Fragility, measure_fragility
 from .sets import Found
 
@@ -32,7 +31,7 @@ class ModelUnderTest:
         self._steps, self._tracing = Preprocessing(**{**steps, **implied}), tracing
         self.tracer = Tracer(model, preprocessing=self._steps, **tracing)
         self._pictures: InputSet | None = None
-        self._answers_vary = False
+        self._like: InputSet | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -69,8 +68,12 @@ class ModelUnderTest:
         if (steps.size and "image" not in kinds) or (steps.transform and not kinds.keys() - {"tensor"}):
             raise InputError("A size or a transform is for pictures, and no set here has any. Leave it out.")
         self._pictures = kinds.get("image")
+        self._like = kinds.get("image", next(iter(sets), None))
         self._settle(self.tracer)
-        self._answers_vary = bool(sets) and answers_vary(self.tracer, sets[0])
+        if sets:
+            self.tracer.predictor = self.tracer.predictor.checked(sets[0])
+        for each in sets[1:]:
+            self.tracer.predictor.require_fixed_inputs(each)
 
     def trace(self, inputs: InputSet, cached: bool) -> TracedSet:
         return (trace_cached if cached else trace_set)(self.tracer, inputs)
@@ -92,11 +95,8 @@ class ModelUnderTest:
         return measure_fragility(self.tracer, train, tests, corruptions)
 
     def warnings(self, *sets: TracedSet | None) -> list[Finding]:
-        inputs = [each.inputs for each in sets if each and each.inputs is not None]
-        random = checks.random_input_warnings([each.name for each in inputs if is_random(self.tracer, each)])
-        return [checks.RANDOM_MODEL] * self._answers_vary + random
+        return []
 
     def _settle(self, tracer: Tracer) -> Tracer:
-        if self._pictures is not None:
-            tracer.settle(self._pictures)
+        tracer.predictor = tracer.predictor.prepared(like=self._like)
         return tracer

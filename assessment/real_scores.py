@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..data import ImageSet, InputError, load_set
+from ..data import ImageSet, InputError
 from ..data.classes import ClassNames
 from ..data.json_values import jsonable
 from ..studies import Study, load_study
 from ..studies.reuse import score_on_mutants
+from ..studies.sets import read_set
 
 
 def real_scores_of(
@@ -26,5 +27,5 @@ def real_scores_of(
     training = study.train_set(train)  # another training set may number its classes differently
     if training.class_names is None:
         training = ImageSet(training.images, training.labels, class_names=class_names)
-    images = [load_set(each, like=training) for each in tests]
+    images = [read_set(each, study.info["settings"], training) for each in tests]
     return jsonable(score_on_mutants(study, images, network, device=device))

@@ -33,8 +33,9 @@ from adequacy.data.examples import Examples
 from adequacy.execution import run_mutants
 from adequacy.models import Recipe, Tracer, convnet
 from adequacy.models.devices import machine_fault, pick_device
-from adequacy.models.training import predict, train
+from adequacy.models.training import train
 from adequacy.mutation import Subject
+from adequacy.mutation.instances import predict
 from adequacy.proxies import fit_proxies, proxy, proxy_names
 
 CPU = torch.device("cpu")

@@ -30,7 +30,7 @@ from adequacy.data import InputSet, load_set
 from adequacy.data.built_in import datasets_dir
 from adequacy.data.traced_sets import TracedSet
 from adequacy.models import Tracer
-from adequacy.models.streaming import trace_cached
+from adequacy.models.set_traces import trace_cached
 from adequacy.proxies import fit_proxies
 from adequacy.studies import load_study
 

@@ -16,8 +16,8 @@ from adequacy.data import load_set
 from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.runner import Runner, start_workers
 from adequacy.models import lenet5
-from adequacy.models.training import predict
 from adequacy.mutation import Subject
+from adequacy.mutation.instances import predict
 from adequacy.studies import preset
 
 CPU = torch.device("cpu")

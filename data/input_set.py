@@ -17,6 +17,7 @@ from .pictures import PictureFiles, Shape
 
 Kind = Literal["image", "text", "row", "tensor", "clip"]
 Rows = np.ndarray | Sequence[int]
+PAIR_SEPARATOR = "\x1f"  # a pair of texts is kept as one text, with this between the two
 
 
 class InputSet:
@@ -28,6 +29,7 @@ class InputSet:
     """
 
     is_stored = True  # so that its length, labels and content are known without a pass over it
+    notes: tuple[str, ...] = ()  # sentences on how it was read
 
     def __init__(
         self,
@@ -84,7 +86,7 @@ class InputSet:
 
     def class_name(self, label: int | np.integer) -> str:
         names = self.class_names or ()
-        return names[label] if label < len(names) else str(label)
+        return names[label] if 0 <= label < len(names) else str(label)
 
     def read(self, rows: Rows | None = None) -> Iterator[tuple[Any, int]]:
         """Yield each input as it is stored, with its label. A table's row comes as a dict."""
@@ -113,6 +115,15 @@ class InputSet:
         same = labels is self.labels and class_names == self.class_names
         return self if same else self._with(labels=labels, class_names=class_names)
 
+    def arranged_as(self, train: "InputSet | None") -> Self:
+        """Return a table with its columns in the order of the training table, and any others after them."""
+        if train is None or not self.kind == train.kind == "row":
+            return self
+        titles = list(
+            dict.fromkeys([*(title for title in train.inputs if title in self.inputs), *self.inputs])
+        )
+        return self if titles == list(self.inputs) else self._with(inputs=self.inputs[titles])
+
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)
         changed.__dict__ = {k: v for k, v in vars(self).items() if k not in ("digest", "identity")} | changes
@@ -123,8 +134,8 @@ def select(inputs: Any, rows: np.ndarray | slice) -> Any:
     """These rows, in a container of the same type."""
     if isinstance(inputs, pd.DataFrame):
         return inputs.iloc[rows]
-    if isinstance(inputs, np.ndarray):
-        return inputs[rows]
     if isinstance(inputs, PictureFiles):
         return PictureFiles(select(inputs.files, rows))
-    return inputs[rows] if isinstance(rows, slice) else [inputs[row] for row in rows]
+    if isinstance(inputs, Sequence) and not isinstance(rows, slice):
+        return [inputs[row] for row in rows]
+    return inputs[rows]

@@ -3,12 +3,12 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -27,6 +27,7 @@ IMAGE_SUFFIXES = (
 GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B")
 
 Shape = tuple[int, ...]  # height, width, channels
+Resize = Literal["squash", "crop"]  # how a picture gets other proportions
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,13 @@ def as_picture(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def fit_picture(pixels: np.ndarray, shape: Shape) -> np.ndarray:
-    """As uint8 of that shape."""
+def fit_picture(pixels: np.ndarray, shape: Shape, resize: Resize = "squash") -> np.ndarray:
+    """As uint8 of that shape. A crop keeps the largest part in the middle that has its proportions."""
+    if resize == "crop":
+        scale = min(pixels.shape[0] / shape[0], pixels.shape[1] / shape[1])
+        height, width = (max(1, round(side * scale)) for side in shape[:2])
+        top, left = (pixels.shape[0] - height) // 2, (pixels.shape[1] - width) // 2
+        pixels = pixels[top : top + height, left : left + width]
     if pixels.dtype == np.uint16:
         pixels = ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
     elif pixels.dtype != np.uint8:
@@ -151,28 +157,20 @@ def shrink(pixels: np.ndarray, longest: int) -> np.ndarray:
     return fit_picture(pixels, (*(max(1, round(side * scale)) for side in pixels.shape[:2]), pixels.shape[2]))
 
 
-def centre_square(pixels: np.ndarray, side: int, channels: int) -> np.ndarray:
-    """The largest square in the middle of a picture, at that size."""
-    height, width = pixels.shape[:2]
-    top, left = max(height - width, 0) // 2, max(width - height, 0) // 2
-    return fit_picture(pixels[top : top + width, left : left + height], (side, side, channels))
+def reshape(pictures: Iterable[np.ndarray], count: int, shape: Shape, resize: Resize, source: str) -> Decoded:
+    """Bring decoded pictures to `shape`. Squashing gives the same result as `decode` does for their files."""
+    pixels, resized, converted = _allocate(count, shape, source), 0, 0
+    for row, picture in enumerate(pictures):
+        pixels[row] = fit_picture(picture, shape, resize)
+        resized += picture.shape[:2] != shape[:2]
+        converted += picture.shape[2] != shape[2]
+    return Decoded(pixels, resized, converted)
 
 
-def reshape(images: np.ndarray, shape: Shape, source: str) -> Decoded:
-    """Bring decoded images to `shape`, with the same result as `decode` gives for their files."""
-    if images.shape[1:] == shape:
-        return Decoded(images, 0, 0)
-    pixels = _allocate(len(images), shape, source)
-    for row, image in enumerate(images):
-        pixels[row] = fit_picture(image, shape)
-    count = len(images)
-    return Decoded(pixels, count * (images.shape[1:3] != shape[:2]), count * (images.shape[3] != shape[2]))
-
-
-def describe_changes(shape: Shape, resized: int, converted: int) -> list[str]:
+def describe_changes(shape: Shape, resized: int, converted: int, resize: Resize | None = None) -> list[str]:
     count, height, width, channels = shape
     changes = {
-        f"resized to {width}×{height}": resized,
+        f"{'cropped and resized' if resize == 'crop' else 'resized'} to {width}×{height}": resized,
         f"converted to {'grey' if channels == 1 else 'RGB'}": converted,
     }
     return [

@@ -2,7 +2,9 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from .built_in import BUILT_IN, SPLITS
 from .classes import ClassNames
@@ -11,7 +13,8 @@ from .errors import InputError
 from .files import as_path
 from .image_set import ImageSet
 from .input_set import InputSet, Kind
-from .pictures import PictureFiles, describe_changes, reshape
+from .limits import check_bytes
+from .pictures import PictureFiles, Resize, describe_changes, fit_picture, reshape
 from .readers.columns import column_for
 from .readers.folders import read_folder, warn_of_hidden_classes
 from .readers.input_tables import Wanted, read_inputs
@@ -138,19 +141,64 @@ def load_set(source: str | Path | InputSet, *, like: ImageSet | None = None) -> 
     (719, 28, 28, 1)
     """
     found = open_set(source, None if like is None else like.class_names or (), kind="image")
-    shape = None if like is None else like.images.shape[1:]
-    if isinstance(found.inputs, PictureFiles):
-        decoded = decode_cached(found.inputs, shape, found.name)
-    elif not isinstance(found, ImageSet):
+    if found.kind != "image":
         raise InputError(f"{found.name}: image files or uint8 images (0 to 255) are needed here.")
-    elif (decoded := reshape(found.images, shape or found.usual_shape(), found.name)).pixels is found.images:
+    return cast(ImageSet, in_memory(found, like))
+
+
+def in_memory(
+    found: InputSet,
+    like: InputSet | None = None,
+    *,
+    size: tuple[int, int] | None = None,
+    channels: int | None = None,
+    resize: Resize | None = "squash",
+) -> InputSet:
+    """Hold a set in memory, in the form of `like`, the training set.
+
+    Pictures become an `ImageSet` of one shape. With no way to `resize`, each keeps its own size and depth.
+    """
+    if found.kind != "image":
+        return found.arranged_as(like)
+    shape = None
+    if like is not None:
+        shape = like.usual_shape()
+    elif size or channels or not (isinstance(found.inputs, PictureFiles) and resize == "squash"):
+        usual = found.usual_shape()
+        shape = (*(size or usual[:2]), channels or usual[2])
+    if shape and resize is None:
+        return _as_stored(found, shape[2])
+    if isinstance(found, ImageSet) and found.images.shape[1:] == shape:
         return found
-    changes = describe_changes(decoded.pixels.shape, decoded.resized, decoded.converted)
-    edition = ", ".join([found.edition, *changes]) if changes else found._edition
-    described = {"class_names": found.class_names, "metadata": found.metadata, "name": found.name}
-    images = ImageSet(decoded.pixels, found.labels, edition=edition, **described)
-    images.identity = found.identity
-    return images
+    if shape is None or (isinstance(found.inputs, PictureFiles) and resize == "squash"):
+        decoded = decode_cached(found.inputs, shape, found.name)
+    elif found.is_stored:
+        decoded = reshape(found.inputs, len(found), shape, resize or "squash", found.name)
+    else:
+        raise InputError(f"{found.name}: image files or uint8 images (0 to 255) are needed here.")
+    changes = describe_changes(decoded.pixels.shape, decoded.resized, decoded.converted, resize)
+    return _holding(ImageSet(decoded.pixels, found.labels, name=found.name), found, changes)
+
+
+def _as_stored(found: InputSet, channels: int) -> InputSet:
+    pictures, converted, size = [], 0, 0
+    for stored, _ in found.read():
+        is_deep = stored.dtype != np.uint8
+        pictures.append(stored if is_deep else fit_picture(stored, (*stored.shape[:2], channels)))
+        converted += pictures[-1].shape != stored.shape
+        size += pictures[-1].nbytes
+        check_bytes(f"{found.name}: its first {len(pictures):,} images", size)
+    alike = len({(each.shape, each.dtype) for each in pictures}) == 1
+    held = InputSet(np.stack(pictures) if alike else pictures, found.labels, "image", name=found.name)
+    return _holding(held, found, describe_changes((len(found), 0, 0, channels), 0, converted))
+
+
+def _holding(held: InputSet, found: InputSet, changes: list[str]) -> InputSet:
+    """Give the decoded pictures all that was known of the set that they came from."""
+    held.class_names, held.metadata, held.notes = found.class_names, found.metadata, found.notes
+    held.identity = found.identity
+    held._edition = ", ".join([found.edition, *changes]) if changes else found._edition
+    return held
 
 
 def _read(name: str, wanted: Wanted) -> InputSet:

@@ -14,11 +14,10 @@ from ..data.errors import InputError, describe
 from ..data.examples import Examples
 from ..data.hashing import digest
 from ..data.tensor_files import checksum
-from ..models.card import chosen_steps
 from ..models.devices import pick_device
 from ..models.forward import main_output
 from ..models.loading import build_model
-from ..models.preprocessing import PLAIN
+from ..models.preprocessing import PLAIN, chosen_steps
 from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
 from ..models.user_code import code_digest

@@ -1,64 +1,80 @@
-"""Load what is served."""
+"""Load what is served, with the preprocessing that the gate's file describes."""
 
 from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
 
-from torch import nn
-
 from ..data import InputError, InputSet
-from ..models import Preprocessing, load_model
-from ..models.loading import load_callable
-from ..models.onnx_model import OnnxModel
+from ..models import Preprocessing
+from ..models.loading import load_callable, load_predictor
+from ..models.onnx_model import load_onnx
+from ..models.predictor import Predictor
 from ..models.preprocessing import UNCHANGED
 from ..mutation.seeding import seeded
 from .inputs import require_inputs
 from .pipeline import Pipeline
 from .retrieval import Search, read_documents
 from .served_function import ServedFunction
-from .settings import Artifact, Settings
+from .settings import Artifact, PreprocessingTable, Settings
 
 
-def load_network(artifact: Artifact, seed: int) -> nn.Module:
-    with seeded(seed):
-        if artifact.onnx:
-            return OnnxModel(Path(artifact.onnx), artifact.output, traced=False)
-        if artifact.function:
-            return ServedFunction(artifact.function, artifact.files)
-        network = load_model(artifact.model or "", artifact.weights).cpu()
+def load_served(settings: Settings) -> Predictor:
+    """[preprocessing] says what happens in service, so it replaces the steps that a model comes with."""
+    with seeded(settings.seed):
+        served = _loaded(settings.artifact)
     with suppress(NotImplementedError):  # an exported model has its mode built in
-        network.eval()
-    return network
+        served.network.eval()
+    if settings.preprocessing.model_fields_set:
+        served = replace(served, preprocessing=_described(settings.preprocessing), unprepared=None)
+    class_names = tuple(settings.classes or ()) or served.class_names
+    return replace(served, class_names=class_names, batch_size=settings.artifact.batch_size, keeps_modes=True)
 
 
-def load_pipeline(settings: Settings, network: nn.Module, test: InputSet) -> Pipeline:
-    artifact, steps = settings.artifact, settings.preprocessing
-    by_name = isinstance(network, OnnxModel) and test.kind == "row" and len(network.inputs) > 1
-    if artifact.columns and (test.kind != "row" or by_name or artifact.function or steps.function):
+def _loaded(artifact: Artifact) -> Predictor:
+    if artifact.onnx:
+        return load_onnx(Path(artifact.onnx), artifact.output, traced=False)
+    if artifact.function:
+        function = ServedFunction(artifact.function, artifact.files)
+        return Predictor(function, UNCHANGED, form="function", reads_by_name=True)
+    return load_predictor(artifact.model, artifact.weights, "cpu")
+
+
+def _described(table: PreprocessingTable) -> Preprocessing:
+    if table.function:
+        return Preprocessing(function=load_callable(table.function), identity=table.function)
+    steps = table.model_dump(exclude={"function", "channels", "size"}, exclude_unset=True)
+    size = (table.size, table.size) if isinstance(table.size, int) else table.size
+    return Preprocessing(bgr=table.channels == "bgr", size=size and (size[0], size[1]), **steps)
+
+
+def load_pipeline(settings: Settings, served: Predictor, test: InputSet) -> Pipeline:
+    artifact, table = settings.artifact, settings.preprocessing
+    by_name = served.reads_by_name and test.kind == "row"
+    if artifact.columns and (test.kind != "row" or by_name or table.function):
         raise InputError("artifact.columns is for a model that takes a table as one array. Leave it out.")
     require_inputs(test, artifact.columns, "artifact.columns")
-    if steps.function:
-        preprocessing = Preprocessing(function=load_callable(steps.function), identity=steps.function)
-    elif artifact.function or by_name or test.kind == "text":
-        if steps.model_fields_set:
-            raise InputError(
-                "This model takes its inputs as they are, so only preprocessing.function applies."
-            )
-        preprocessing = UNCHANGED
-    elif test.kind == "clip":
+    if (by_name or test.kind == "text") and table.model_fields_set - {"function"}:
+        raise InputError("This model takes its inputs as they are, so only preprocessing.function applies.")
+    if test.kind == "clip" and not served.preprocessing.function:
         raise InputError("Clips differ in length, so they need preprocessing.function or artifact.function.")
-    else:
-        described = steps.model_dump(exclude={"function", "channels"}, exclude_unset=True)
-        preprocessing = Preprocessing(bgr=steps.channels == "bgr", columns=artifact.columns, **described)
-    parts = network, preprocessing, artifact.returns, artifact.batch_size, settings.repeatability.samples
+    if artifact.columns:
+        served = replace(served, preprocessing=replace(served.preprocessing, columns=artifact.columns))
+    served = served.prepared(like=test)
+    if served.form == "network" and "batch_size" not in artifact.model_fields_set:
+        with seeded(settings.seed):  # [repeatability] judges a random model
+            served = served.checked(test, may_be_random=True)
+    parts = {each.name: getattr(served, each.name) for each in fields(served)}
+    parts |= {"samples": settings.repeatability.samples, "seed": settings.seed}
+    parts["returns"] = "logits" if served.form == "estimator" else artifact.returns
     if not (retrieval := settings.retrieval):
-        return Pipeline(*parts, settings.seed)
+        return Pipeline(**parts)
     documents = read_documents(retrieval.documents, test) if retrieval.documents else None
-    return Search(*parts, settings.seed, retrieval.k, documents)
+    return Search(**parts, k=retrieval.k, documents=documents)
 
 
 def require_fit(pipeline: Pipeline, test: InputSet, *, classes_known: bool) -> None:
     """Refuse a model and a set whose classes cannot be matched."""
-    scores = pipeline.scores(test.take(slice(None, None, len(test) // 64 + 1)))
+    scores = pipeline.seeded_run(test.take(slice(None, None, len(test) // 64 + 1))).scores
     if (label := test.labels.max()) >= max(2, scores.shape[1]):
         raise InputError(f"The model has {scores.shape[1]} outputs, and none for label {label}.")
     if test.labels.min() == label:

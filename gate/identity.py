@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from ..data.hashing import file_hash
+from ..models.predictor import Predictor
 from .settings import Settings
 
 
-def identify(settings: Settings, network: Any) -> dict[str, Any]:
+def identify(settings: Settings, served: Predictor) -> dict[str, Any]:
     """`sha256` is that of the model's files, so a release can check it. `served_sha256` covers all else too.
 
     A function is no file, so its `sha256` is that of its name and of all that it reads.
     """
     artifact, steps, retrieval = settings.artifact, settings.preprocessing, settings.retrieval
-    files = [Path(artifact.weights)] if artifact.weights else list(network.files)
+    files = (
+        [Path(artifact.weights)] if artifact.weights else list(getattr(served.network, "files", served.files))
+    )
     if retrieval and retrieval.documents:
         files.append(Path(retrieval.documents))
     specs = {"model": artifact.model or artifact.function, "preprocessing": steps.function}

@@ -6,28 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from ..data import ImageSet, InputError, InputSet, load_set, open_set
-from ..data.classes import ClassNames, listing
-from ..data.limits import check_bytes
-from ..data.pictures import describe_changes
+from ..data import ImageSet, InputError, InputSet, open_set, sources
+from ..data.classes import listing
 from ..data.readers.clips import RATE
-from ..models import Preprocessing
+from ..models.predictor import Predictor
+from ..models.preprocessing import PLAIN, Preprocessing
 from .settings import Settings
 
 
-def open_inputs(source: str, like: InputSet | None, known: ClassNames, settings: Settings) -> InputSet:
-    """`like` is the training set, and `known` holds the model's classes."""
-    known = known if like is None else like.class_names or ()
-    found = open_set(source, known, label_column=settings.label_column, text_column=settings.text_column)
-    return in_memory(found, like, settings)
+def open_inputs(source: str, like: InputSet | None, served: Predictor, settings: Settings) -> InputSet:
+    """`like` is the training set."""
+    known = served.class_names if like is None else like.class_names or ()
+    columns = {"label_column": settings.label_column, "text_column": settings.text_column}
+    found = open_set(source, known, kind=served.kind, **columns)
+    return in_memory(found, like, settings, served.preprocessing)
 
 
-def in_memory(found: InputSet, like: InputSet | None, settings: Settings) -> InputSet:
-    """The user's own code gets pictures at the size and depth at which they are stored."""
-    as_stored, rate = (
-        settings.preprocessing.function or settings.artifact.function,
-        settings.artifact.sample_rate,
-    )
+def in_memory(
+    found: InputSet, like: InputSet | None, settings: Settings, steps: Preprocessing = PLAIN
+) -> InputSet:
+    """A function or a processor gets pictures at the size and depth at which they are stored."""
+    rate = settings.artifact.sample_rate
     if (found.kind == "clip") != bool(rate):
         raise InputError(
             f"{found.name} holds {found.kind}s. Clips, and only they, need artifact.sample_rate."
@@ -38,18 +37,18 @@ def in_memory(found: InputSet, like: InputSet | None, settings: Settings) -> Inp
             f"another sample rate: {others['path'].iloc[0]} has {others[RATE].iloc[0]:,}. "
             "Resample them as you do when you serve them."
         )
-    if found.kind != "image":
-        return found
-    if as_stored:
-        return _as_stored(found, (like or found).usual_shape()[2])
-    images = load_set(found, like=like if isinstance(like, ImageSet) else None)
-    if changes := images.edition.removeprefix(found.edition).lstrip(", "):
+    as_stored = (steps.function or steps.transform) if like is None else not isinstance(like, ImageSet)
+    resize = None if as_stored else settings.preprocessing.resize or "squash"
+    held = sources.in_memory(found, like, size=steps.size, channels=steps.channels, resize=resize)
+    is_unasked = resize and not (settings.preprocessing.resize or settings.preprocessing.size)
+    if found.kind == "image" and is_unasked and held.edition != found.edition:
         warnings.warn(
-            f"{found.name} was altered for the built-in preprocessing: {changes}. To test the resizing that "
-            "you serve, give preprocessing.function, which gets each picture as it is stored.",
+            f"{found.name} was altered for the built-in preprocessing: "
+            f"{held.edition.removeprefix(found.edition).lstrip(', ')}. If you serve it otherwise, give "
+            "preprocessing.size and resize, or preprocessing.function.",
             stacklevel=2,
         )
-    return images
+    return held
 
 
 def require_inputs(test: InputSet, columns: Iterable[str], key: str) -> None:
@@ -75,14 +74,3 @@ def with_inputs(original: InputSet, inputs: Any, edition: str = "changed") -> In
     """Return other inputs with the labels and metadata of `original`."""
     described = {"class_names": original.class_names, "metadata": original.metadata, "name": original.name}
     return InputSet(inputs, original.labels, original.kind, edition=edition, **described)
-
-
-def _as_stored(found: InputSet, channels: int) -> InputSet:
-    steps, pictures, converted, size = Preprocessing(channels=channels, function=np.asarray), [], 0, 0
-    for stored, _ in found.read():
-        pictures.append(steps.of_one(stored, "image"))
-        converted += pictures[-1].shape != stored.shape
-        check_bytes(f"{found.name}: its first {len(pictures):,} images", size := size + pictures[-1].nbytes)
-    changes = describe_changes((len(found), 0, 0, channels), 0, converted)
-    alike = len({(each.shape, each.dtype) for each in pictures}) == 1
-    return with_inputs(found, np.stack(pictures) if alike else pictures, ", ".join([found.edition, *changes]))

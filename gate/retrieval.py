@@ -12,38 +12,39 @@ from ..data.errors import describe
 from ..data.readers.columns import column_for
 from ..data.readers.table_formats import open_table
 from ..data.readers.tables import Table
+from ..models.predictor import Outputs
 from ..mutation.seeding import seeded
-from .pipeline import Answers, Pipeline, even_batches, run_seed
+from .pipeline import Answers, Pipeline, run_seed
 
 FOUND = ("missed", "relevant document found")  # the two classes
 RELEVANT = "relevant"  # a column of the metadata
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Search(Pipeline):
-    """Its outputs are tuples of ids. With `documents`, the function gets them beside the questions."""
+    """Its scores are tuples of ids. With `documents`, the function gets them beside the questions."""
 
     k: int = 5
     documents: pd.DataFrame | None = None
 
-    def outputs(self, inputs: InputSet, run: int = 0) -> np.ndarray:
-        questions, rankings = list(dict.fromkeys(inputs.inputs)), []
+    def outputs(self, inputs: InputSet, run: int = 0) -> Outputs:
+        questions, rankings = list(dict.fromkeys(inputs.inputs)), {}
         with seeded(run_seed(self.seed, run)):
-            for batch in even_batches(InputSet(questions, None, "text"), self.batch_size):
-                rankings += self._ranked(
-                    self.preprocessing.fault(batch) if self.preprocessing.fault else batch
-                )
-        return pd.Series(rankings, questions, object).loc[inputs.inputs].to_numpy()
+            for batch in self.batches(InputSet(questions, None, "text")):
+                rankings.update(zip(batch.inputs, self._ranked(self.ready(batch.inputs)), strict=True))
+        found = pd.Series([rankings[question] for question in inputs.inputs], dtype=object).to_numpy()
+        return Outputs(found, np.zeros(len(found), int))
 
-    def answers(self, outputs: np.ndarray, test: InputSet) -> Answers:
+    def answers(self, outputs: Outputs, test: InputSet) -> Answers:
         """The class is 1 where the relevant document is among the first k."""
-        pairs = zip(test.metadata[RELEVANT], outputs, strict=True)
+        pairs = zip(test.metadata[RELEVANT], outputs.scores, strict=True)
         return Answers(
             np.array([int(wanted in found[: self.k]) for wanted, found in pairs]), np.ones(len(test))
         )
 
-    def distance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.array([a[: self.k] != b[: self.k] for a, b in zip(first, second, strict=True)], float)
+    def distance(self, first: Outputs, second: Outputs) -> np.ndarray:
+        pairs = zip(first.scores, second.scores, strict=True)
+        return np.array([a[: self.k] != b[: self.k] for a, b in pairs], float)
 
     def _ranked(self, questions: list[str]) -> list[tuple[str, ...]]:
         more, network = [] if self.documents is None else [self.documents.copy()], self.network

@@ -13,7 +13,8 @@ from ..data import InputError, InputSet, load_set
 from ..data.checks import warnings_about
 from ..data.extras import library
 from ..data.files import write_atomically
-from .artifact import load_network, load_pipeline, require_fit
+from ..models.predictor import Outputs
+from .artifact import load_pipeline, load_served, require_fit
 from .baseline import check_baseline, check_history, fingerprint, make_baseline, read_baseline
 from .checks.comparison import check_comparison
 from .checks.fairness import check_fairness
@@ -119,14 +120,13 @@ class _Gate:
     def __init__(self, settings: Settings, file: Path, saving: bool) -> None:
         self.settings, self.saving = settings, saving
         self.baseline = read_baseline(Path(settings.baseline)) if settings.baseline else None
-        network = load_network(settings.artifact, settings.seed)
-        known = tuple(settings.classes or ()) or getattr(network, "class_names", None)
+        served = load_served(settings)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            self.training = open_inputs(settings.train, None, known, settings) if settings.train else None
+            self.training = open_inputs(settings.train, None, served, settings) if settings.train else None
             if settings.retrieval:
                 self.test = read_questions(settings.test, settings.text_column, settings.label_column)
             else:
-                self.test = open_inputs(settings.test, self.training, known, settings)
+                self.test = open_inputs(settings.test, self.training, served, settings)
         self.data_warnings = [str(each.message) for each in caught or ()]
         tables = (settings.compare, settings.slices, settings.fairness)
         columns = [name for table in tables if table for name in table.columns]
@@ -142,7 +142,7 @@ class _Gate:
             require_inputs(
                 self.test, [*(settings.mutants.columns or ()), *settings.mutants.series], "[mutants]"
             )
-        self.pipeline = load_pipeline(settings, network, self.test)
+        self.pipeline = load_pipeline(settings, served, self.test)
         documents = getattr(self.pipeline, "documents", None)
         self.sides = {
             name: sides_of(name, relation, self.test, documents, settings, file)
@@ -156,7 +156,7 @@ class _Gate:
         if not settings.retrieval:
             require_fit(self.pipeline, self.test, classes_known=bool(self.training))
         self.outputs = self.pipeline.outputs(self.test)
-        self.artifact = identify(settings, network)  # by now a function has opened its files
+        self.artifact = identify(settings, served)  # by now a function has opened its files
         self.before: Answers | None = None
         self.counterexamples: dict[int, np.ndarray] = {}
 
@@ -210,7 +210,7 @@ class _Gate:
                 settings.adequacy, pipeline, settings.artifact.features, self.training, test
             )
 
-    def judge(self, pipeline: Pipeline, outputs: np.ndarray) -> Iterator[Check]:
+    def judge(self, pipeline: Pipeline, outputs: Outputs) -> Iterator[Check]:
         """The checks that the artifact and its mutants share: lazily, and the cheapest first."""
         settings, test, answers = self.settings, self.test, pipeline.answers(outputs, self.test)
         yield check_outputs(outputs, test, pipeline)
@@ -221,7 +221,7 @@ class _Gate:
             by_column = [(column, self.groups[column]) for column in slices.columns]
             whole = ("test set", [("as a whole", np.arange(len(test)))])
             for title, groups in [
-                whole if settings.retrieval else ("class", class_groups(test, outputs.shape[1])),
+                whole if settings.retrieval else ("class", class_groups(test, outputs.scores.shape[1])),
                 *by_column,
             ]:
                 yield check_slices(title, groups, slices, test, answers, self.before)

@@ -62,6 +62,8 @@ class Artifact(_Table):
 
 class PreprocessingTable(_Table):
     function: Text | None = None
+    size: Count | Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None  # height, width
+    resize: Literal["squash", "crop"] | None = None
     crop: Count | None = None
     channels: Literal["rgb", "bgr"] = "rgb"
     divide_by: Positive = 255.0
@@ -225,7 +227,11 @@ def read_settings(path: Path) -> Settings:
     for table, key in files:
         if given := getattr(table, key, None):
             setattr(table, key, str(path_beside(path, given)))
-    for table, key in ((artifact, "model"), (artifact, "function"), (settings.preprocessing, "function")):
+    if artifact.model and (saved := path_beside(path, artifact.model)).exists():
+        artifact.model = str(saved)
+    elif artifact.model and ":" in artifact.model:
+        artifact.model = code_beside(artifact.model, path)
+    for table, key in ((artifact, "function"), (settings.preprocessing, "function")):
         if given := getattr(table, key):
             setattr(table, key, code_beside(given, path))
     for key in ("train", "test"):
@@ -288,8 +294,8 @@ def _check_combinations(settings: Settings) -> None:
         fairness or settings.adequacy or settings.certificates or settings.monotonic or settings.forbidden
     )
     faults = {
-        "[artifact] takes either onnx, or model and weights, or function.": (
-            given not in ({"onnx"}, {"model", "weights"}, {"function"})
+        "[artifact] takes one of onnx, model and function. Only model takes weights.": (
+            given not in ({"onnx"}, {"model"}, {"model", "weights"}, {"function"})
         ),
         "artifact.files are those that artifact.function reads.": artifact.files and not artifact.function,
         "artifact.function gets the inputs as they are stored, so it takes no [preprocessing].": (

@@ -1,63 +1,95 @@
-"""Cut a set into batches, holding one at a time."""
+"""Cut a set into batches, holding one at a time. Only the predictor calls this."""
 
+import math
 from collections.abc import Callable, Iterator
-from itertools import groupby, islice
-from typing import Any
+from itertools import chain, groupby, islice, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Rows, select
+from ..data.pictures import PictureFiles
 from .devices import fitting_batch_size
 from .preprocessing import Preprocessing
-from .recorder import FIRST_BATCH
 
-PER_BATCH = {"text": 64, "row": 4096}
+PER_BATCH = {"text": 64, "clip": 64, "row": 4096}
 
 Watch = Callable[[Any, np.ndarray], None]  # takes each picture or tensor, as stored and as preprocessed
 
 
+class Batch(NamedTuple):
+    """Inputs after the steps for one input. `rows` are their places among the inputs that were asked for."""
+
+    rows: np.ndarray
+    inputs: Any
+    labels: np.ndarray
+
+
 def batches(
     inputs: InputSet,
-    preprocessing: Preprocessing,
+    steps: Preprocessing,
     device: torch.device,
-    size: int | None = None,
-    rows: Rows | None = None,
-    watch: Watch | None = None,
-) -> Iterator[tuple[Any, np.ndarray]]:
-    """Yield inputs after the steps for one input, with their labels. The first batch is short."""
-    if _needs_no_step(inputs, preprocessing, watch):
-        chosen = np.arange(len(inputs)) if rows is None else np.asarray(rows)
-        size = size or PER_BATCH.get(inputs.kind) or _fitting(inputs.inputs[0], device)
-        for part in np.split(chosen, range(FIRST_BATCH, len(chosen), size)):
-            yield select(inputs.inputs, part), inputs.labels[part]
+    size: int | None,
+    rows: Rows | None,
+    watch: Watch | None,
+) -> Iterator[Batch]:
+    if watch or not _needs_no_step(inputs, steps):
+        yield from _streamed(inputs, steps, device, size, rows, watch)
         return
+    chosen = np.arange(len(inputs)) if rows is None else np.asarray(rows)
+    size = size or PER_BATCH.get(inputs.kind) or _fitting(inputs.inputs[0], device)
+    places = np.arange(len(chosen))
+    if inputs.kind == "text":  # texts of like length need little padding
+        places = np.argsort([-len(inputs.inputs[row]) for row in chosen], kind="stable")
+    for part in _even_parts(places, size):
+        yield Batch(part, select(inputs.inputs, chosen[part]), inputs.labels[chosen[part]])
 
-    def prepared() -> Iterator[tuple[np.ndarray, int]]:
-        for stored, label in inputs.read(rows):
-            ready = preprocessing.of_one(stored, inputs.kind)
+
+def _streamed(
+    inputs: InputSet,
+    steps: Preprocessing,
+    device: torch.device,
+    size: int | None,
+    rows: Rows | None,
+    watch: Watch | None,
+) -> Iterator[Batch]:
+    def prepared() -> Iterator[tuple[int, np.ndarray, int]]:
+        for place, (stored, label) in enumerate(inputs.read(rows)):
+            ready = steps.of_one(stored, inputs.kind)
             if watch:
                 watch(stored, ready)
-            yield ready, label
+            yield place, ready, label
 
-    items, step = prepared(), FIRST_BATCH
-    while batch := list(islice(items, step)):
-        if len(shapes := {each.shape for each, _ in batch}) > 1 and preprocessing.function is None:
+    items = prepared()
+    first = next(items)
+    size, items = size or _fitting(first[1], device), chain([first], items)
+    count = inputs.count if rows is None else len(rows)
+    sizes = chain(map(len, _even_parts(np.arange(count or size), size)), repeat(size))
+    while batch := list(islice(items, next(sizes))):
+        if len(shapes := {each.shape for _, each, _ in batch}) > 1 and steps.function is None:
             raise InputError(f"The inputs differ in shape: {sorted(shapes)[:3]}. Resize them all.")
-        for _, alike in groupby(batch, lambda item: item[0].shape):
-            arrays, labels = zip(*alike, strict=True)
-            yield np.stack(arrays), np.array(labels)
-        step = size or _fitting(batch[0][0], device)
+        for _, alike in groupby(batch, lambda item: (item[1].shape, item[1].dtype)):
+            places, arrays, labels = zip(*alike, strict=True)
+            yield Batch(np.array(places), np.stack(arrays), np.array(labels))
 
 
-def _needs_no_step(inputs: InputSet, preprocessing: Preprocessing, watch: Watch | None) -> bool:
-    if watch or preprocessing.transform or not inputs.is_stored:
+def _even_parts(places: np.ndarray, size: int) -> list[np.ndarray]:
+    """No short last batch, since a dynamically quantised model's outputs depend on the batch."""
+    return np.array_split(places, math.ceil(len(places) / size))
+
+
+def _needs_no_step(inputs: InputSet, steps: Preprocessing) -> bool:
+    if steps.transform or not inputs.is_stored:
         return False
-    if inputs.kind == "image" and isinstance(inputs.inputs, np.ndarray):
-        return preprocessing.shape_for(inputs.inputs[0]) == inputs.inputs.shape[1:]
-    return inputs.kind in PER_BATCH or isinstance(inputs.inputs, np.ndarray)
+    if inputs.kind in PER_BATCH:
+        return True
+    if isinstance(inputs.inputs, list | PictureFiles):
+        return False
+    return inputs.kind != "image" or steps.shape_for(inputs.inputs[0]) == inputs.inputs.shape[1:]
 
 
 def _fitting(one: np.ndarray, device: torch.device) -> int:
-    return fitting_batch_size(one.size // (one.shape[-1] if one.dtype == np.uint8 else 3), device)
+    channels = one.shape[-1] if one.dtype == np.uint8 else 3
+    return fitting_batch_size(one.size // channels, device)

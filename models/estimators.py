@@ -13,8 +13,8 @@ from torch import nn
 from ..data.classes import listing, matches
 from ..data.errors import InputError
 from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
-from .card import Card
 from .hub import telling_names
+from .predictor import Predictor
 from .preprocessing import UNCHANGED
 from .table_inputs import booster_categories, columns_by_name, fitted_categories, fitted_columns, spelled_as
 
@@ -24,6 +24,22 @@ SLOTS = 4  # of the narrow features that each wide one is added to
 
 def is_estimator(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+
+
+def load_estimator(estimator: Any) -> Predictor:
+    module = Estimator(estimator)
+    as_text = [name for name, known in module._categories.items() if any(isinstance(v, str) for v in known)]
+    return Predictor(
+        module,
+        UNCHANGED,
+        telling_names(module.class_names or ()),
+        "text" if _reads_text(estimator) else "row" if module._width else None,
+        form="estimator",
+        identity=_identity(estimator),
+        notes=module._notes,
+        reads_by_name=module._columns is not None or not module._width,
+        text_columns=tuple(as_text),
+    )
 
 
 class Estimator(nn.Module):
@@ -44,17 +60,6 @@ class Estimator(nn.Module):
         self._notes, self._projection = [CLIPPED] if self._has_probabilities else [], None
         if not self._has_probabilities and getattr(self._last, "decision_function_shape", None) == "ovo":
             raise InputError("The SVM scores pairs of classes. Set its decision_function_shape to 'ovr'.")
-        Card(
-            "text" if _reads_text(estimator) else "row" if self._width else None,
-            telling_names(self.class_names or ()),
-            UNCHANGED,
-            _identity(estimator),
-            self._notes,
-            hidden="an estimator has no layers to watch",
-            text_columns=tuple(
-                name for name, known in self._categories.items() if any(isinstance(v, str) for v in known)
-            ),
-        ).attached_to(self)
 
     def forward(self, batch: Any) -> dict[str, torch.Tensor]:
         values = self._as_fitted(batch)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.errors import NotApplicableError
-from ..data.input_set import InputSet
+from ..data.input_set import PAIR_SEPARATOR, InputSet
 from ..data.pictures import as_picture
 from .preprocessing import Preprocessing
 
@@ -22,8 +22,8 @@ CROPPED = 0.1  # of each side
 def skip_normalisation(steps: Preprocessing, inputs: InputSet) -> Preprocessing:
     """The mean and deviation are not applied or, where there are none, pixels are not divided by 255."""
     _require(inputs, "image")
-    if steps.function:
-        raise NotApplicableError("the normalisation is inside preprocessing.function")
+    if steps.function or steps.transform:
+        raise NotApplicableError("the normalisation is inside a function")
     normalises = np.any(steps.mean or 0) or np.any(np.not_equal(steps.std or 1, 1))
     return replace(steps, mean=0, std=1) if normalises else replace(steps, divide_by=1)
 
@@ -56,8 +56,15 @@ def other_crop(steps: Preprocessing, inputs: InputSet) -> Preprocessing:
 def truncate_texts(steps: Preprocessing, inputs: InputSet) -> Preprocessing:
     """Texts are cut off after as many words as the median text has."""
     _require(inputs, "text")
-    words = max(1, int(np.median([len(text.split()) for text in inputs.inputs])))
-    return replace(steps, fault=lambda texts: [" ".join(text.split()[:words]) for text in texts])
+    words = max(
+        1,
+        int(np.median([len(part.split()) for text in inputs.inputs for part in text.split(PAIR_SEPARATOR)])),
+    )
+
+    def cut(text: str) -> str:
+        return PAIR_SEPARATOR.join(" ".join(part.split()[:words]) for part in text.split(PAIR_SEPARATOR))
+
+    return replace(steps, fault=lambda texts: list(map(cut, texts)))
 
 
 def with_constant_columns(rows: pd.DataFrame, names: Sequence[Any], like: pd.DataFrame) -> pd.DataFrame:

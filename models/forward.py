@@ -1,4 +1,4 @@
-"""The one way to run a model on a batch and find its logits."""
+"""Call a module on one batch, and find the logits in what it returns."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
@@ -21,6 +21,13 @@ def forward(
     With a `recorder`, which sees every call, a final softmax or sigmoid is undone. The number of `classes`
     tells the logits from other outputs.
     """
+    return outputs_of(model, batch, count, recorder, classes)[0]
+
+
+def outputs_of(
+    model: nn.Module, batch: Any, count: int, recorder: Recorder | None, classes: int | None
+) -> tuple[torch.Tensor, Any]:
+    """The scores that `forward` gives, and all that the model returned."""
     if recorder:
         recorder.start_batch(count, batch.get("attention_mask") if isinstance(batch, Mapping) else None)
     try:
@@ -39,7 +46,7 @@ def forward(
         recorder.end_batch(
             scores.numel() // count, output.get("features") if isinstance(output, dict) else None
         )
-    return scores.reshape(count, -1)
+    return scores.reshape(count, -1), output
 
 
 def per_class(logits: torch.Tensor) -> torch.Tensor:

@@ -14,10 +14,11 @@ from ..data.classes import ClassNames, listing
 from ..data.errors import ONE_LABEL, InputError, describe
 from ..data.extras import library
 from ..data.hashing import digest
-from .card import Card
-from .preprocessing import Preprocessing
-from .specs import hub_config, hub_location
+from .predictor import Predictor
+from .preprocessing import PLAIN, Preprocessing
+from .specs import config_file, hub_config, hub_location
 
+MODEL_SUFFIXES = (".safetensors", ".bin", ".pth", ".json", ".txt", ".model")
 TASKS: dict[str, Literal["image", "text"]] = {
     "ForImageClassification": "image",
     "ForSequenceClassification": "text",
@@ -36,7 +37,7 @@ NO_PROCESSOR = (
 )
 
 
-def load_from_hub(spec: str | Path) -> nn.Module:
+def load_from_hub(spec: str | Path) -> Predictor:
     """Load a classifier from a folder or by its name. Code that comes with a model is never run."""
     location, config = hub_location(spec), hub_config(spec)
     require_one_label(config, spec)
@@ -178,8 +179,8 @@ class _Tokenizer:
         return dict(self.tokenizer(list(texts), return_tensors="np", truncation=True, **options))
 
 
-def card_of(model: Any) -> Card | None:
-    """What a transformers classifier that comes as an object says of itself. Other objects have no card."""
+def transformers_object(model: Any) -> Predictor | None:
+    """What a transformers classifier that comes as an object says of itself. None for any other."""
     transformers = sys.modules.get("transformers")
     if not transformers or not isinstance(model, transformers.PreTrainedModel):
         return None
@@ -187,14 +188,16 @@ def card_of(model: Any) -> Card | None:
         return None
     require_one_label(config := model.config.to_dict(), f"This {type(model).__name__}")
     unprepared = NO_TOKENIZER if TASKS[task] == "text" else None
-    return Card(TASKS[task], label_names(config), identity=digest(config), unprepared=unprepared)
+    return Predictor(
+        model, PLAIN, label_names(config), TASKS[task], identity=digest(config), unprepared=unprepared
+    )
 
 
 def _task(architecture: str) -> str | None:
     return next((task for task in TASKS if task in architecture), None)
 
 
-def _transformers_classifier(location: str, config: dict[str, Any]) -> nn.Module:
+def _transformers_classifier(location: str, config: dict[str, Any]) -> Predictor:
     if config["model_type"] not in library("transformers", "hub").CONFIG_MAPPING and "auto_map" in config:
         raise _remote_code(location)
     saved_as = "".join(config.get("architectures") or ["unnamed"])
@@ -214,8 +217,16 @@ def _transformers_classifier(location: str, config: dict[str, Any]) -> nn.Module
     # The library's processors are for colour, so a grey model is fed as the user's own network is.
     if kind == "image" and not steps.transform and config.get("num_channels") != 1:
         unprepared = NO_PROCESSOR.format(location)
-    card = Card(kind, label_names(config), steps, digest(config), notes, unprepared=unprepared)
-    return card.attached_to(model)
+    return Predictor(
+        model,
+        steps,
+        label_names(config),
+        kind,
+        identity=digest(config),
+        files=_files(location),
+        notes=notes,
+        unprepared=unprepared,
+    )
 
 
 def timm_model(location: str) -> Any:
@@ -224,12 +235,20 @@ def timm_model(location: str) -> Any:
     return library("timm", "hub").create_model(f"{source}:{location}", pretrained=True).eval()
 
 
-def _timm_classifier(location: str, config: dict[str, Any]) -> nn.Module:
+def _timm_classifier(location: str, config: dict[str, Any]) -> Predictor:
     if not (model := timm_model(location)).num_classes:
         raise InputError(f"{location} has no head that classifies. Fine-tune it first.")
     if (names := label_names(config)) and len(names) != max(2, model.num_classes):
         raise InputError(f"{location} has {model.num_classes} outputs, and {len(names)} label_names.")
-    return Card("image", names, timm_steps(model), digest(config)).attached_to(model)
+    return Predictor(
+        model, timm_steps(model), names, "image", identity=digest(config), files=_files(location)
+    )
+
+
+def _files(location: str) -> tuple[Path, ...]:
+    """Its weights, its settings and its vocabulary, in the folder or in the Hub's cache."""
+    folder = config_file(location).parent
+    return tuple(sorted(file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES))
 
 
 def timm_steps(model: nn.Module) -> Preprocessing:

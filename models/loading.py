@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,14 @@ from torch import nn
 
 from ..data.errors import InputError, describe
 from ..data.user_names import load_name
-from .card import CARD, Card
 from .checkpoints import load_weights
-from .estimators import Estimator, is_estimator
-from .hub import card_of, load_from_hub
+from .estimators import is_estimator, load_estimator
+from .hub import load_from_hub, transformers_object
 from .onnx_model import load_onnx
+from .predictor import Predictor
 from .specs import check_model
+
+REMEMBERED = "adequacy_predictor"  # an attribute of the modules that we hand out
 
 
 def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module:
@@ -34,19 +36,46 @@ def load_model(spec: str | Path, weights: str | Path | None = None) -> nn.Module
     >>> type(load_model("adequacy.models:lenet5")).__name__
     'Sequential'
     """
-    if (stored_as := check_model(spec, weights)) != "code":
-        return load_onnx(Path(spec).expanduser()) if stored_as == "onnx" else load_from_hub(spec)
-    model = _as_torch(call_factory(load_callable(str(spec)), str(spec)), f"{spec} returned a")
-    if weights is not None and (notes := load_weights(model, weights)):
-        replace(getattr(model, CARD, Card()), notes=notes).attached_to(model)
-    return model
+    return as_module(_loaded(spec, weights))
 
 
-def as_module(model: Any) -> tuple[nn.Module, Card]:
-    """Take a module, a path or name, or anything with `predict_proba`."""
-    model = load_model(model) if isinstance(model, str | Path) else _as_torch(model, "The model is a")
-    card = getattr(model, CARD, None) or card_of(model) or Card()
-    return getattr(model, "_orig_mod", model), card  # torch.compile hides calls from the recorder
+def load_predictor(model: Any, weights: str | Path | None = None, device: Any = None) -> Predictor:
+    """Take a module, anything with `predict_proba`, or what `load_model` takes, and put it on the device."""
+    return _loaded(model, weights).on(device)
+
+
+def as_module(predictor: Predictor) -> nn.Module:
+    """For callers outside the package, who get a module and may hand it back: it remembers the rest."""
+    known = {each.name: getattr(predictor, each.name) for each in fields(predictor) if each.name != "network"}
+    setattr(predictor.network, REMEMBERED, known)
+    return predictor.network
+
+
+def _loaded(model: Any, weights: str | Path | None) -> Predictor:
+    if not isinstance(model, str | Path):
+        return _of_object(model, "The model is a")
+    if (stored_as := check_model(model, weights)) != "code":
+        return load_onnx(Path(model).expanduser()) if stored_as == "onnx" else load_from_hub(model)
+    predictor = _of_object(call_factory(load_callable(str(model)), str(model)), f"{model} returned a")
+    if weights is None:
+        return predictor
+    return replace(predictor, notes=load_weights(predictor.network, weights))
+
+
+def _of_object(model: Any, called: str) -> Predictor:
+    if isinstance(model, Predictor):
+        return model
+    if isinstance(model, nn.Module):
+        network = getattr(model, "_orig_mod", model)  # torch.compile hides calls from the recorder
+        if known := getattr(model, REMEMBERED, None):
+            return Predictor(network, **known)
+        return transformers_object(network) or Predictor(network)
+    if not is_estimator(model):
+        raise InputError(
+            f"{called} {type(model).__name__}, and must be a torch.nn.Module, "
+            "or have predict_proba or decision_function."
+        )
+    return load_estimator(model)
 
 
 def build_model(factory: Callable[[], Any], name: str) -> nn.Module:
@@ -60,15 +89,6 @@ def call_factory(factory: Callable[[], Any], name: str) -> Any:
         return factory()
     except Exception as error:  # the user's code can raise anything
         raise InputError(f"Calling {name} with no arguments raised {describe(error)}") from error
-
-
-def _as_torch(model: Any, called: str) -> nn.Module:
-    if not isinstance(model, nn.Module) and not is_estimator(model):
-        raise InputError(
-            f"{called} {type(model).__name__}, and must be a torch.nn.Module, "
-            "or have predict_proba or decision_function."
-        )
-    return model if isinstance(model, nn.Module) else Estimator(model)
 
 
 def load_transform(spec: str) -> Callable[[Any], Any]:

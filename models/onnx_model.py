@@ -1,6 +1,5 @@
 """An ONNX file as a module: its scores, its served classes, its features, and all that it declares."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,11 @@ from ..data.errors import ONE_LABEL, InputError, describe
 from ..data.extras import library
 from ..data.hashing import digest, file_hash
 from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
-from .card import CARD, Card
 from .hub import label_names, loading, require_one_label, saved_steps, telling_names
 from .onnx_graph import declared_classes, head_of, label_output, scores_output, scoring_node, stored_classes
 from .onnx_session import OnnxSession
-from .preprocessing import UNCHANGED, Preprocessing
+from .predictor import Predictor
+from .preprocessing import PLAIN, UNCHANGED, Preprocessing
 from .specs import hub_config
 
 STRING = "tensor(string)"
@@ -60,20 +59,13 @@ class OnnxModel(nn.Module):
         self._session = OnnxSession(model, path, [name for name in wanted if name])
         self.inputs, self.files, self.reseed = self._session.inputs, self._session.files, self._session.reseed
         self._gives_probabilities: bool | None = None if traced and self._logits == self.output else False
-        self._notes: list[str] = []
-        Card(
-            class_names=self.class_names,
-            identity=digest(file_hash(self.files), self._logits, self._features),
-            notes=self._notes,
-            hidden="an ONNX graph does not show its neurons",
-            text_columns=tuple(each.name for each in self.inputs if each.type == STRING),
-        ).attached_to(self)
+        self.notes: list[str] = []
+        self.identity = digest(file_hash(self.files), self._logits, self._features)
 
     def reading(self, features: str | None = None) -> "OnnxModel":
         """Return the same model traced, with this tensor as its features."""
-        other, card = OnnxModel(self.path, self.output, features), getattr(self, CARD)
-        other.class_names = self.class_names
-        replace(card, identity=digest(card.identity, features), notes=other._notes).attached_to(other)
+        other = OnnxModel(self.path, self.output, features)
+        other.class_names, other.notes = self.class_names, self.notes
         return other
 
     def forward(self, batch: Any = None, /, **named: Any) -> dict[str, torch.Tensor]:
@@ -101,7 +93,7 @@ class OnnxModel(nn.Module):
         if self._gives_probabilities is None:
             self._gives_probabilities = bool(rows.min() > -ROUNDING and not not_summing_to_one(rows).any())
             if self._gives_probabilities:
-                self._notes.append(CLIPPED)
+                self.notes.append(CLIPPED)
         return as_logits(rows) if self._gives_probabilities else scores
 
     def _answers(self, labels: np.ndarray, width: int) -> np.ndarray:
@@ -120,10 +112,10 @@ class OnnxModel(nn.Module):
         return np.array([places[name] for name in names], np.int64)[codes]
 
 
-def load_onnx(path: Path, output: str | None = None, *, traced: bool = True) -> OnnxModel:
+def load_onnx(path: Path, output: str | None = None, *, traced: bool = True) -> Predictor:
     """Take its preprocessing from the Hugging Face files beside it, or else from the shape of its input."""
     model = OnnxModel(path, output, traced=traced)
-    card, inputs = getattr(model, CARD), model.inputs
+    steps, inputs = PLAIN, model.inputs
     shapes, shape = {each.name: each.shape for each in inputs}, inputs[0].shape
     kind = "text" if "input_ids" in shapes else "image" if len(shape) == 4 and len(inputs) == 1 else None
     folder = path.parent.parent if path.parent.name == "onnx" else path.parent
@@ -134,18 +126,27 @@ def load_onnx(path: Path, output: str | None = None, *, traced: bool = True) -> 
             length = next((n for n in shapes.get("input_ids", ())[1:] if isinstance(n, int)), None)
             model.class_names = label_names(config) or model.class_names
             steps = saved_steps(str(folder), kind, config, length)
-            card = replace(card, class_names=model.class_names, steps=steps)
     elif kind == "text":
         raise InputError(f"{path} reads tokens. Save the model's tokenizer and config.json in its folder.")
-    if kind == "image" and not card.steps.transform:
-        card = replace(card, steps=_picture_steps(shape, inputs[0].type))
+    if kind == "image" and not steps.transform:
+        steps = _picture_steps(shape, inputs[0].type)
     elif kind is None and len(shape) == 3 and len(inputs) == 1:  # grey pictures, or else ready tensors
-        card = replace(card, steps=_picture_steps([shape[0], 1, *shape[1:]], inputs[0].type))
+        steps = _picture_steps([shape[0], 1, *shape[1:]], inputs[0].type)
     elif kind is None and len(shape) <= 2:
         is_text = len(inputs) == 1 and inputs[0].type == STRING and shape[1:] in ([], [1])
-        kind, card = "text" if is_text else "row", replace(card, steps=UNCHANGED)
-    replace(card, kind=kind).attached_to(model)
-    return model
+        kind, steps = "text" if is_text else "row", UNCHANGED
+    return Predictor(
+        model,
+        steps,
+        model.class_names,
+        kind,
+        form="onnx",
+        identity=model.identity,
+        files=tuple(model.files),
+        notes=model.notes,
+        reads_by_name=len(inputs) > 1,
+        text_columns=tuple(each.name for each in inputs if each.type == STRING),
+    )
 
 
 def _read(path: Path) -> Any:

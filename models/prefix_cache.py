@@ -14,10 +14,9 @@ from ..data.errors import NotApplicableError
 from ..data.examples import Examples
 from ..data.files import cache_dir, drop_oldest
 from ..data.hashing import digest
-from .devices import full_precision
+from .predictor import Predictor
 from .preprocessing import PLAIN, Preprocessing
 from .splitting import Split, split_model
-from .training import batch_rows
 
 CACHE_BYTES = 32 * 2**30  # on disk, for all sets together
 MEMORY_BYTES = 2**28  # a larger set stays on disk, and is read batch by batch
@@ -45,8 +44,9 @@ def split_for(
     if all(parameter.requires_grad for parameter in model.parameters()):
         return None
     whole, _ = examples.origin
-    parts = batch_rows(whole, device)
-    rows = np.r_[parts[0][:1], parts[-1][-1:]]
+    rows = np.array([0, len(whole) - 1])
+    if whole.kind == "text":
+        rows = np.argsort([-len(text) for text in whole.inputs], kind="stable")[rows]
     return split_model(model.to(device), steps.of_batch(whole.inputs[rows], device), len(rows))
 
 
@@ -64,13 +64,15 @@ def from_the_cut(
 
 
 def _filled(split: Split, examples: Examples, steps: Preprocessing, device: torch.device) -> np.ndarray:
+    predictor = Predictor(split.model, steps, device=device)
+
     def computed(rows: np.ndarray) -> np.ndarray:
-        with full_precision(device):
-            return split.prefix(steps.of_batch(examples.inputs[rows], device)).float().cpu().numpy()
+        with predictor.running():
+            return split.prefix(predictor.ready(examples.inputs[rows])).float().cpu().numpy()
 
     path = cache_dir() / "prefixes" / f"{digest(split.key, examples.digest, device.type)}.npy"
     path.parent.mkdir(parents=True, exist_ok=True)
-    batches = batch_rows(examples, device)
+    batches = [batch.rows for batch in predictor.batches(examples)]
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             shape = list(computed(batches[0][:1]).shape[1:])

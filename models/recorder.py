@@ -21,9 +21,9 @@ PRODUCTS = {
     *(torch.matmul, torch.mm, torch.Tensor.matmul, torch.Tensor.mm, torch.Tensor.__matmul__),
     functional.cosine_similarity,
 }
-# The first batch has this size. It shows which axis of each tensor is the batch, which a later one may not:
+# A batch of this size shows which axis of each tensor is the batch, which a larger one may not:
 # 16 images of 16 tokens look the same either way round.
-FIRST_BATCH = 2
+PROBE_BATCH = 2
 
 
 class Recorder(TorchFunctionMode):

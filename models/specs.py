@@ -60,10 +60,13 @@ def hub_location(spec: str | Path) -> str:
     return re.sub(HUB_PREFIX, "", str(spec))
 
 
+def config_file(location: str) -> Path:
+    return Path(location, "config.json") if Path(location).is_dir() else _downloaded_config(location)
+
+
 def hub_config(spec: str | Path) -> dict[str, Any]:
     """The config.json of a Hugging Face or timm model."""
-    location = hub_location(spec)
-    file = Path(location, "config.json") if Path(location).is_dir() else _downloaded_config(location)
+    file = config_file(hub_location(spec))
     if not file.is_file():
         if file.with_name("adapter_config.json").is_file():
             raise InputError(f"{spec} holds only an adapter. Save model.merge_and_unload() in its place.")

@@ -4,24 +4,23 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from ..data.classes import ClassNames
 from ..data.errors import InputError
-from ..data.input_set import InputSet, Rows, select
+from ..data.input_set import InputSet, Kind, Rows, select
 from ..data.trace import Trace, refuse_probabilities
-from .batches import Watch, batches
+from .batches import Watch
 from .columns import Columns
-from .devices import full_precision, on_device, pick_device
-from .forward import ADVICE, evaluating, forward, per_class
-from .loading import as_module
+from .forward import ADVICE, per_class
+from .loading import load_predictor
 from .onnx_model import OnnxModel
 from .preprocessing import PLAIN, Normalisation, Preprocessing
-from .recorder import FIRST_BATCH, Recorder
+from .recorder import PROBE_BATCH, Recorder
 
 HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
 
@@ -34,6 +33,7 @@ class Tracer:
     `latent` is "logits", "penultimate" or a layer's name.
     `layers` names the modules whose outputs are neurons; by default every activation is.
     `features` names the layer whose output the forecast reads; by default that is the input of the head.
+    `like` is the training set, whose picture size or order of columns other sets then get.
     """
 
     def __init__(
@@ -48,24 +48,20 @@ class Tracer:
         device: str | torch.device | None = None,
         batch_size: int | None = None,
         preprocessing: Preprocessing = PLAIN,
+        like: InputSet | None = None,
     ) -> None:
-        if batch_size is not None and batch_size < 1:
-            raise InputError("The batch size must be at least 1.")
-        model, self._card = as_module(model)
-        if features and isinstance(model, OnnxModel):
-            (model, self._card), features = as_module(model.reading(features)), None
-        self.device = pick_device("cpu" if self._card.hidden else device)
-        self.model = on_device(model, self.device)
-        tensors = chain(model.parameters(), model.buffers())
-        self._dtype = next((tensor.dtype for tensor in tensors if tensor.is_floating_point()), torch.float32)
         given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
-        self.preprocessing = self._card.steps_with(replace(preprocessing, **given))
-        # What a saved model says of itself. For a bare module both are None.
-        self.kind, self.class_names = self._card.kind, self._card.class_names
-        self._classes = len(self.class_names or ()) or None
-        self._latent, self._features, self._batch_size = latent, features, batch_size
+        predictor = load_predictor(model, device=device).prepared(replace(preprocessing, **given), like)
+        if features and isinstance(predictor.network, OnnxModel):
+            network = predictor.network.reading(features)
+            predictor, features = replace(predictor, network=network, identity=network.identity), None
+        self.predictor = replace(
+            predictor, batch_size=predictor.batch_size if batch_size is None else batch_size
+        )
+        self._classes: int | None = None
+        self._latent, self._features = latent, features
         self._layers = None if layers is None else list(dict.fromkeys(layers))
-        self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in model.modules())
+        self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in self.model.modules())
         self._modules = dict(self.model.named_modules(remove_duplicate=False))
         for name in [
             *(self._layers or []),
@@ -75,6 +71,28 @@ class Tracer:
             if name is not None and name not in self._modules:
                 closest = difflib.get_close_matches(name, self._modules, n=5, cutoff=0)
                 raise InputError(f"The model has no layer {name!r}. Closest: {', '.join(closest)}.")
+
+    @property
+    def model(self) -> nn.Module:
+        return self.predictor.network
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.predictor.preprocessing
+
+    @property
+    def device(self) -> torch.device:
+        return self.predictor.device
+
+    @property
+    def kind(self) -> Kind | None:
+        """The kind of input that a saved model takes. A bare module does not say."""
+        return self.predictor.kind
+
+    @property
+    def class_names(self) -> ClassNames:
+        """Those that a saved model has for its outputs."""
+        return self.predictor.class_names
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -90,43 +108,28 @@ class Tracer:
     @property
     def notes(self) -> list[str]:
         """Sentences on the choices that were made for the user, such as which weights were taken."""
-        return list(self._card.notes)
-
-    def settle(self, inputs: InputSet) -> None:
-        """Take from these inputs, normally the training set, what is still open about the preprocessing."""
-        self.preprocessing = self.preprocessing.settled_by(inputs)
+        return list(self.predictor.notes)
 
     def __call__(self, images: InputSet, rows: Rows | None = None, watch: Watch | None = None) -> Trace:
         """Trace the set, or these rows of it, holding one batch at a time."""
-        if images.count == 0:
-            raise InputError(f"{images.name} has no {images.kind}s.")
-        if images.kind == "text" and images.is_stored and rows is None:  # by length, to pad little
-            order = np.argsort([-len(text) for text in images.inputs], kind="stable")
-            return self(images, order).take(np.argsort(order))
         recorder = Recorder(
             activations=self._layers is None,
             penultimate=self._latent == "penultimate",
             head=self._features is None,
         )
-        columns, labels = Columns((images.count or 0) if rows is None else len(rows)), []
-        self._classes = (
-            self._classes or len(images.class_names or ()) or int(images.labels.max(initial=1)) + 1
-        )
-        stream = batches(images, self.preprocessing, self.device, self._batch_size, rows, watch)
-        with evaluating(self.model), self._hooked(recorder), torch.no_grad(), full_precision(self.device):
-            for batch, some_labels in stream:
-                columns.add(len(batch), self._run(batch, recorder))
-                labels.append(some_labels)
-        return self._assemble(columns, np.concatenate(labels))
+        self._classes = self._classes or self.predictor.class_count(images)
+        with self._hooked(recorder):
+            if self.predictor.form == "network":
+                with self.predictor.running():
+                    self._run(self.predictor.probe_batch(images), recorder)
+            gathered = self.predictor.gather(images, lambda batch: self._run(batch, recorder), rows, watch)
+        return self._assemble(*gathered)
 
     def _run(self, batch: Any, recorder: Recorder) -> dict[str, torch.Tensor]:
         if len(batch) == 1:  # a lone input does not show which axis is the batch
-            batch = select(batch, np.zeros(FIRST_BATCH, int))
-        ready = self.preprocessing.of_batch(batch, self.device)
-        if isinstance(ready, torch.Tensor) and ready.is_floating_point() and not self._card.hidden:
-            ready = ready.to(self._dtype)
-        logits = forward(self.model, ready, len(batch), recorder, self._classes)
-        parts = {"logits": logits, "latent": recorder.latent, "features": recorder.features}
+            batch = select(batch, np.zeros(PROBE_BATCH, int))
+        outputs = self.predictor.run(batch, recorder, self._classes)
+        parts = outputs | {"latent": recorder.latent, "features": recorder.features}
         parts |= {f"/{name}": values for name, values in recorder.neurons.items()}
         return {name: values for name, values in parts.items() if values is not None}
 
@@ -146,7 +149,7 @@ class Tracer:
             yield
 
     def _assemble(self, columns: Columns, labels: np.ndarray) -> Trace:
-        logits, latent = columns.tables["logits"], columns.tables.get("latent")
+        logits, latent = columns.tables["scores"], columns.tables.get("latent")
         neurons = {name[1:]: values for name, values in columns.tables.items() if name.startswith("/")}
         refuse_probabilities(logits.numpy(), ADVICE)
         if logits.shape[1] == 1 and self._latent == "logits":
@@ -171,14 +174,19 @@ class Tracer:
             )
             cause = self._why_missing(f"{cause}; name the layer that gives the features")
             missing["features"] = (
-                "no table of numbers leads to the model's last step" if self._card.hidden else cause
+                "no table of numbers leads to the model's last step"
+                if self.predictor.why_no_layers
+                else cause
             )
         neurons = None if "neurons" in missing else neurons
-        return Trace(per_class(logits), labels, latent, neurons, features, missing=missing)
+        answers = columns.tables["answers"][:, 0].long() if "answers" in columns.tables else None
+        return Trace(
+            per_class(logits), labels, latent, neurons, features, missing=missing, predictions=answers
+        )
 
     def _why_missing(self, cause: str) -> str:
         is_opaque = self._scripted or isinstance(self.model, torch.fx.GraphModule)
-        return HIDDEN_INSIDE if is_opaque else self._card.hidden or cause
+        return HIDDEN_INSIDE if is_opaque else self.predictor.why_no_layers or cause
 
 
 def _hook(keep: Callable[[torch.Tensor], None]) -> Callable[..., None]:

@@ -1,4 +1,4 @@
-"""Train a network, and predict with it. The data lies on the device as one tensor and is batched by index."""
+"""Train a network. The data lies on the device as one tensor and is batched by index."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -8,16 +8,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..data.errors import InputError
 from ..data.examples import Examples
-from .batches import PER_BATCH
-from .devices import fitting_batch_size, full_precision, machine_fault, to_device
-from .forward import evaluating, forward, per_class
+from .devices import to_device
+from .forward import per_class
+from .predictor import Predictor
 from .preprocessing import PLAIN, Preprocessing
 from .recipe import OPTIMISERS, Recipe, losses
 from .recorder import Recorder
 
-NO_CLASS = -1
 WARM_UP_SHARE = 0.2
 
 
@@ -90,66 +88,22 @@ def step_count(recipe: Recipe, size: int) -> int:
     return max(1, round(recipe.epochs * max(1, size // recipe.batch_size)))
 
 
-def predict(
-    model: nn.Module, examples: Examples, device: torch.device, preprocessing: Preprocessing = PLAIN
-) -> np.ndarray:
-    """A class or a value per input; `NO_CLASS` or NaN where the model's output is not finite."""
-    outputs, batches = (
-        _outputs(model.to(device), examples, preprocessing, device),
-        batch_rows(examples, device),
-    )
-    with evaluating(model), torch.no_grad(), full_precision(device):
-        scores = torch.cat([outputs(to_device(rows, device)) for rows in batches]).cpu()
-    scores = scores[np.argsort(np.concatenate(batches))]
-    if examples.is_regression:
-        return scores.float().where(scores.isfinite(), torch.nan).numpy()
-    smallest_type = torch.int16 if scores.shape[1] < 2**15 else torch.int32
-    return scores.argmax(1).where(scores.isfinite().all(1), NO_CLASS).to(smallest_type).numpy()
-
-
-def batch_rows(examples: Examples, device: torch.device) -> list[np.ndarray]:
-    """The rows of each batch to run without gradients. Texts go by length, the longest first."""
-    if examples.kind == "text":
-        order, size = np.argsort([-len(text) for text in examples.inputs], kind="stable"), PER_BATCH["text"]
-    else:
-        pixels = examples.inputs[0].size // (1 if examples.kind == "image" else 8)
-        order, size = np.arange(len(examples)), fitting_batch_size(pixels, device)
-    return np.array_split(order, len(order) // size + 1)
-
-
 def _outputs(
     model: nn.Module, examples: Examples, preprocessing: Preprocessing, device: torch.device
 ) -> Callable[[torch.Tensor], torch.Tensor]:
     """From some rows of the examples to their logits, or to one value each."""
-    recorder, regression = Recorder(activations=False, penultimate=False), examples.is_regression
-    classes = None if regression else int(examples.targets.max()) + 1
+    predictor = Predictor(model, preprocessing, device=device).in_quickest_layout(examples)
+    classes, squashed = predictor.ending(examples)
+    recorder = None  # it undoes a final softmax, and costs time
+    if squashed and not examples.is_regression:
+        recorder = Recorder(activations=False, penultimate=False)
     held = isinstance(examples.inputs, np.ndarray) and examples.kind != "text"
     inputs: Any = to_device(examples.inputs, device) if held else examples.inputs
 
-    def run(rows: torch.Tensor, memory: torch.memory_format, recorder: Recorder | None) -> torch.Tensor:
-        batch = inputs.index_select(0, rows) if held else inputs[rows.cpu().numpy()]
-        return forward(model, preprocessing.of_batch(batch, device, memory), len(rows), recorder, classes)
-
-    def probe(memory: torch.memory_format) -> tuple[torch.memory_format, int]:
-        if examples.kind == "image":
-            model.to(memory_format=memory)  # pyright: ignore[reportCallIssue]
-        with evaluating(model), torch.no_grad():
-            return memory, max(
-                run(torch.arange(len(examples), device=device)[:2], memory, recorder).shape[1], 2
-            )
-
-    try:
-        memory, width = probe(torch.channels_last)
-    except InputError as error:  # the quicker layout forbids `view` on a feature map
-        if machine_fault(error):
-            raise
-        memory, width = probe(torch.contiguous_format)
-    watcher = recorder if recorder.squashed and not regression else None  # watching costs time
-    classes = classes and width
-
     def outputs(rows: torch.Tensor) -> torch.Tensor:
-        scores = run(rows, memory, watcher)
-        return scores.squeeze(1) if regression else per_class(scores)
+        batch = inputs.index_select(0, rows) if held else inputs[rows.cpu().numpy()]
+        scores = predictor.run(batch, recorder, classes)["scores"]
+        return scores.squeeze(1) if examples.is_regression else per_class(scores)
 
     return outputs
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data.errors import UndefinedError
-from ..models.training import NO_CLASS
+from ..models.predictor import NO_CLASS
 from .kill_rules import StatisticalRule
 from .quality import Sets, metric
 

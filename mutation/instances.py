@@ -10,18 +10,18 @@ from torch import nn
 from ..data.examples import Examples
 from ..data.tensor_files import checksum
 from ..models.devices import to_device
+from ..models.predictor import CPU, NO_CLASS, Predictor
 from ..models.prefix_cache import from_the_cut
-from ..models.preprocessing import Preprocessing
+from ..models.preprocessing import PLAIN, Preprocessing
 from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
-from ..models.training import predict, step_count, train, train_heads
+from ..models.training import step_count, train, train_heads
 from .anatomy import Anatomy
 from .operators import Mutant, NotApplicableError
 from .seeding import seeded
 from .subject import Subject
 
 Weights = Mapping[str, torch.Tensor]
-CPU = torch.device("cpu")
 
 
 def train_instance(subject: Subject, mutant: Mutant | None, seed: int, device: torch.device) -> nn.Module:
@@ -70,6 +70,16 @@ def predict_instance(
     if not (mutant and mutant.stage == "weights"):  # whose prefix is used only once
         model, inputs, steps = from_the_cut(model, inputs, steps, device)
     return predict(model, inputs, device, steps)
+
+
+def predict(
+    model: nn.Module, examples: Examples, device: torch.device, steps: Preprocessing = PLAIN
+) -> np.ndarray:
+    """A class or a value per input; `NO_CLASS` or NaN where the model's output is not finite."""
+    outputs = Predictor(model.to(device), steps, device=device).in_quickest_layout(examples).predict(examples)
+    if examples.is_regression:
+        return np.where(outputs.answers == NO_CLASS, np.nan, outputs.scores[:, 0]).astype(np.float32)
+    return outputs.answers.astype(np.int16 if outputs.scores.shape[1] < 2**15 else np.int32)
 
 
 def steps_of(subject: Subject, mutant: Mutant | None, phase: str) -> Preprocessing:

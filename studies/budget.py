@@ -14,9 +14,9 @@ from ..data.files import cache_dir, write_atomically
 from ..execution.jobs import Job, Plan
 from ..models import FineTuning, Recipe
 from ..models.devices import pick_device
-from ..models.training import predict
 from ..mutation import Subject, instances
 from ..mutation.estimators import fit_instance
+from ..mutation.instances import predict
 from .costs import one_core_seconds
 
 TIMED_EXAMPLES = 2560

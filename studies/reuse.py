@@ -17,9 +17,9 @@ from ..execution.runner import Runner, stack
 from ..execution.store import exclusive
 from ..execution.workers import Workers
 from ..models.devices import pick_device
-from ..models.training import predict
 from ..models.user_code import code_digest
 from ..mutation import Subject, mutants, mutation_scores
+from ..mutation.instances import predict
 from ..mutation.selection import Selection, select
 from .study import Study
 
@@ -41,7 +41,8 @@ def score_on_mutants(
     _require_the_studys_network(study, network, device)
     plan, scores = _stored_plan(study), []
     with exclusive(study.folder):
-        subject = Subject(tests[0].take(slice(2)), tests[0].take(slice(2)), study.network(network))
+        sample = tests[0].take(slice(2))
+        subject = Subject(sample, sample, study.network(network), preprocessing=study.preprocessing())
         runner = Runner(subject, plan, study.folder, Workers(), device, code_digest(subject.network))
         if runner.reused < len(plan.jobs):
             raise InputError(
@@ -79,7 +80,8 @@ def _require_the_studys_network(
 ) -> None:
     """The weights may fit other code too, so the original must predict as it did in the study."""
     rows = np.arange(0, len(study.manifest), len(study.manifest) // 1000 + 1)
-    now = predict(study.original(network), Examples.of(study.pool().take(rows)), pick_device(device))
+    pool = Examples.of(study.pool().take(rows))
+    now = predict(study.original(network), pool, pick_device(device), study.preprocessing())
     if (differs := (now != study.table.originals[0, rows]).mean()) > ROUNDING_SHARE:
         raise InputError(
             f"That is not the network of the study {study.name}: with the original's weights, it predicts "

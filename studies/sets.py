@@ -3,26 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from ..data import ImageSet, InputSet, load_set, open_set
-from ..data.limits import check_bytes
-from ..data.pictures import centre_square
-
-READING = ("size", "label_column", "text_column")  # the settings that say how
+from ..data import InputSet, open_set
+from ..data.sources import in_memory
+from ..models.preprocessing import PLAIN, Preprocessing
 
 
 def read_set(source: Any, settings: Mapping[str, Any], like: InputSet | None = None) -> InputSet:
-    """`like` is the training set, which gives the others their kind, their classes and their channels."""
-    size, label_column, text_column = map(settings.get, READING)
+    """`like` is the training set, which gives the others their kind, their classes and their shape."""
     known, kind = (None, None) if like is None else (like.class_names or (), like.kind)
-    found = open_set(source, known, label_column=label_column, text_column=text_column, kind=kind)
-    if found.kind != "image":
-        return found
-    if size is None:
-        return load_set(found, like=like if isinstance(like, ImageSet) else None)
-    channels = like.usual_shape()[2] if like else settings.get("channels") or found.usual_shape()[2]
-    check_bytes(found.name, len(found) * size * size * channels)
-    squares = np.stack([centre_square(picture, size, channels) for picture, _ in found.read()])
-    described = {"class_names": found.class_names, "metadata": found.metadata, "name": found.name}
-    return ImageSet(squares, found.labels, edition=f"{found.edition}, as squares of {size} px", **described)
+    columns = {key: settings.get(key) for key in ("label_column", "text_column")}
+    found, steps = open_set(source, known, kind=kind, **columns), sizing(settings)
+    return in_memory(found, like, size=steps.size, channels=steps.channels, resize=steps.resize)
+
+
+def sizing(settings: Mapping[str, Any]) -> Preprocessing:
+    """A study with a `size` takes the square in the middle of each picture."""
+    if not (side := settings.get("size")):
+        return PLAIN
+    return Preprocessing(size=(side, side), resize="crop", channels=settings.get("channels"))

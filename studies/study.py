@@ -12,8 +12,8 @@ import torch
 from ..data import ImageSet, InputError, InputSet, load_set
 from ..data.json_values import jsonable
 from ..models import FineTuning, Preprocessing
-from ..models.card import Card
-from ..models.loading import build_model
+from ..models.loading import as_module, build_model
+from ..models.predictor import Predictor
 from ..models.preprocessing import PLAIN
 from ..models.pretrained import load_backbone
 from ..mutation import PredictionTable
@@ -23,7 +23,7 @@ from .packed_weights import unpacked
 from .pool import clean_pool, rebuild_pool
 from .presets import preset
 from .selection_protocol import SelectionProtocol, SetFunction
-from .sets import read_set
+from .sets import read_set, sizing
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,10 @@ class Study:
         return given or preset(**self.info["preset"]).network
 
     def preprocessing(self) -> Preprocessing:
-        """What the study's models need done to the inputs of `train_set` and `pool`."""
+        """What the study's models need done to an input, whether it is as stored or from `pool`."""
         settings = self.info["settings"]
         steps = load_backbone(settings["pretrained"]["name"]).steps if settings.get("pretrained") else PLAIN
+        steps = steps.overridden_by(sizing(settings))
         return replace(steps, mean=settings.get("mean") or steps.mean, std=settings.get("std") or steps.std)
 
     def original(self, network: Callable[[], Any] | None = None, train: InputSet | None = None) -> Any:
@@ -83,7 +84,7 @@ class Study:
             load_kept(model, factory, unpacked(self.original_weights, model.state_dict()))
         except RuntimeError as error:
             raise InputError(f"That is not the network of the study {self.name}: {error}") from error
-        return Card(steps=self.preprocessing()).attached_to(model) if self.preprocessing() != PLAIN else model
+        return as_module(Predictor(model, self.preprocessing()))
 
     def train_set(self, source: Any = None) -> Any:
         """The training set, from where the study read it or from `source`. Its inputs must be the same."""

@@ -1,6 +1,7 @@
 """Floors on the adequacy of the test set."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ...data import InputError, InputSet, Trace
 from ...data.checks import near_chance
@@ -12,7 +13,6 @@ from ...mutation.seeding import seeded
 from ...proxies import fit_proxies
 from ..pipeline import Pipeline
 from ..results import ROUNDING, Check
-from ..served_function import ServedFunction
 
 
 def check_floors(
@@ -45,10 +45,9 @@ def check_floors(
 def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace]:
     network = pipeline.network
     if isinstance(network, OnnxModel):
-        network = network.reading()
-    elif isinstance(network, ServedFunction) and pipeline.returns == "probabilities":
-        return [Trace(as_logits(pipeline.outputs(each)), each.labels) for each in sets]
-    options = {"features": layer, "batch_size": pipeline.batch_size}
-    tracer = Tracer(network, device="cpu", preprocessing=pipeline.preprocessing, **options)
+        pipeline = replace(pipeline, network=network.reading())
+    elif pipeline.form == "function" and pipeline.returns == "probabilities":
+        return [Trace(as_logits(pipeline.outputs(each).scores), each.labels) for each in sets]
+    tracer = Tracer(pipeline, device="cpu", features=layer)
     with seeded(pipeline.seed):
         return [tracer(inputs) for inputs in sets]

@@ -11,8 +11,8 @@ from ...data.errors import NotApplicableError, describe
 from ...decisions.partitions import FEWEST_INPUTS
 from ...decisions.verdicts import compare
 from ...models import Recipe
+from ...models.predictor import CPU, Outputs
 from ...models.training import train
-from ...mutation.instances import CPU
 from ...mutation.operators.data import change_labels
 from ...mutation.seeding import seeded
 from ..pipeline import Pipeline
@@ -21,7 +21,7 @@ from ..properties import stated
 from ..results import ROUNDING, Check, judged
 from ..settings import Settings
 
-RunChecks = Callable[[Pipeline, np.ndarray], Iterator[Check]]  # takes the probabilities on the test set too
+RunChecks = Callable[[Pipeline, Outputs], Iterator[Check]]  # takes the probabilities on the test set too
 SHUFFLED_SHARE = 0.01
 NO_CHANGE = 1e-6  # in total variation
 
@@ -29,7 +29,7 @@ NO_CHANGE = 1e-6  # in total variation
 def check_mutants(
     gate: Settings,
     pipeline: Pipeline,
-    outputs: np.ndarray,
+    outputs: Outputs,
     test: InputSet,
     training: InputSet | None,
     judge: RunChecks,
@@ -85,7 +85,7 @@ def check_mutants(
 
 def _fine_tuned(
     pipeline: Pipeline, test: InputSet, training: InputSet | None, recipe: Recipe | None, judge: RunChecks
-) -> tuple[Pipeline, np.ndarray]:
+) -> tuple[Pipeline, Outputs]:
     """The mutant, and the probabilities of its control: the same fine-tuning on the true labels."""
     if recipe is None or training is None:
         raise NotApplicableError("there is no [recipe]")

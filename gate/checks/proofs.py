@@ -13,7 +13,6 @@ from ...models.preprocessing import UNCHANGED
 from ..inputs import label_of, require_inputs
 from ..pipeline import Pipeline
 from ..results import Check
-from ..served_function import ServedFunction
 from ..settings import Forbidden, Monotonic
 from ..verifier.boxes import FIRST_TRIES, Claim, prove
 from ..verifier.graph import Graph, Unsupported, record
@@ -49,7 +48,11 @@ def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test:
 def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Check:
     def scores(rows: np.ndarray) -> np.ndarray:
         inputs = InputSet(pd.DataFrame(rows, columns=claim.names), None, "row")
-        return replace(pipeline, batch_size=max(pipeline.batch_size, FIRST_TRIES // 10)).outputs(inputs)
+        return (
+            replace(pipeline, batch_size=max(pipeline.batch_size or 1, FIRST_TRIES // 10))
+            .outputs(inputs)
+            .scores
+        )
 
     proof = prove(claim, scores, _graph(pipeline, claim))
     rows = []
@@ -73,8 +76,8 @@ def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Che
 
 def _graph(pipeline: Pipeline, claim: Claim) -> Graph | str:
     network, steps = pipeline.network, pipeline.preprocessing
-    if isinstance(network, ServedFunction) or (steps.function and steps is not UNCHANGED):
-        return "bounds cannot be propagated through a function"
+    if pipeline.form in ("function", "estimator") or steps.function not in (None, UNCHANGED.function):
+        return "bounds cannot be propagated through a function or an estimator"
     model = as_torch_function(network.path, network.output) if isinstance(network, OnnxModel) else network
     try:
         row = torch.tensor(claim.lower[None], dtype=torch.float32)

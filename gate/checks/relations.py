@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...data import InputError, InputSet
-from ..pipeline import Answers, Pipeline, total_variation
+from ...models.predictor import Outputs
+from ..pipeline import Pipeline, total_variation
 from ..properties import about_bound, about_change
 from ..relations import Sides, changed_documents
 from ..results import ROUNDING, Check
@@ -17,7 +18,7 @@ WORST_SHOWN = 5
 
 
 def check_relation(
-    name: str, relation: Relations, sides: Sides, pipeline: Pipeline, test: InputSet, outputs: np.ndarray
+    name: str, relation: Relations, sides: Sides, pipeline: Pipeline, test: InputSet, outputs: Outputs
 ) -> Check:
     """`outputs` are those on `test`."""
     name, what, k = f"relation {name}", about_change(relation), getattr(pipeline, "k", 0)
@@ -29,7 +30,7 @@ def check_relation(
     else:
         second = pipeline.outputs(sides.after or test)
     if relation.max_rank_shift is not None:
-        _require_breakable(name, relation.max_rank_shift, [*first, *second])
+        _require_breakable(name, relation.max_rank_shift, [*first.scores, *second.scores])
     title, values, holds = _compared(relation, first, second, sides.label, k)
     share, failing = holds[sides.differs].mean(), np.flatnonzero(sides.differs & ~holds)
     message = (
@@ -43,28 +44,28 @@ def check_relation(
 
 
 def _compared(
-    relation: Relations, first: np.ndarray, second: np.ndarray, label: int | None, k: int
+    relation: Relations, first: Outputs, second: Outputs, label: int | None, k: int
 ) -> tuple[str, np.ndarray, np.ndarray]:
     """What is measured, its value for each input (the higher, the worse), and whether that is in bounds."""
     bound = getattr(relation, relation.bound)
     match relation.bound:
         case "same_class":
-            before, after = Answers.of(first).classes, Answers.of(second).classes
-            return "moved", total_variation(first, second), (before == after) & (before >= 0)
+            before, after = first.answers, second.answers
+            return "moved", total_variation(first.scores, second.scores), (before == after) & (before >= 0)
         case "max_fall" | "max_rise":
             title, sign = ("fell", -1) if relation.bound == "max_fall" else ("rose", 1)
-            values = np.nan_to_num(sign * (second - first)[:, label], nan=1)
+            values = np.nan_to_num(sign * (second.scores - first.scores)[:, label], nan=1)
         case "max_rank_shift":
             title, values = (
                 "ranks moved",
-                np.array([_rank_shift(a, b, k) for a, b in zip(first, second, strict=True)]),
+                np.array([_rank_shift(a, b, k) for a, b in zip(first.scores, second.scores, strict=True)]),
             )
         case "min_overlap":
-            pairs = [(set(a[:k]), set(b[:k])) for a, b in zip(first, second, strict=True)]
+            pairs = [(set(a[:k]), set(b[:k])) for a, b in zip(first.scores, second.scores, strict=True)]
             overlaps = np.array([len(a & b) / max(len(a), len(b), 1) for a, b in pairs])
             title, values, bound = "share not in common", 1 - overlaps, 1 - bound
         case _:
-            title, values = "moved", total_variation(first, second)
+            title, values = "moved", total_variation(first.scores, second.scores)
     return title, values, values <= bound + ROUNDING
 
 
@@ -100,7 +101,9 @@ def _example(row: int, sides: Sides, first: Any, second: Any, test: InputSet, k:
         found["change"] = ", ".join(
             f"{name}: {_cell(a)} to {_cell(b)}" for name, a, b in cells if str(a) != str(b)
         )
-    answers = [", ".join(each[:k]) if k else test.class_name(int(each.argmax())) for each in (first, second)]
+    answers = [
+        ", ".join(each.scores[:k]) if k else test.class_name(int(each.answers)) for each in (first, second)
+    ]
     return found | {"answer before": answers[0], "answer after": answers[1]}
 
 

@@ -28,8 +28,8 @@ def why_not_certifiable(pipeline: Pipeline, kind: str) -> str | None:
         return f"a radius is for images, and these are {kind}s"
     if isinstance(pipeline.network, OnnxModel):
         return "bounds are propagated through a float PyTorch model, and this is an ONNX file"
-    if pipeline.preprocessing.function:
-        return "bounds cannot be propagated through preprocessing.function"
+    if pipeline.preprocessing.function or pipeline.preprocessing.transform:
+        return "bounds cannot be propagated through preprocessing.function or an image processor"
     return "the model is stochastic" if pipeline.samples > 1 else None
 
 

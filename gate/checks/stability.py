@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 from ...data import InputSet
 from ...data.checks import near_chance
-from ...models.training import NO_CLASS
+from ...models.predictor import NO_CLASS, Outputs
 from ..pipeline import Answers, Pipeline
 from ..results import ROUNDING, Check, judged
 from ..retrieval import RELEVANT, Search
@@ -17,11 +17,11 @@ from ..settings import Repeatability
 BY_CHANCE = 0.01  # how often a search that draws its lists at random may pass
 
 
-def check_outputs(outputs: np.ndarray, test: InputSet, pipeline: Pipeline) -> Check:
+def check_outputs(outputs: Outputs, test: InputSet, pipeline: Pipeline) -> Check:
     """A model that always says the same would pass every other check of this file."""
     faults, returns, answers = [], pipeline.returns, pipeline.answers(outputs, test)
     if isinstance(pipeline, Search):
-        return _check_rankings(outputs, answers.classes, test, pipeline.k)
+        return _check_rankings(outputs.scores, answers.classes, test, pipeline.k)
     if len(rows := np.flatnonzero(answers.classes == NO_CLASS)):
         what = "NaN or infinite" if returns == "logits" else "not probabilities, as artifact.returns says,"
         faults.append(
@@ -46,7 +46,7 @@ def _check_rankings(rankings: np.ndarray, found: np.ndarray, test: InputSet, k: 
 
 
 def check_repeatability(
-    settings: Repeatability, pipeline: Pipeline, test: InputSet, first: np.ndarray
+    settings: Repeatability, pipeline: Pipeline, test: InputSet, first: Outputs
 ) -> Iterator[Check]:
     """Run again with the same seed, and with others: seeding alone would hide dropout that was left on."""
     faults, nouns = [], f"{test.kind}s"

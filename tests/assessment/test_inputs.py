@@ -127,9 +127,10 @@ def test_tensors_beside_pictures_need_the_transform(sets, digits_model, expected
     assert expected == values(assess(digits_model, tensors(sets[0]), sets[1], transform=TO_TENSOR, **QUICK))
 
 
-def test_augmentation_is_warned_of(sets, digits_model):
+def test_augmentation_is_refused(sets, digits_model):
     jitter = transforms.Compose([transforms.ColorJitter(0.1), transforms.ToTensor()])
-    assert assess(digits_model, *sets, transform=jitter, **QUICK).sets[0].warnings[0].code == "random_inputs"
+    with pytest.raises(InputError, match="without augmentation"):
+        assess(digits_model, *sets, transform=jitter, **QUICK)
 
 
 def test_saved_traces_stand_in_for_the_model_and_the_images(sets, digits_model, expected, tmp_path):

@@ -108,7 +108,8 @@ def test_dropout_that_stays_on(digits, digits_model):
         def forward(self, images):
             return super().forward(nn.functional.dropout(images, 0.05))
 
-    assert "random_model" in codes(assess(Careless(digits_model), *digits, **QUICK))
+    with pytest.raises(InputError, match="differently each time"):
+        assess(Careless(digits_model), *digits, **QUICK)
 
 
 def test_batch_norm_exported_in_training_mode_is_refused_and_left_as_it_was(digits):

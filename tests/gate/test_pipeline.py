@@ -7,7 +7,7 @@ from scipy.special import softmax
 from torchvision.transforms import functional
 
 from adequacy.data import ImageSet, InputError
-from adequacy.gate.artifact import load_network, load_pipeline
+from adequacy.gate.artifact import load_pipeline, load_served
 from adequacy.gate.checks.floors import traces
 from adequacy.gate.settings import read_settings
 from adequacy.models import Preprocessing
@@ -17,13 +17,11 @@ RAW = {"crop": 4, "divide_by": 1, "layout": "nhwc"}
 
 def pipeline(project, **tables):
     settings = read_settings(project.write(**tables))
-    return load_pipeline(
-        settings, load_network(settings.artifact, settings.seed), ImageSet(project.images, None)
-    )
+    return load_pipeline(settings, load_served(settings), ImageSet(project.images, None))
 
 
 def probabilities(project, **tables):
-    return pipeline(project, **tables).outputs(ImageSet(project.images, None))
+    return pipeline(project, **tables).outputs(ImageSet(project.images, None)).scores
 
 
 @pytest.mark.parametrize(

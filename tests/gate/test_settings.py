@@ -30,7 +30,7 @@ FAIR = {"columns": ["site"], "positive_class": 0}
         ({"adequacy": {"lscd": 0}, "train": "test.npz"}, "could not fail"),
         ({"adequacy": {"lcsd": 1}, "train": "test.npz"}, "no proxy 'lcsd'"),
         ({"repeatability": {"flake_budget": 0.1}}, "samples above 1"),
-        ({"artifact": {"model": "net.py:build"}}, "either onnx, or model and weights"),
+        ({"artifact": {"weights": "net.safetensors"}}, "Only model takes weights"),
         ({"artifact": {"onnx": "net.py"}}, "cannot be loaded as an ONNX model"),
         ({"preprocessing": {"crop": 7}}, "images are 6×6"),
         ({"preprocessing": {"mean": [0.5, 0.5]}}, "one per channel"),

@@ -11,8 +11,9 @@ from adequacy.data import Examples
 from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.shortcuts import find_shortcuts
 from adequacy.models import FineTuning, Recipe, prefix_cache
-from adequacy.models.training import predict, train
+from adequacy.models.training import train
 from adequacy.mutation import Subject, instances, mutants
+from adequacy.mutation.instances import predict
 from adequacy.studies.packed_weights import packed, unpacked
 
 CPU = torch.device("cpu")

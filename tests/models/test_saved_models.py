@@ -36,9 +36,8 @@ def bert(tmp_path_factory):
 
 
 def traced(model, inputs=PHOTOS, **options):
-    tracer, found = Tracer(model, **options), open_set((list(inputs), [0] * len(inputs)))
-    tracer.settle(found)
-    return tracer(found)
+    found = open_set((list(inputs), [0] * len(inputs)))
+    return Tracer(model, like=found, **options)(found)
 
 
 def test_a_text_model_from_the_command_line(bert, adequacy, tmp_path):

@@ -8,8 +8,8 @@ from torch import nn
 
 from adequacy.data import ImageSet
 from adequacy.models import Preprocessing, Tracer
+from adequacy.models.set_traces import trace_cached
 from adequacy.models.source_files import source_digest
-from adequacy.models.streaming import trace_cached
 
 HELPER = "LIMIT = {}\ndef prepare(x):\n    return x * (x != LIMIT / 255)\n"
 NET = """

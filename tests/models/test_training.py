@@ -8,7 +8,9 @@ from torch import nn
 from adequacy.data import InputError
 from adequacy.data.examples import Examples
 from adequacy.models import Recipe, convnet, lenet5
-from adequacy.models.training import NO_CLASS, predict, train
+from adequacy.models.predictor import NO_CLASS
+from adequacy.models.training import train
+from adequacy.mutation.instances import predict
 
 CPU = torch.device("cpu")
 

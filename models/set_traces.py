@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,12 @@ from ..data.signatures import picture_signatures
 from ..data.tensor_files import checksum
 from ..data.trace import Trace
 from ..data.traced_sets import VERSION, TracedSet, load_trace, save_trace
+from .predictor import spread_rows
 from .source_files import source_digest
 from .tracing import Tracer
 
 log = logging.getLogger(__name__)
 
-PROBE_ROWS = 8
 CACHE_BYTES = 8 * 2**30
 
 
@@ -46,7 +46,9 @@ def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
     found = fingerprints(inputs.inputs) if in_memory else np.array(prints, np.uint64)
     shape = (len(trace), *(steps.size or (0, 0)), steps.channels or 0)
     edition = inputs.edition if inputs.is_stored else f"content {digest(found, trace.labels)[:12]}"
-    edition = ", ".join([edition, *describe_changes(shape, changes["resized"], changes["converted"])])
+    edition = ", ".join(
+        [edition, *describe_changes(shape, changes["resized"], changes["converted"], steps.resize)]
+    )
     small = np.concatenate(signatures) if signatures and all(s is not None for s in signatures) else None
     origin = _origin(tracer, inputs)
     return _of(inputs, TracedSet(trace, inputs.name, edition, None, found, origin, signatures=small))
@@ -54,13 +56,13 @@ def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
 
 def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     """No hash sees all that a model's code does, so an entry must also match a few rows traced afresh."""
-    if inputs.count is None or is_random(tracer, inputs):
+    if inputs.count is None:
         return trace_set(tracer, inputs)
     key = digest(_origin(tracer, inputs), inputs.digest, inputs.edition, PIL.__version__, VERSION)
     entry = cache_dir() / "traces" / f"{digest(key, source_digest(tracer.model, tracer.preprocessing))}.npz"
     with suppress(InputError, OSError):
         cached = load_trace(entry, inputs.name)
-        rows = _probe_rows(inputs.count)
+        rows = spread_rows(inputs.count)
         if _alike(cached.trace.take(rows), tracer(inputs, rows)):
             log.info("Using the cached trace of %s.", inputs.name)
             return _of(inputs, cached)
@@ -72,39 +74,9 @@ def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     return traced
 
 
-def is_random(tracer: Tracer, inputs: InputSet) -> bool:
-    """Whether the same rows come out differently each time, as under augmentation."""
-    if inputs.count is None or (inputs.is_stored and not tracer.preprocessing.transform):
-        return False
-    rows, prepare = _probe_rows(inputs.count), tracer.preprocessing.of_one
-    first, second = (
-        fingerprints(prepare(each, inputs.kind) for each, _ in inputs.read(rows)) for _ in range(2)
-    )
-    return not np.array_equal(first, second)
-
-
-def answers_vary(tracer: Tracer, inputs: InputSet) -> bool:
-    """Evaluation mode does not reach `F.dropout`, or a model that was exported in training mode."""
-    if not inputs.is_stored or tracer.preprocessing.transform:  # so that only the model can vary
-        ready = [
-            tracer.preprocessing.of_one(each, inputs.kind) for each, _ in islice(inputs.read(), PROBE_ROWS)
-        ]
-        inputs = InputSet(ready, None, "tensor")
-    buffers = [(buffer, buffer.clone()) for buffer in tracer.model.buffers()]
-    first, second = (tracer(inputs, range(min(len(inputs), PROBE_ROWS))) for _ in range(2))
-    if not all(buffer.allclose(kept, 0, 0, equal_nan=True) for buffer, kept in buffers):
-        for buffer, kept in buffers:
-            buffer.copy_(kept)
-        raise InputError(
-            "The model changes its buffers as it runs, as batch norm does in training. "
-            "Export it in evaluation mode."
-        )
-    return bool(np.isfinite(first.logits).all()) and not _alike(first, second)
-
-
 def _of(inputs: InputSet, traced: TracedSet) -> TracedSet:
     known = {"class_names": inputs.class_names, "labelled": inputs.labelled, "metadata": inputs.metadata}
-    return replace(traced, inputs=inputs, **known)
+    return replace(traced, inputs=inputs, notes=inputs.notes, **known)
 
 
 def _origin(tracer: Tracer, inputs: InputSet) -> str:
@@ -112,11 +84,9 @@ def _origin(tracer: Tracer, inputs: InputSet) -> str:
     weights = [checksum({name: tensor.detach().cpu().contiguous()}) for name, tensor in tensors]
     steps, (first, _) = tracer.preprocessing, next(inputs.read([0]))
     shape = () if steps.function else getattr(steps.of_one(first, inputs.kind), "shape", ())
-    return digest(weights, tracer.settings | {"device": None}, steps.identity, sorted(shape))  # HWC or CHW
-
-
-def _probe_rows(count: int) -> list[int]:
-    return np.unique(np.linspace(0, count - 1, PROBE_ROWS).astype(int)).tolist()
+    code = digest(steps.identity, tracer.predictor.identity) if tracer.predictor.identity else steps.identity
+    settings = tracer.settings | {"device": None} | ({"resize": "crop"} if steps.resize == "crop" else {})
+    return digest(weights, settings, code, sorted(shape))  # HWC or CHW
 
 
 def _tables(trace: Trace) -> dict[str, np.ndarray]:
