@@ -22,6 +22,7 @@ from .select import select
 from .validate import validate
 
 BAD_INPUT, OUR_FAULT = 2, 3
+NOT_IN_LITE = ("albumentations", "cloudpickle", "cv2", "loky", "torch", "torchvision")
 
 app = typer.Typer(
     help="Would this test set notice a worse model, and what would it take?",
@@ -47,11 +48,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except Exception as error:
             from ..data.errors import InputError
 
-            if (fault := _machine_fault(error)) or isinstance(error, InputError | OSError):
+            fault = _lacking_library(error) or _machine_fault(error)
+            if fault or isinstance(error, InputError | OSError):
                 log.error("Error: %s", fault or error)
                 sys.exit(BAD_INPUT)
             traceback.print_exc()
             sys.exit(OUR_FAULT)  # Python's own 1 would read as a missed threshold
+
+
+def _lacking_library(error: BaseException | None) -> str | None:
+    while error and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__  # the user's own model may be what imports it
+    if error and (name := (error.name or "").partition(".")[0]) in NOT_IN_LITE:
+        return (
+            f"This needs {name}, which adequacy-lite leaves out. Install the whole from adequacy's folder: "
+            "pip uninstall -y adequacy-lite && pip install ."
+        )
+    return None
 
 
 def _machine_fault(error: Exception) -> str | None:

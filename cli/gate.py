@@ -8,7 +8,7 @@ from typer import Argument, Option
 from . import options
 from .outcome import Outcome
 
-REPORTS = ("gate.html", "gate.json", "junit.xml", "counterexamples.npz")
+REPORTS = ("gate.html", "gate.json", "summary.md", "junit.xml", "counterexamples.npz")
 
 
 def gate(

@@ -1,19 +1,19 @@
-"""A gate's result: in the terminal, as JSON, as JUnit XML and as a page."""
+"""A gate's result: in the terminal, as JSON, for CI and as a page."""
 
 import io
 import json
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 
 from ..data.output_folder import Content, OutputFolder
 from ..gate.results import Check, GateResult
+from . import ci
 from .page import render
 from .terminal import say, show_table
-from .text import UNDEFINED, number, one_line, plain
+from .text import UNDEFINED, number, one_line
 
 STYLES = {"passed": "green", "failed": "bold red", "not run": "yellow"}
 
@@ -45,10 +45,7 @@ def show(result: GateResult, page: Path) -> None:
 
 
 def write(result: GateResult, folder: OutputFolder) -> Path:
-    files: dict[str, Content] = {
-        "gate.json": json.dumps(result.to_dict(), indent=1),
-        "junit.xml": junit(result),
-    }
+    files = {"gate.json": json.dumps(result.to_dict(), indent=1), **_ci_files(result)}
     if result.counterexamples:
         content, found = io.BytesIO(), result.counterexamples
         np.savez(content, rows=list(found), inputs=np.stack(list(found.values())))
@@ -66,45 +63,23 @@ def write(result: GateResult, folder: OutputFolder) -> Path:
     return folder.write(files)
 
 
-def junit(result: GateResult) -> bytes:
-    statuses = [_status(check) for check in result.checks]
-    totals = {
-        "name": "adequacy gate",
-        "tests": len(statuses) + len(result.left_out),
-        "failures": statuses.count("failed"),
-        "errors": 0,
-        "skipped": statuses.count("not run") + len(result.left_out),
-        "time": f"{sum(check.seconds for check in result.checks):.3f}",
+def _ci_files(result: GateResult) -> dict[str, Content]:
+    since, cases = " ".join(_since(result)), []
+    for check in result.checks:
+        details = [*check.warnings, since] if _status(check) == "failed" else check.warnings
+        cases.append(ci.Case(check.name, _status(check), check.message, details, check.seconds))
+    cases += [ci.Case(name, "not run", reason) for name, reason in result.left_out.items()]
+    artifact = {"artifact": result.artifact["files"][0], "sha256": result.artifact["sha256"]}
+    failed_first = sorted(cases, key=lambda case: case.status != "failed")
+    cells = pd.DataFrame([case[:3] for case in failed_first], columns=["check", "status", "finding"])
+    sentences = [*_verdict(result).splitlines(), *_warnings(result)]
+    return {
+        "summary.md": ci.summary(f"Release gate for {artifact['artifact']}", sentences, cells),
+        "junit.xml": ci.junit("gate", cases, artifact, since),
     }
-    root = ElementTree.Element("testsuites")
-    suite = _element(root, "testsuite", **totals)
-    properties = _element(suite, "properties")
-    _element(properties, "property", name="artifact", value=result.artifact["files"][0])
-    _element(properties, "property", name="sha256", value=result.artifact["sha256"])
-    for check, status in zip(result.checks, statuses, strict=True):
-        case = _element(suite, "testcase", classname="gate", name=check.name, time=f"{check.seconds:.3f}")
-        if status == "failed":
-            _element(case, "failure", " ".join([check.message, *_since(result)]), message=check.message)
-        elif status == "not run":
-            _element(case, "skipped", message=check.message)
-        _element(case, "system-out", "\n".join([check.message, *check.warnings]))
-    for name, reason in result.left_out.items():
-        _element(_element(suite, "testcase", classname="gate", name=name, time=0), "skipped", message=reason)
-    _element(suite, "system-out", " ".join(_since(result)))
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
 
 
-def _element(parent: ElementTree.Element, tag: str, text: str = "", **values: Any) -> ElementTree.Element:
-    def legal(value: Any) -> str:  # XML has no way to write control characters, nor these two
-        return plain(value).translate({0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"})
-
-    element = ElementTree.SubElement(parent, tag, {key: legal(value) for key, value in values.items()})
-    element.text = legal(text)
-    return element
-
-
-def _status(check: Check) -> str:
+def _status(check: Check) -> ci.Status:
     return "passed" if check.passed else "not run" if check.blocked else "failed"
 
 
