@@ -57,6 +57,7 @@ class AnswerTable:
     scores: np.ndarray | None = None  # a column for each class
     scale: Scale = "probabilities"
     class_names: tuple[str, ...] = ()
+    scored_class: str | None = None  # where the table has one column of scores for two classes
     features: np.ndarray | None = None
     notes: tuple[str, ...] = ()
 
@@ -181,9 +182,12 @@ def _with_one_score(
     values = _filled(table, table.floats(rows[[score]]))[:, 0]
     is_probability = _scale(score) != "logits" and values.min() >= 0 and values.max() <= 1
     both = np.column_stack([1 - values if is_probability else np.zeros(len(values)), values])
-    if classes and not scored_class(table, score, classes, named):
-        both = both[:, ::-1]
-    parts |= {"scores": both, "scale": "probabilities" if is_probability else "margins"}
+    place = scored_class(table, score, classes, named) if classes else 1
+    parts |= {
+        "scores": both if place else both[:, ::-1],
+        "scale": "probabilities" if is_probability else "margins",
+        "scored_class": classes[place] if classes else "1",
+    }
     return parts, taken | {"scores": [score]}
 
 
@@ -277,7 +281,7 @@ def _vectors(table: Table, cells: Any, dtype: type) -> np.ndarray:
 def _require_own_ids(table: Table, rows: Any, key: str, sample: str | None) -> None:
     ids = rows[key]
     table.refuse(rows, ids.isna(), "the id is missing", FILL_IN)
-    if (again := rows.duplicated([key, sample]) if sample else ids.duplicated()).any():
+    if len(ids.unique()) < len(ids) and (again := rows.duplicated([key, sample] if sample else key)).any():
         first = ids.index[ids == (repeated := ids[again].iloc[0])][0]
         cause = f"the id {str(repeated)!r} is also that of {table.unit} {first}"
         remedy = "Give each input an id of its own, or number its repeats in a column 'sample'."

@@ -16,7 +16,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import InputError
 from ..limits import MAX_CSV_BYTES, MAX_TABLE_BYTES, check_bytes
@@ -28,6 +30,7 @@ from .tables import CHUNK_CELLS, Table, reading
 DELIMITERS = "\t;|,"  # the rarer in running text, the earlier
 HEADER_WITHIN = 100  # rows
 SPARE = 2  # columns past the header's last, which must be empty
+SPACES = b" \t\n\r\xc2\xe2\xe3"  # the last three begin the other spaces of UTF-8
 THOUSANDS = "-?[1-9][0-9]?[0-9]?(?:[{} \u00a0\u202f][0-9][0-9][0-9])+(?:[.,][0-9]+)?"
 STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t]|"")*+"(?:\t|$))')  # opens a cell, and does not close it
 
@@ -65,22 +68,25 @@ class DelimitedTable(Table):
         self.stored_titles = stored
 
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
-        trim, width = self.spaced or not verbatim, len(self.header)
+        width, lines = len(self.header), None
         texts = [place for place, title in enumerate(self.header) if title not in numbers]
-        titled, lines = pd.Index(self.header).isin(self.titles), None
-        for chunk in self._parsed(texts, trim):
-            if lines is None and any(chunk[i].str.contains("\n", regex=False).any() for i in texts):
-                lines = pd.Index(self._checked_lines(trim))
-            chunk.index = chunk.index + self.start if lines is None else lines[chunk.index]
+        titled = {place: title for place, title in enumerate(self.header) if title in self.titles}
+        for chunk in self._parsed(texts):
             bare = chunk.copy(deep=False)
             for place in texts:
-                bare[place] = stripped(chunk[place])
-            if bare.iloc[:, width:].notna().any(axis=None):
-                self._checked_lines(trim)
-            bare, chunk = (
-                each.iloc[:, :width].loc[:, titled].set_axis(self.titles, axis=1) for each in (bare, chunk)
-            )
-            yield (chunk if verbatim else bare)[bare.notna().any(axis=1) & ~self._repeats_header(bare)]
+                cells: Any = pa.array(chunk[place])
+                chunk[place] = bare[place] = cells.to_pandas().set_axis(chunk.index)
+                if _holds(cells, SPACES):
+                    bare[place] = stripped(chunk[place])
+                if lines is None and _holds(cells, b"\n"):
+                    lines = pd.Index(self._checked_lines())
+            filled = bare.notna().to_numpy()
+            if filled[:, width:].any():
+                self._checked_lines()
+            is_row = filled[:, list(titled)].any(axis=1) & ~_repeats_header(bare, titled)
+            rows = (chunk if verbatim else bare)[list(titled)].rename(columns=titled)
+            rows.index = chunk.index + self.start + 1 if lines is None else lines[chunk.index + 1]
+            yield rows if is_row.all() else rows[is_row]
 
     def as_pandas(self, rows: Any, texts: Collection[str] = ()) -> pd.DataFrame:
         numbers = rows.drop(columns=list(texts))
@@ -99,27 +105,26 @@ class DelimitedTable(Table):
         frame = pd.read_csv(text, index_col=0, low_memory=False).set_axis(rows.index)
         return self._with_stored_titles(frame.join(rows[list(texts)]))
 
-    def _parsed(self, texts: list[int], trim: bool) -> Iterator[Any]:
+    def _parsed(self, texts: list[int]) -> Iterator[Any]:
         width = len(self.header) + SPARE
         with self._below_header() as file:
             try:
-                for chunk in pd.read_csv(
+                yield from pd.read_csv(
                     file,
                     sep=self.delimiter,
                     names=range(width),
                     index_col=False,
-                    dtype=dict.fromkeys(texts, str),
+                    dtype=dict.fromkeys(texts, pd.ArrowDtype(pa.large_string())),  # far faster than str
                     keep_default_na=False,
                     na_values=[""],
                     quoting=self._quoting,
-                    skipinitialspace=trim,
+                    skipinitialspace=self.spaced,
                     skip_blank_lines=False,
                     low_memory=False,
                     chunksize=CHUNK_CELLS // width + 1,
-                ):
-                    yield chunk.set_axis(chunk.index + 1)
+                )
             except pd.errors.ParserError:
-                self._checked_lines(trim)
+                self._checked_lines()
                 raise
 
     @cached_property
@@ -135,25 +140,18 @@ class DelimitedTable(Table):
                 has_stray = has_stray or ('"' in line and bool(STRAY_QUOTE.search(line)))
         return csv.QUOTE_NONE if has_stray else csv.QUOTE_MINIMAL
 
-    def _repeats_header(self, chunk: Any) -> Any:
-        """Files that were joined end to end repeat their header."""
-        suspects = chunk[chunk[self.titles[-1]].isin([self.titles[-1]])]
-        return chunk.index.isin(
-            suspects.index[(suspects == self.titles).all(axis=1)] if len(suspects) else []
-        )
-
     def _below_header(self) -> IO[str]:
         file = open_text(self.path)
         for _ in range(self.start):
             file.readline()
         return file
 
-    def _checked_lines(self, trim: bool) -> list[int]:
+    def _checked_lines(self) -> list[int]:
         """Where each row starts. This slow pass is strict, or an open quotation mark could swallow rows."""
         starts = [self.start, self.start + 1]
         csv.field_size_limit(MAX_CSV_BYTES)
         with self._below_header() as file:
-            style = {"delimiter": self.delimiter, "quoting": self._quoting, "skipinitialspace": trim}
+            style = {"delimiter": self.delimiter, "quoting": self._quoting, "skipinitialspace": self.spaced}
             reader = csv.reader(file, strict=True, **style)
             try:
                 for cells in reader:
@@ -168,6 +166,21 @@ class DelimitedTable(Table):
             except csv.Error as error:
                 raise InputError(f"{self.at(starts[-1])}: {error}. Is a quotation mark left open?") from error
         return starts
+
+
+def _holds(cells: Any, characters: bytes) -> bool:
+    """Whether any cell has one of these bytes. Arrow's buffers are far quicker to search than its cells."""
+    buffers = [bytes(part.buffers()[2] or b"") for part in getattr(cells, "chunks", [cells])]
+    return any(character in buffer for buffer in buffers for character in characters)
+
+
+def _repeats_header(chunk: Any, titles: dict[int, str]) -> np.ndarray:
+    """Files that were joined end to end repeat their header."""
+    last = max(titles, key=lambda place: chunk[place].dtype.kind == "O")
+    repeats = (chunk[last] == titles[last]).to_numpy(bool, na_value=False, copy=True)
+    if repeats.any():
+        repeats[repeats] = (chunk.loc[repeats, list(titles)] == list(titles.values())).all(axis=1)
+    return repeats
 
 
 def _cells(text: str, delimiter: str, trim: bool) -> list[str]:

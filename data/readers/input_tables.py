@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..classes import ClassNames, listing
 from ..errors import InputError
-from ..input_set import InputSet, Kind
+from ..input_set import PAIR_SEPARATOR, InputSet, Kind
 from ..pictures import PictureFiles, is_image_name
 from .cells import first_cell, is_nested, stripped
 from .cleaned_lists import inputs_of, is_cleaned
@@ -16,7 +16,6 @@ from .label_columns import Labels, label_title, read_labels, refuse_two_labels
 from .label_lists import embedded_files, id_title, image_title, is_embedded, listed_files
 from .tables import Table
 
-PAIR_SEPARATOR = "\x1f"
 MAYBE_A_FEATURE = "comment|message|content|document|review"  # titles of a text, or of one feature among many
 TEXT_PAIRS = (
     *(("sentence1", "sentence2"), ("question1", "question2"), ("text1", "text2"), ("texta", "textb")),
@@ -103,6 +102,8 @@ def _texts(table: Table, rows: Any, wanted: Wanted) -> Read:
     titles = _text_titles(table, wanted)
     if nested := [title for title in titles if is_nested(rows[title])]:
         raise InputError(f"{table.name}: {nested[0]!r} holds no texts. Name their column with --text-column.")
+    if table.holds_text and _has_spaced_header(table):
+        rows = rows.apply(stripped)
     texts, *second = (rows.pop(title).astype(object).fillna("").map(str) for title in titles)
     texts = texts + PAIR_SEPARATOR + second[0] if second else texts
     labels = _labels(table, rows, wanted)
@@ -173,12 +174,14 @@ def _without_stray_spaces(table: Table, rows: Any, wanted: Wanted) -> Any:
     show that it was trained with them.
     """
     firsts = [str(first_cell(rows[title])) for title in rows]
-    is_style = any(re.fullmatch(r" +-?[\d.]+ *", cell) for cell in firsts) or str(
-        table.stored_titles[-1]
-    ).startswith(" ")
+    is_style = _has_spaced_header(table) or any(re.fullmatch(r" +-?[\d.]+ *", cell) for cell in firsts)
     if is_style and not any(name.startswith(" ") for name in (*(wanted.known or ()), *wanted.text_columns)):
         return rows.apply(stripped)
     return rows.apply(lambda cells: cells.mask(stripped(cells).isin(cells.unique()), stripped(cells)))
+
+
+def _has_spaced_header(table: Table) -> bool:
+    return str(table.stored_titles[-1]).startswith(" ")
 
 
 def _labels(table: Table, rows: Any, wanted: Wanted, *, are_features: bool = False) -> Labels:

@@ -101,6 +101,12 @@ def named_classes(
     return ordered, {what: places[each] for what, each in numbers.items()}
 
 
+def usual_positive(classes: Sequence[str]) -> str | None:
+    """Of two classes such as "no" and "yes", the one that everybody calls positive."""
+    pairs = [classes, classes[::-1]] if len(classes) == 2 else []
+    return next((second for first, second in pairs if POSITIVES.get(first.lower()) == second.lower()), None)
+
+
 def scored_class(table: Table, title: str, classes: Sequence[str], named: str | None) -> int:
     """Which of two classes a lone column of scores is for."""
     if len(classes) != 2:
@@ -109,9 +115,7 @@ def scored_class(table: Table, title: str, classes: Sequence[str], named: str | 
             f"{listing(classes)}. Give each class a column prob_CLASS, or add 'prediction'. "
             "For a regression, name its metric, such as --metric mae."
         )
-    lower = [name.lower() for name in classes]
-    usual = [classes[1 - place] for place in (0, 1) if POSITIVES.get(lower[place]) == lower[1 - place]]
-    if not (found := matches([named] if named else usual, classes)):
+    if not (found := matches(filter(None, [named or usual_positive(classes)]), classes)):
         raise InputError(
             f"{table.name}: is {title!r} the score of {classes[0]!r} or of {classes[1]!r}? "
             f"Say so with --positive, or call the column prob_CLASS."

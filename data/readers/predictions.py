@@ -103,6 +103,8 @@ def as_traced(table: AnswerTable) -> TracedSet:
         raise InputError(
             f"{table.name} names only the class {listing(classes)}. A test set needs two or more."
         )
+    if table.scale == "margins" and table.predictions is None and np.ptp(table.answers) == 0:
+        raise InputError(f"{table.name}: its scores are no probabilities. Pass --metric roc_auc, say.")
     labelled = labels is not None and bool((labels >= 0).all())
     labels = labels if labelled else np.zeros(len(table), np.int64)
     if table.scores is None:

@@ -16,7 +16,7 @@ from ..errors import ONE_LABEL, InputError
 from ..limits import check_bytes
 from .cells import as_floats, distinct_names, is_nested, typed
 
-CHUNK_CELLS = 2**21
+CHUNK_CELLS = 2**20
 NARROW = 32  # columns of numbers; more are held in single precision, to halve their memory
 GAPPED_NUMBERS = ("integer", "floating", "mixed-integer-float")
 FILL_IN = "Fill it in, or remove the row."

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from adequacy.data import InputError, load_set, open_set
-from adequacy.data.readers.input_tables import PAIR_SEPARATOR, Wanted, read_inputs
+from adequacy.data.input_set import PAIR_SEPARATOR
+from adequacy.data.readers.input_tables import Wanted, read_inputs
 from adequacy.data.readers.table_formats import open_table
 
 TEXTS, NAMES = ['a "card", lost', "NA", "where is\nmy refund?"], ["lost", "other", "refund"]
