@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ..cleaning.copies import find_exact
 from ..data import InputError
-from ..data.traced_sets import TracedSet, comparable_fingerprints
+from ..data.traced_sets import TracedSet
 from ..proxies import Fitted, Score
 from ..proxies.additions import best_additions
 from ..proxies.forecast import class_gains
@@ -30,8 +31,7 @@ def additions(
     """Copies of training or test inputs are never offered. `forecast` is `forecast_classes`."""
     if not pool.trace.has_scores:
         raise InputError(f"{pool.name} cannot be ranked. {pool.trace.missing['scores']}")
-    offered, *known = comparable_fingerprints([pool, test, train])
-    new = np.flatnonzero(~np.isin(offered, np.concatenate(known)))
+    new = np.flatnonzero(np.max([*find_exact(pool, test), *find_exact(pool, train)], axis=0) < 0)
     has_heads = before.value is not None and forecast.score(pool.trace).reason is None
     heads = forecast._learnt if has_heads else None
     rows = best_additions(train.trace, pool.trace, new, count, heads, from_scratch)

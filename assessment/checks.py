@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ..cleaning.groups import generated_rows
 from ..data import Trace
-from ..data.checks import Finding, Namer, near_chance, some_of
+from ..data.checks import Finding, Namer, near_chance, some_of, untested_warnings
+from ..data.traced_sets import TracedSet
 from ..proxies.intervals import groups_of, hits_interval
 from ..proxies.rows import rows_by_class
 
@@ -16,19 +18,19 @@ SWAPPED_FROM = 0.8  # of a training class
 RARE = 0.45  # of the size of the class that it is taken for
 
 
-RANDOM_MODEL = Finding(
-    "random_model",
-    "The model answers differently each time, so the numbers vary. Is F.dropout called without "
-    "training=self.training, or was the model exported in training mode?",
-)
-
-
-def random_input_warnings(names: list[str]) -> list[Finding]:
-    message = (
-        f"The inputs of {' and '.join(names)} come out differently each time, so the numbers vary "
-        "and copies go unseen. Use the transform for evaluation, without augmentation."
-    )
-    return [Finding("random_inputs", message)] if names else []
+def warnings_about(
+    test: TracedSet, train: TracedSet | None, intervals: ClassIntervals, names: list[str]
+) -> list[Finding]:
+    trace, learnt, class_name = test.trace, train.trace if train else None, names.__getitem__
+    known = np.arange(trace.class_count) if learnt is None else learnt.labels
+    generated = generated_rows(test.metadata)
+    natural = trace if generated is None else trace.take(np.flatnonzero(~generated))
+    return [
+        *(order_warnings(learnt, class_name) if learnt else []),
+        *preparation_warnings(natural, learnt),
+        *untested_warnings(trace.labels, known, class_name, test.noun),
+        *thin_warnings(trace, intervals, class_name, test.noun),
+    ]
 
 
 def order_warnings(train: Trace, class_name: Namer) -> list[Finding]:
@@ -75,6 +77,8 @@ def preparation_warnings(test: Trace, train: Trace | None) -> list[Finding]:
 
 def _usual_span(trace: Trace) -> float:
     """0 where the logits stand in for probabilities: a forest's are far more extreme on its training set."""
+    if not trace.has_scores:
+        return 0
     logits = trace.logits[:: trace.logits.size // 2**22 + 1]
     if np.abs(np.logaddexp.reduce(logits, axis=1)).max() < 0.05:
         return 0

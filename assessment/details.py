@@ -1,40 +1,81 @@
-"""A set's inputs one by one: their table, their place in a map of the latent space, and some pictures."""
+"""A set's inputs one by one: their table, and the pictures or texts of some."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..cleaning import Audit
-from ..data import Trace
 from ..data.pictures import shrink
 from ..data.signatures import grey_thumbnails
 from ..data.traced_sets import TracedSet
 from ..proxies import Fitted
 
-MAP_ROWS, AXIS_ROWS, SHOWN, THUMBNAIL = 2000, 500, 16, 128
-
+SHOWN, THUMBNAIL = 16, 128
 TEXT_SHOWN = 400  # characters
 
+# A picture, if there is one, and its row of a table.
 Gallery = list[tuple[np.ndarray | None, dict[str, Any]]]
 
 
-class LatentMap:
-    """The two principal axes of the training set's latent vectors."""
+@dataclass(frozen=True)
+class SetDetails:
+    """What is too large for JSON. It is worked out only for those who ask."""
 
-    def __init__(self, train: Trace) -> None:
-        self.rows = np.random.default_rng(0).permutation(len(train))[:MAP_ROWS]
-        latent = np.nan_to_num(train.latent[self.rows], posinf=0, neginf=0)
-        self._centre = latent.mean(axis=0)
-        self._axes = np.zeros((latent.shape[1], 2), latent.dtype)
-        if "latent" in train.missing:
-            return
-        found = np.linalg.svd(latent[:AXIS_ROWS] - self._centre, full_matrices=False)[2][:2]
-        self._axes[:, : len(found)] = found.T
+    traced: TracedSet
+    class_names: list[str]
+    fitted: Mapping[str, Fitted]
+    audit: Audit | None
+    pool: TracedSet | None
 
-    def __call__(self, latent: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip("xy", (latent @ self._axes - self._centre @ self._axes).T, strict=True))
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """A row for each input, with the proxies that have a value for it."""
+        trace, table = self.traced.trace, describe_inputs(self.traced, self.class_names)
+        table.insert(0, "set", self.traced.name)
+        if self.audit:
+            table["suspect_label"] = self.audit.suspects.firm
+        valued = {name: each for name, each in self.fitted.items() if each.proxy.has_per_input}
+        return table.assign(**{name: each.per_input(trace) for name, each in valued.items()})
+
+    def galleries(self, additions: Sequence[Mapping[str, Any]]) -> dict[str, Gallery]:
+        shown, inputs, fitted = {}, self.inputs, self.fitted
+        if self.audit and self.traced.trace.has_scores:
+            rows = self.audit.listed_suspects[:SHOWN]
+            likely = self.audit.class_names[self.audit.suspects.likely[rows]]
+            suspects = inputs.iloc[rows].assign(predicted=likely)
+            shown["The labels most likely to be wrong"] = _gallery(self.traced, suspects)
+        valued = [name for name in fitted if name in inputs and inputs[name].notna().any()]
+        if valued := [name for name in valued if name != "error_rate"]:
+            name = max(valued, key=lambda n: (fitted[n].proxy.is_surprise, not fitted[n].proxy.forecasts))
+            surprising = inputs.sort_values(name, ascending=False, kind="stable")
+            shown[f"Most surprising, by {name}"] = _gallery(self.traced, surprising)
+        if self.pool and additions:
+            rows = pd.Index(self.pool.indices).get_indexer([each["row"] for each in additions[:SHOWN]])
+            shown["The first inputs to add"] = self._of_rows(self.pool, rows)
+        return shown
+
+    def pairs(self) -> dict[str, list[tuple[Any, Any]]]:
+        """The closest copies, each beside its original."""
+        if not (found := self.audit):
+            return {}
+        kinds = {
+            "Copies of training inputs, each with its original on the right": (found.copies, found.train),
+            "Copies within the test set": (found.duplicates, found.test),
+        }
+        return {
+            title: list(
+                zip(self._of_rows(found.test, each.rows), self._of_rows(source, each.originals), strict=True)
+            )
+            for title, (each, source) in kinds.items()
+            if each and source and len(each.rows)
+        }
+
+    def _of_rows(self, traced: TracedSet, rows: np.ndarray) -> Gallery:
+        return _gallery(traced, describe_inputs(traced, self.class_names, rows[:SHOWN]))
 
 
 def describe_inputs(traced: TracedSet, class_names: list[str], rows: Any = slice(None)) -> pd.DataFrame:
@@ -51,44 +92,7 @@ def describe_inputs(traced: TracedSet, class_names: list[str], rows: Any = slice
     )
 
 
-def values_per_input(fitted: Mapping[str, Fitted], trace: Trace) -> dict[str, np.ndarray]:
-    return {name: each.per_input(trace) for name, each in fitted.items() if each.proxy.has_per_input}
-
-
-def galleries(
-    traced: TracedSet, inputs: pd.DataFrame, fitted: Mapping[str, Fitted], found: Audit
-) -> dict[str, Gallery]:
-    rows = found.listed_suspects[:SHOWN]
-    suspects = inputs.iloc[rows].assign(predicted=found.class_names[found.suspects.likely[rows]])
-    shown = {"The labels most likely to be wrong": gallery(traced, suspects)}
-    valued = [name for name in fitted if name in inputs and inputs[name].notna().any()]
-    if valued := [name for name in valued if name != "error_rate"]:
-        name = max(
-            valued, key=lambda name: (fitted[name].proxy.is_surprise, not fitted[name].proxy.forecasts)
-        )
-        surprising = inputs.sort_values(name, ascending=False, kind="stable")
-        shown[f"Most surprising, by {name}"] = gallery(traced, surprising)
-    return shown
-
-
-def pairs(found: Audit) -> dict[str, list[tuple[Any, Any]]]:
-    """The closest copies, each beside its original."""
-
-    def side(traced: TracedSet, rows: np.ndarray) -> Gallery:
-        return gallery(traced, describe_inputs(traced, list(found.class_names), rows[:SHOWN]))
-
-    kinds = {
-        "Copies of training inputs, each with its original on the right": (found.copies, found.train),
-        "Copies within the test set": (found.duplicates, found.test),
-    }
-    return {
-        title: list(zip(side(found.test, copies.rows), side(source, copies.originals), strict=True))
-        for title, (copies, source) in kinds.items()
-        if copies and source and len(copies.rows)
-    }
-
-
-def gallery(traced: TracedSet, ranked: pd.DataFrame) -> Gallery:
+def _gallery(traced: TracedSet, ranked: pd.DataFrame) -> Gallery:
     entries, rows = ranked.head(SHOWN).to_dict("records"), ranked.index[:SHOWN].tolist()
     if traced.inputs is not None and traced.inputs.count is not None and entries:
         items = [item for item, _ in traced.inputs.read(rows)]

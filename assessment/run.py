@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..cleaning import audits
 from ..data import InputError
 from ..data.class_lists import class_list
-from ..proxies import fit_proxies
+from ..data.json_values import jsonable
+from ..data.traced_sets import TracedSet
+from ..proxies import Fitted, Proxy, fit_proxies
 from ..proxies.registry import ProxyLike, chosen_proxies
 from ..studies.recordings import FROM_SCRATCH
-from .additions import CAUTION
+from .additions import CAUTION, additions
+from .details import SetDetails
+from .fragility import against_set
 from .reseeds import reseed_answers
-from .results import Assessment
-from .scoring import HEADLINE, SetScorer, summary
-from .sets import Source, find_sets, trace_sets
-from .track_record import track_record
+from .results import Assessment, SetAssessment
+from .scoring import assess_set, at_equal_size, class_names, summary
+from .sets import Source, Splits, find_sets, trace_sets
+from .wording import track_record
 
 if TYPE_CHECKING:
     from ..studies import Study
+    from .model_under_test import ModelUnderTest
 
 
 def assess(
@@ -43,6 +50,7 @@ def assess(
     features: str | None = None,
     subsample: int | None = None,
     corruptions: bool | Sequence[Any] = True,
+    cleaning: bool = True,
     embedding: str | None = None,
     pool: Source | None = None,
     add: int = 100,
@@ -65,7 +73,8 @@ def assess(
     reseeds
         Harmless retrainings of the model, or their predictions. With them the noise is measured.
     groups
-        A column of the metadata, such as the patient. Groups are then counted, and not rows.
+        A column of the metadata, such as the patient. Groups are then counted, and not rows. By
+        default they are found, and "" counts rows.
     proxies
         Names, or functions `(train, test) -> float` of two traces. The default is every built-in proxy.
     mean, std, size, channels, transform
@@ -81,6 +90,8 @@ def assess(
         The number of training inputs that `dsa`, `dsc`, `lsa` and `lsc` compare with.
     corruptions
         Whether to try the model on corrupted pictures, or a list of the corruptions to try.
+    cleaning
+        Whether to look for copies, for groups on both sides and for wrong labels.
     embedding
         A pretrained model, or "auto", that judges copies and labels. It is downloaded.
     pool, add
@@ -100,91 +111,136 @@ def assess(
     >>> found.accuracy, round(found.sensitivity.smallest_drop, 2)
     (0.95, 0.02)
     """
-    chosen = chosen_proxies([*chosen_proxies(proxies), *[HEADLINE] * (pool is not None)])
+    chosen = chosen_proxies([*chosen_proxies(proxies), *(["forecast_classes"] if pool is not None else [])])
     if add < 1:
         raise InputError("There must be at least one input to add.")
     if train is None and (pool is not None or study is not None):
         raise InputError("A pool or a study needs the training set too (--train).")
-    named, subject = None if classes is None else class_list(classes), None
-    if model is not None:
-        from .model_under_test import ModelUnderTest
+    if embedding and not cleaning:
+        raise InputError("An embedding serves the cleaning, so it does not go with --no-cleaning.")
+    steps = {"size": size, "channels": channels, "transform": transform, "mean": mean, "std": std}
+    tracing = {"latent": latent, "layers": layers, "features": features}
+    running = {"device": device, "batch_size": batch_size}
+    columns = {"label_column": label_column, "text_column": text_column}
 
-        subject = ModelUnderTest(
-            model,
-            {"size": size, "channels": channels, "transform": transform, "mean": mean, "std": std},
-            {
-                "latent": latent,
-                "layers": layers,
-                "features": features,
-                "device": device,
-                "batch_size": batch_size,
-            },
-        )
-        named = named or subject.tracer.class_names
-    reading = {
-        "label_column": label_column,
-        "text_column": text_column,
-        "has_model": subject is not None,
-        "kind": subject and subject.tracer.kind,
-    }
-    found = find_sets(train, test, pool, named, groups, reading)
-    if subject:
-        subject.set_up(found.all)
-    training, tests, candidates = sets = trace_sets(found, subject and subject.trace, named)
-    real_scores: list[Any] = [[] for _ in tests]
+    subject, sets = _traced(model, train, test, pool, classes, groups, columns, steps, tracing | running)
+    runs = [reseed_answers(reseeds, each, subject.trace_with if subject else None) for each in sets.tests]
+    fitted = _fitted(chosen, sets, device, subsample)
+    found = audits(sets.tests, sets.train, groups, embedding, device) if cleaning else [None] * len(runs)
+    assessed = [
+        assess_set(each, sets.train, audit, others, fitted, groups)
+        for each, audit, others in zip(sets.tests, found, runs, strict=True)
+    ]
+    assessed = at_equal_size(assessed, [each.trace for each in sets.tests], fitted)
+    notes, kind = _notes_on_reading(sets, subject), subject.kind(sets.tests[0].noun) if subject else None
+    if subject and corruptions:
+        assessed = _with_corruptions(assessed, sets, subject, corruptions, notes)
     if study is not None:
         from .real_scores import real_scores_of
 
-        real_scores = real_scores_of(study, train, test, named, network, device)
-    tried = corruptions if isinstance(corruptions, Sequence) else ()
-    fragility, notes = subject.fragility(training, tests, tried) if subject and corruptions else ([], [])
-    learnt_from = training.trace if training else tests[0].trace.take(slice(0))
-    fitted = fit_proxies(chosen, learnt_from, _device(device, train), subsample=subsample)
-    kind = subject and subject.kind(tests[0].noun)
-    from_scratch = kind in (None, FROM_SCRATCH)
-    scorer = SetScorer(
-        training, tests, fitted, fragility, groups, embedding, candidates, add, device, from_scratch
-    )
-    scored = [
-        scorer(
-            each,
-            reseed_answers(reseeds, each, subject and subject.trace_with),
-            subject.warnings(training, each) if subject else [],
-            scores,
-        )
-        for each, scores in zip(tests, real_scores, strict=True)
-    ]
-    notes += subject.tracer.notes if subject else []
-    notes += [
-        f"{each.name} holds a model's outputs, so the model was not run on it."
-        for each in tests
-        if subject and each.inputs is None
-    ]
-    notes += [note for each in sets.all for note in each.notes]
-    notes += [
-        f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or promise nothing."
-        for each, _ in scored
-        if pool is not None and not each.additions
-    ]
-    notes += [CAUTION] * any(each.additions for each, _ in scored)
+        named = class_list(classes) if classes else subject.tracer.class_names if subject else None
+        scores = real_scores_of(study, train, test, named, network, device)
+        assessed = [replace(each, mutation_scores=own) for each, own in zip(assessed, scores, strict=True)]
+    if sets.pool:
+        assessed = _with_additions(assessed, sets, fitted, add, kind in (None, FROM_SCRATCH), notes)
+    names = class_names(sets.train or sets.tests[0])
+    settings = {"subsample": subsample, "groups": groups, "embedding": embedding, "cleaning": cleaning}
     return Assessment(
-        training and summary(training),
-        [each for each, _ in scored],
-        scorer.class_names,
-        {"subsample": subsample, "groups": groups, "embedding": embedding}
-        | (subject.settings if subject else {}),
-        {name: track_record(name) for name in fitted},
-        list(dict.fromkeys(notes)),
-        scorer.training_details(),
-        [each for _, each in scored],
-        kind,
+        train=summary(sets.train) if sets.train else None,
+        sets=assessed,
+        class_names=names,
+        settings=settings | (subject.settings if subject else {}),
+        trust={name: track_record(name) for name in fitted},
+        notes=list(dict.fromkeys(notes)),
+        model_kind=kind,
+        _training=sets.train,
+        _details=[
+            SetDetails(each, names, fitted, audit, sets.pool)
+            for each, audit in zip(sets.tests, found, strict=True)
+        ],
     )
 
 
-def _device(name: str | None, train: Source | None) -> str:
-    """Without a training set, no proxy needs torch."""
-    if train is None:
-        return "cpu"
-    from ..models.devices import pick_device
+def _traced(
+    model: Any,
+    train: Source,
+    test: Source,
+    pool: Source,
+    classes: str | Path | Sequence[str] | None,
+    groups: str | None,
+    columns: dict[str, Any],
+    steps: dict[str, Any],
+    tracing: dict[str, Any],
+) -> tuple[ModelUnderTest | None, Splits[TracedSet]]:
+    """Load the model, if there is one, and open every set before it runs on any."""
+    named = None if classes is None else class_list(classes)
+    if model is None:
+        return None, trace_sets(find_sets(train, test, pool, named, groups, columns), None, named)
+    from .model_under_test import ModelUnderTest
 
-    return str(pick_device(name))
+    subject = ModelUnderTest(model, steps, tracing)
+    named = named or subject.tracer.class_names
+    reading = columns | {"has_model": True, "kind": subject.tracer.kind}
+    found = find_sets(train, test, pool, named, groups, reading)
+    subject.set_up(found.all)
+    return subject, trace_sets(found, subject.trace, named)
+
+
+def _fitted(
+    chosen: list[Proxy], sets: Splits[TracedSet], device: str | None, subsample: int | None
+) -> dict[str, Fitted]:
+    """Only proxies that learn from a training set use torch, and they have no value where it is absent."""
+    if sets.train is None:
+        return fit_proxies(chosen, sets.tests[0].trace.take(slice(0)), subsample=subsample)
+    try:
+        from ..models.devices import pick_device
+    except ImportError:
+        return fit_proxies(chosen, sets.train.trace, subsample=subsample)
+    return fit_proxies(chosen, sets.train.trace, str(pick_device(device)), subsample=subsample)
+
+
+def _notes_on_reading(sets: Splits[TracedSet], subject: ModelUnderTest | None) -> list[str]:
+    notes = [note for each in sets.all for note in each.notes]
+    if subject is None:
+        return notes
+    unrun = [each.name for each in sets.tests if each.inputs is None]
+    notes += [f"{name} holds a model's outputs, so the model was not run on it." for name in unrun]
+    return [*subject.tracer.notes, *notes]
+
+
+def _with_corruptions(
+    assessed: list[SetAssessment],
+    sets: Splits[TracedSet],
+    subject: ModelUnderTest,
+    corruptions: bool | Sequence[Any],
+    notes: list[str],
+) -> list[SetAssessment]:
+    named = corruptions if isinstance(corruptions, Sequence) else ()
+    fragility, untried = subject.fragility(sets.train, sets.tests, named)
+    notes[:0] = untried
+    return [
+        replace(each, corruptions=against_set(fragility, test.trace))
+        for each, test in zip(assessed, sets.tests, strict=True)
+    ]
+
+
+def _with_additions(
+    assessed: list[SetAssessment],
+    sets: Splits[TracedSet],
+    fitted: dict[str, Fitted],
+    count: int,
+    from_scratch: bool,
+    notes: list[str],
+) -> list[SetAssessment]:
+    enlarged = []
+    for each, test in zip(assessed, sets.tests, strict=True):
+        forecast = fitted["forecast_classes"], each.proxies["forecast_classes"]
+        picks = additions(
+            sets.train, test, sets.pool, count, *forecast, class_names(sets.train), from_scratch
+        )
+        nothing = (
+            f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or promise nothing."
+        )
+        notes.append(CAUTION if len(picks) else nothing)
+        enlarged.append(replace(each, additions=jsonable(picks)))
+    return enlarged

@@ -55,7 +55,7 @@ def find_sets(
     training = None if train is None else found(train, "train")
     tests = [found(each, f"test {n + 1}" if sources[1:] else "test") for n, each in enumerate(sources)]
     for each in tests:
-        if groups is not None and groups not in each.metadata:
+        if groups and groups not in each.metadata:
             has = listing(each.metadata.columns) or "none"
             raise InputError(f"{each.name} has no column {groups!r} to take the groups from. It has: {has}.")
     return Splits(training, tests, None if pool is None else found(pool, "pool"))
@@ -134,6 +134,8 @@ def trace_sets(
 def _require_finite(traced: TracedSet) -> None:
     if not len(traced.trace):
         raise InputError(f"{traced.name} is empty.")
+    if not traced.trace.has_scores:
+        return
     if len(rows := np.flatnonzero(~np.isfinite(traced.trace.logits).all(axis=1))):
         raise InputError(
             f"The model's output holds NaN or infinity for {len(rows):,} of the {len(traced.trace):,} "

@@ -1,10 +1,11 @@
-"""An assessment's numbers, in plain words."""
+"""An assessment's numbers in plain words, and how far the recorded studies let them be trusted."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..decisions.wording import points
 from ..proxies import Score
-from .track_record import nearest_studies
+from ..studies.recordings import records
 
 WEAKEST, SATURATED = 3, 0.98
 MEANINGS = {
@@ -12,7 +13,7 @@ MEANINGS = {
     "forecast_classes": "It would expose about {} of the (mutant, class) pairs",
     "forecast_disagreement": "Mutants would disagree with the model on about {} of its inputs",
 }
-HIGHER_MEANS = {"forecast_classes": "better", "forecast_disagreement": "harder"}
+HIGHER_MEANS = {"forecast_detection": "better", "forecast_disagreement": "harder"}
 
 
 def about_set(
@@ -21,7 +22,7 @@ def about_set(
     corruptions: Sequence[Mapping[str, Any]],
     noun: str,
 ) -> list[str]:
-    lines = [_forecast(name, proxies[name]) for name in MEANINGS if name in proxies]
+    lines = [_forecast(n, score) for n in MEANINGS if (score := proxies.get(n)) and score.value is not None]
     if (proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
         lines.append("forecast_classes is near its ceiling, so it can show little further gain.")
     lines += [note for name in MEANINGS if name in proxies for note in proxies[name].notes]
@@ -40,6 +41,11 @@ def about_set(
         listed = ", ".join("class {class} ({accuracy:.0%} of {size:,})".format(**row) for row in worst)
         lines.append(f"The model is least accurate on {listed}.")
     return list(dict.fromkeys(lines + _corruptions(corruptions)))
+
+
+def about_leaks(size: int, left: int, drop: float | None) -> str:
+    sees = "no loss is sure to be caught" if drop is None else f"the smallest drop is {points(drop)}"
+    return f"Without the {size - left:,} leaked inputs, {sees}. Thresholds and rankings leave them out."
 
 
 def about_comparisons(comparisons: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -76,13 +82,25 @@ def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]], kind: st
     ]
 
 
+def track_record(name: str) -> dict[str, dict[str, float]]:
+    """By recorded study: the Spearman correlation with each score. A forecast also has its mean `error`."""
+    found = {study: record["proxies"].get(name, {}) for study, record in records().items()}
+    figures = {
+        study: {key: v for key, v in each.items() if key != "seconds"} for study, each in found.items()
+    }
+    return {study: each for study, each in figures.items() if each}
+
+
+def nearest_studies(kind: str | None) -> list[str]:
+    """Those of this kind of model or, if there are none, all."""
+    return [study for study, record in records().items() if record["kind"] == kind] or list(records())
+
+
 def _span(values: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(f"{end:.2f}" for end in (min(values), max(values))))
 
 
 def _forecast(name: str, score: Score) -> str:
-    if score.value is None:
-        return f"Some forecasts of mutation scores have no value. {score.reason}"
     interval = ", {:.1%} to {:.1%}".format(*score.interval) if score.interval else ""
     return f"{MEANINGS[name].format(f'{score.value:.1%}')} ({name}{interval})."
 

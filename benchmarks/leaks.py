@@ -22,8 +22,8 @@ import pandas as pd
 from leak_subjects import altered, small_subjects, split, traced_by_judge
 from timing import best_times
 
-from adequacy.cleaning import audit
-from adequacy.cleaning.copies import find_copies
+from adequacy.cleaning import audits
+from adequacy.cleaning.copies import CopySearch
 from adequacy.cleaning.labels import find_suspects
 from adequacy.cleaning.second_opinion import second_opinion
 from adequacy.data import InputSet, load_set
@@ -68,7 +68,7 @@ def cifair(options: argparse.Namespace) -> None:
     train, test = cifar()
     pairs = pd.read_csv(options.folder / "reference/cifair-near-copies.csv")
     twins = dict(zip(pairs["test"], pairs["train"], strict=True))
-    copies = audit(test, train, embedding=options.embedding).copies
+    copies = audits([test], train, embedding=options.embedding)[0].copies
     known = np.isin(test.paths, pairs["test"])
     same = test.paths[copies.rows[:300]], train.paths[copies.originals[:300]]
     print(
@@ -92,7 +92,7 @@ def tracks(options: argparse.Namespace) -> None:
     ways = {"through": rng.random(len(track)) < 0.2, "by": (rng.random(track.max() + 1) < 0.2)[track]}
     for way, tested in ways.items():
         train, test = (part_of(signs, np.flatnonzero(used & side)) for side in (~tested, tested))
-        found = find_copies(test, train)
+        found = CopySearch(train)(test)[0]
         right = (track[used & tested][found.rows] == track[used & ~tested][found.originals]).sum()
         size = len(test.trace)
         print(f"Split {way} tracks: {len(found.rows) / size:.1%} of {size:,} listed", end=", ")
@@ -144,7 +144,7 @@ def clean(options: argparse.Namespace) -> None:
         codes, warned, listed, peer = Counter(), 0, [], []
         for seed in range(SPLITS):
             train, test = traced_by_judge(subject, *split(subject, seed), seed)
-            found = audit(test, train)
+            (found,) = audits([test], train)
             own = {each.code for each in found.warnings}
             codes.update(own)
             warned += bool(own)
@@ -174,7 +174,7 @@ def planted(options: argparse.Namespace) -> None:
         count, found = len(tested) // 10, {}
         for way, copies in altered(subject.inputs.take(known[:count])).items():
             train, test = traced_by_judge(subject, known, tested, 0, in_front=copies)
-            result = audit(test, train)
+            (result,) = audits([test], train)
             warned = any(each.code == "leak" for each in result.warnings)
             found[way] = (
                 f"{(result.copies.rows < count).sum() / count:.0%}{'' if warned else ' (no warning)'}"
@@ -197,7 +197,7 @@ def planted(options: argparse.Namespace) -> None:
 def speed(options: argparse.Namespace) -> None:
     train, test = cifar()
     jobs = {
-        "near copies": lambda: find_copies(test, train),
+        "near copies": lambda: CopySearch(train)(test),
         "exact dsa on the logits": lambda: fit_proxies(["dsa"], train.trace, "cpu")["dsa"].score(test.trace),
     }
     wide = [type(t)(t.logits, t.labels, t.features) for t in (train.trace, test.trace)]

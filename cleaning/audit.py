@@ -1,7 +1,9 @@
 """Copies, shared groups and wrong labels of one test set, and what they do to its accuracy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,19 @@ import pandas as pd
 
 from ..data.checks import Finding
 from ..data.json_values import jsonable
+from ..data.pictures import PictureFiles
+from ..data.progress import progress_bar
+from ..data.readers.cleaned_lists import PICTURE
 from ..data.traced_sets import TracedSet
 from . import wording
-from .copies import UNALTERED, Copies, find_copies
-from .groups import SharedGroups, shared_groups
+from .copies import UNALTERED, Copies, CopySearch
+from .groups import SharedGroups, generated_rows, shared_groups
 from .labels import Suspects, find_suspects
-from .second_opinion import SecondOpinion, second_opinion
+from .second_opinion import NO_OPINION, SecondOpinion, second_opinion
 
 SUSPECTS_LISTED = 300
 FEWEST_UNANSWERED = 10  # inputs of a class that the model never names
+RESERVED = r"^(row|label|prediction|features|dataset_index|(prob|logit|feature)_.*)$"  # in a cleaned list
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,25 @@ class Audit:
         leaked = shared & any(each.named for each in self.groups)
         return flags.assign(keep=flags["copy_of"].isna() & flags["duplicate_of"].isna() & ~leaked)
 
+    @cached_property
+    def leaked(self) -> np.ndarray:
+        """Whether each input is a copy of a training input, beyond chance, or in a named group of one."""
+        rows = np.zeros(len(self.test.trace), bool)
+        if self.copies is not None and self.copies.beyond_chance(len(rows)):
+            rows[self.copies.rows] = True
+        return np.any([rows, *(each.rows for each in self.groups if each.named)], axis=0)
+
+    @cached_property
+    def first_copies(self) -> np.ndarray:
+        """For each input, an earlier one of which it is an unaltered copy, or else itself."""
+        firsts, found = np.arange(len(self.test.trace)), self.duplicates
+        if found.beyond_chance(len(firsts), UNALTERED):
+            unaltered = found.distances <= UNALTERED
+            firsts[found.rows[unaltered]] = found.originals[unaltered]
+        while (firsts[firsts] != firsts).any():
+            firsts = firsts[firsts]
+        return firsts
+
     @property
     def warnings(self) -> list[Finding]:
         """The findings that are beyond chance."""
@@ -78,6 +103,10 @@ class Audit:
         """The rows at the top of the ranking."""
         return self.suspects.ranked(max(SUSPECTS_LISTED, int(self.suspects.firm.sum())))
 
+    def cleaned_list(self) -> pd.DataFrame:
+        """Return every test row with its flags. Whoever reads it leaves out those whose `keep` is false."""
+        return listed(self.test, self.class_names, self.flags)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the keys that a set gains in the JSON of an assessment."""
         rows, trace = self.listed_suspects, self.test.trace
@@ -94,6 +123,7 @@ class Audit:
                 "near_duplicates": _pairs(self.duplicates, self.test, self.test, "first_"),
                 "suspect_labels": pd.DataFrame(suspects),
                 "audit": summary | {"notes": self.notes},
+                "audit_findings": self.sentences,
             }
         )
 
@@ -149,41 +179,70 @@ class Audit:
         }
 
 
-def audit(
-    test: TracedSet,
+def audits(
+    tests: Sequence[TracedSet],
     train: TracedSet | None = None,
     groups: str | None = None,
     embedding: str | None = None,
-    device: Any = None,
-) -> Audit:
-    """Look for copies, for groups on both sides, and for wrong labels.
+    device: str | None = None,
+) -> list[Audit]:
+    """Look in each test set for copies, for groups on both sides, and for wrong labels.
 
     `groups` names a column of the metadata. `embedding` names a pretrained model, or is "auto". It then
     helps to find copies, and judges the labels in the place of the model under test.
     """
+    search, found = CopySearch(train), []
+    with progress_bar("Looking for copies", len(tests)) as progress:
+        for test in tests:
+            opinion = second_opinion(test, train, embedding, device) if embedding else NO_OPINION
+            found.append(_audit(test, train, groups, search, opinion))
+            progress.update()
+    return found
+
+
+def listed(traced: TracedSet, names: np.ndarray, flags: pd.DataFrame) -> pd.DataFrame:
+    """Return the set as a table of predictions, with the `flags` and whatever leads to its inputs."""
+    trace, reserved = traced.trace, traced.metadata.filter(regex=RESERVED)
+    start = pd.DataFrame({"row": traced.indices, "label": names[trace.labels] if traced.labelled else None})
+    metadata = traced.metadata.drop(columns=[*reserved, *flags], errors="ignore")
+    inputs = None if traced.inputs is None else traced.inputs.inputs
+    if traced.noun == "text":
+        metadata = metadata.assign(text=inputs)
+    elif isinstance(inputs, PictureFiles) and isinstance(inputs.files[0], Path):
+        metadata = metadata.assign(**{PICTURE: [str(Path(str(file)).resolve()) for file in inputs.files]})
+    answers = pd.DataFrame({"prediction": names[trace.predictions]})
+    if trace.has_scores:
+        answers = answers.join(pd.DataFrame(trace.logits, columns=[f"logit_{name}" for name in names]))
+    return pd.concat([start, flags, metadata, answers], axis=1)
+
+
+def _audit(
+    test: TracedSet, train: TracedSet | None, groups: str | None, search: CopySearch, opinion: SecondOpinion
+) -> Audit:
     trace, notes = test.trace, []
-    found = [] if train is None else shared_groups(test, train, groups)
-    if train is not None and groups is not None and not found:
+    shared = [] if train is None else shared_groups(test, train, groups)
+    if train is not None and groups and not shared:
         notes.append(f"{train.name} has no column {groups!r}, so groups on both sides would go unseen.")
-    sizes = np.bincount(trace.labels, minlength=trace.class_count)
     if train is None:
+        sizes = np.bincount(trace.labels)
         untrained = np.setdiff1d(np.flatnonzero(sizes >= FEWEST_UNANSWERED), trace.predictions).tolist()
     else:
         untrained = np.setdiff1d(trace.labels, train.trace.labels).tolist()
+    unjudged = np.isin(trace.labels, untrained)
+    copies, duplicates = search(test, opinion.embedded)
+    if (generated := generated_rows(test.metadata)) is not None and generated.any():
+        unjudged |= generated
+        copies, duplicates = copies.without(generated) if copies else None, duplicates.without(generated)
+        notes.append(wording.generated(int(generated.sum())))
 
-    opinion = (
-        SecondOpinion(None, None, []) if embedding is None else second_opinion(test, train, embedding, device)
-    )
     if opinion.scores is not None or trace.has_scores:
         scores = trace.logits if opinion.scores is None else opinion.scores
-        suspects = find_suspects(trace.labels, scores, untrained)
+        suspects = find_suspects(trace.labels, scores, unjudged)
     else:
-        wrong = (trace.predictions != trace.labels) & ~np.isin(trace.labels, untrained)
-        suspects = Suspects(trace.predictions, np.where(wrong, 0, -np.inf), np.zeros(len(trace), bool), None)
-        notes.append("Without the model's scores, the suspected labels are just its mistakes, in no order.")
-    copies = None if train is None else find_copies(test, train, embedded=opinion.embedded)
-    duplicates = find_copies(test, train, within=True, embedded=opinion.embedded)
-    return Audit(test, train, copies, duplicates, found, suspects, untrained, notes + opinion.notes)
+        nobody = np.zeros(len(trace), bool)
+        suspects = Suspects(trace.predictions, np.full(len(trace), -np.inf), nobody, None)
+        notes.append("Without the model's scores, wrong labels cannot be told from its mistakes.")
+    return Audit(test, train, copies, duplicates, shared, suspects, untrained, [*notes, *opinion.notes])
 
 
 def _identities(traced: TracedSet, rows: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:

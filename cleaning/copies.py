@@ -1,19 +1,23 @@
 """The copies in a test set, found by the best means that its sets allow."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..data.copies import fingerprints, first_matches
+from ..data.copies import Content, exact_copies, fingerprints, without_ids
 from ..data.input_set import select
 from ..data.traced_sets import TracedSet
-from .matches import FALSE_DISCOVERIES, Matches
+from .matches import Matches
 from .neighbours import Classes, unit
 from .texts import match_texts
 from .vectors import match_features, match_rows
+
+if TYPE_CHECKING:
+    from .pictures import Pictures
 
 MOST_PAIRS = 2_000_000_000  # of inputs with the same label
 # The most that was listed on clean splits, where writers, signs and questions honestly recur.
@@ -48,60 +52,124 @@ class Copies:
         count, honest = (self.distances <= farthest).sum(), HONEST_SHARES[self.compared]
         return bool(count > max(0.01 * size, binom.ppf(0.999, size, honest)))
 
+    def without(self, left_out: np.ndarray) -> "Copies":
+        """Return the copies among the test inputs that are not `left_out`."""
+        kept = ~left_out[self.rows]
+        arrays = {name: getattr(self, name)[kept] for name in ("rows", "originals", "distances", "exact")}
+        return replace(self, **arrays)
 
-def find_copies(
-    test: TracedSet,
-    train: TracedSet | None,
-    *,
-    within: bool = False,
-    embedded: tuple[Embedded, Embedded] | None = None,
-) -> Copies:
-    """Find copies of training inputs or, `within` the test set, of earlier test inputs."""
-    source = test if within or train is None else train
-    labels, predictions = test.trace.labels, test.trace.predictions
-    # A model that has learnt a copy by heart gives it the label that it had in training.
-    mistakes = np.flatnonzero((labels != predictions) & (not within))
-    asked, asked_labels = np.r_[np.arange(len(labels)), mistakes], np.r_[labels, predictions[mistakes]]
-    classes = Classes(asked_labels, None if within else source.trace.labels)
-    compared, own, theirs = _comparable(test, source)
-    skipped = compared is not None and classes.pairs > MOST_PAIRS
-    compared = None if skipped else compared
 
-    searches = []
-    if compared is not None and classes.pairs:
-        options = {}
-        if embedded and compared == "texts":  # paraphrases are no leak, so the embedding only proposes
-            options["hints"] = _by_embedding(asked, asked_labels, source, embedded, within).partners
-        elif embedded:
-            searches.append(_by_embedding(asked, asked_labels, source, embedded, within))
-        searches.insert(0, _matcher(compared)(select(own, asked), theirs, classes, **options))
-    pairs = [pd.DataFrame({"row": asked, **each._asdict()})[each.is_copy] for each in searches]
-    for each in pairs[:1] if compared == "pictures" else ():
-        each["distances"] *= _seen_apart(test, source, each["row"].to_numpy(), each["partners"].to_numpy())
-    # Equal texts and rows can be honest, and their own searches know when.
-    exact = np.full(len(labels), -1) if compared in ("texts", "rows") else _exact(test, train, within)
-    rows = np.flatnonzero(exact >= 0)
-    pairs.insert(0, pd.DataFrame({"row": rows, "partners": exact[rows], "distances": 0.0}))
-    found = pd.concat(pairs)
-    rows, originals = found["row"].to_numpy(int), found["partners"].to_numpy(int)
-    if within:
-        rows, originals = np.maximum(rows, originals), np.minimum(rows, originals)
-    distances, first = found["distances"].to_numpy(float), np.unique(rows, return_index=True)[1]
-    first = first[np.lexsort([exact[rows[first]] < 0, distances[first]])]
-    return Copies(rows[first], originals[first], distances[first], exact[rows[first]] >= 0, compared, skipped)
+class CopySearch:
+    """Finds a test set's copies of the inputs of one training set, if there is one, and of its own."""
+
+    def __init__(self, train: TracedSet | None) -> None:
+        self._train = train
+
+    def __call__(
+        self, test: TracedSet, embedded: tuple[Embedded, Embedded] | None = None
+    ) -> tuple[Copies | None, Copies]:
+        leaked, repeated = find_exact(test, self._train)
+        copies = None if self._train is None else self._find(test, self._train, False, leaked, embedded)
+        return copies, self._find(test, test, True, repeated, embedded)
+
+    @cached_property
+    def _training_pictures(self) -> "Pictures":
+        from .pictures import Pictures
+
+        assert self._train is not None and self._train.signatures is not None
+        return Pictures(self._train.signatures)
+
+    def _find(
+        self,
+        test: TracedSet,
+        source: TracedSet,
+        within: bool,
+        exact: np.ndarray,
+        embedded: tuple[Embedded, Embedded] | None,
+    ) -> Copies:
+        labels, predictions = test.trace.labels, test.trace.predictions
+        # A model that has learnt a copy by heart gives it the label that it had in training.
+        mistakes = np.flatnonzero((labels != predictions) & (not within))
+        asked, asked_labels = np.r_[np.arange(len(labels)), mistakes], np.r_[labels, predictions[mistakes]]
+        compared, own, theirs = _comparable(test, source)
+        searches, skipped = [], False
+        if compared is not None:
+            classes = Classes(asked_labels, None if within else source.trace.labels)
+            if skipped := classes.pairs > MOST_PAIRS:
+                compared = None
+            elif classes.pairs:
+                hinted = _by_embedding(asked, asked_labels, source, embedded, within) if embedded else None
+                searches = self._matches(compared, select(own, asked), theirs, classes, hinted)
+        pairs = [pd.DataFrame({"row": asked, **each._asdict()})[each.is_copy] for each in searches]
+        if pairs and compared == "pictures":
+            rows, partners = pairs[0]["row"].to_numpy(), pairs[0]["partners"].to_numpy()
+            pairs[0]["distances"] *= _seen_apart(test, source, rows, partners)
+        rows = np.flatnonzero(exact >= 0)
+        found = pd.concat([pd.DataFrame({"row": rows, "partners": exact[rows], "distances": 0.0}), *pairs])
+        rows, originals = found["row"].to_numpy(int), found["partners"].to_numpy(int)
+        if within:
+            rows, originals = np.maximum(rows, originals), np.minimum(rows, originals)
+        distances, first = found["distances"].to_numpy(float), np.unique(rows, return_index=True)[1]
+        first = first[np.lexsort([exact[rows[first]] < 0, distances[first]])]
+        is_exact = exact[rows[first]] >= 0
+        return Copies(rows[first], originals[first], distances[first], is_exact, compared, skipped)
+
+    def _matches(
+        self, compared: str, own: Any, theirs: Any, classes: Classes, hinted: Matches | None
+    ) -> list[Matches]:
+        if compared == "texts":  # paraphrases are no leak, so the embedding only proposes
+            return [match_texts(own, theirs, classes, hinted.partners if hinted else None)]
+        if compared == "pictures":
+            from .pictures import Pictures, match_pictures
+
+            test = Pictures(own)
+            found = match_pictures(test, test if classes.within else self._training_pictures, classes)
+        else:
+            found = (match_rows if compared == "rows" else match_features)(own, theirs, classes)
+        return [found, hinted] if hinted else [found]
+
+
+def find_exact(test: TracedSet, known: TracedSet | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `exact_copies`, by the inputs where both sets have them and else by the model's outputs."""
+    sets = [test] if known is None else [test, known]
+    contents: list[Content] | None = _stored_inputs(sets)
+    if contents is None and all(each.fingerprints is not None for each in sets):
+        are_pictures = all(each.signatures is not None for each in sets)
+        prints = [np.asarray(each.fingerprints) for each in sets]
+        contents = [each if are_pictures else pd.DataFrame(each) for each in prints]
+    if contents is None and known is not None and all(each.trace.has_scores for each in sets):
+        outputs = [pd.DataFrame(each.trace.logits, dtype=float) for each in sets]
+        contents = [pd.DataFrame(fingerprints(each)) for each in outputs]
+    return exact_copies(*contents) if contents else (np.full(len(test.trace), -1),) * 2
+
+
+def _stored_inputs(sets: list[TracedSet]) -> list[Any] | None:
+    """The texts of all the sets, or their rows in the columns that they share."""
+    stored = [each.inputs for each in sets if each.inputs is not None and each.inputs.is_stored]
+    kinds = {each.kind for each in stored} if len(stored) == len(sets) else set()
+    if kinds == {"text"}:
+        return [each.inputs for each in stored]
+    if kinds == {"row"}:
+        tables = [pd.DataFrame(each.inputs) for each in stored]
+        if columns := [title for title in tables[-1] if title in tables[0]]:
+            return [table[columns] for table in tables]
+    if all("text" in each.metadata for each in sets):
+        return [each.metadata["text"].fillna("").astype(str).tolist() for each in sets]
+    return None
 
 
 def _comparable(test: TracedSet, source: TracedSet) -> tuple[str | None, Any, Any]:
     if test.signatures is not None and source.signatures is not None:
-        return "pictures", test.signatures, source.signatures
-    if (one := test.inputs) is not None and (other := source.inputs) is not None and one.kind == other.kind:
-        stored = one.is_stored and other.is_stored
-        if stored and one.kind == "text":
-            return "texts", one.inputs, other.inputs
-        if stored and one.kind == "row":
-            own, theirs = pd.DataFrame(one.inputs), pd.DataFrame(other.inputs)
-            if columns := [name for name in theirs if name in own]:
-                return "rows", own[columns], theirs[columns]
+        with suppress(ImportError):  # aligning them takes torch
+            from . import pictures  # noqa: F401
+
+            return "pictures", test.signatures, source.signatures
+    if stored := _stored_inputs([test, source]):
+        own, theirs = stored
+        if not isinstance(own, pd.DataFrame):
+            return "texts", own, theirs
+        columns = without_ids(own, theirs)
+        return "rows", own[columns], theirs[columns]
     own, theirs = _features(test), _features(source)
     if own is not None and theirs is not None and own.shape[1] == theirs.shape[1]:
         return "features", own, theirs
@@ -111,14 +179,6 @@ def _comparable(test: TracedSet, source: TracedSet) -> tuple[str | None, Any, An
 def _features(traced: TracedSet) -> np.ndarray | None:
     trace = traced.trace
     return trace.latent if trace.features is None and trace.latent is not trace.logits else trace.features
-
-
-def _matcher(compared: str) -> Callable[..., Matches]:
-    if compared == "pictures":
-        from .pictures import match_pictures
-
-        return match_pictures
-    return {"texts": match_texts, "rows": match_rows, "features": match_features}[compared]
 
 
 def _by_embedding(
@@ -142,19 +202,3 @@ def _seen_apart(test: TracedSet, source: TracedSet, rows: np.ndarray, originals:
     centre = theirs[:: -(-len(theirs) // 2000)].mean(axis=0)
     gaps = np.linalg.norm(unit(own[rows] - centre) - unit(theirs[originals] - centre), axis=1)
     return np.sqrt(np.nan_to_num(gaps, nan=1))
-
-
-def _exact(test: TracedSet, train: TracedSet | None, within: bool) -> np.ndarray:
-    """Equal pictures are copies. Other inputs, and a model's outputs, only if equals are otherwise rare."""
-    sets = [test] if train is None else [test, train]
-    if all(each.fingerprints is not None for each in sets):
-        prints = [np.asarray(each.fingerprints) for each in sets]
-    elif train is not None and all(each.trace.has_scores for each in sets):
-        prints = [fingerprints(pd.DataFrame(each.trace.logits, dtype=float)) for each in sets]
-    else:
-        return np.full(len(test.trace), -1)
-    matches = first_matches(prints[0], None if within else prints[-1])
-    if all(each.signatures is not None for each in sets):
-        return matches
-    usual = 1 - len(np.unique(prints[-1])) / len(prints[-1])
-    return matches if usual <= FALSE_DISCOVERIES * (matches >= 0).mean() else np.full(len(matches), -1)

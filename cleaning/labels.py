@@ -4,7 +4,6 @@ A model's own mistakes grow rare as it grows sure. Wrong labels do not, so they 
 rate. Only the order of the model's confidence is used, so the scale of its logits changes nothing.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,34 +27,39 @@ class Suspects:
     """What a judge's scores say about the labels. The arrays have one value for each input."""
 
     likely: np.ndarray  # the best class other than the label
-    leads: np.ndarray  # how far that class scores above the label; the ranking is by this
+    doubts: np.ndarray  # the ranking is by this; minus infinity where the label is not judged
     firm: np.ndarray  # whether the judge contradicts the label where it is otherwise seldom wrong
     share: float | None  # the estimated share of wrong labels, if there is evidence for them
 
     def ranked(self, count: int) -> np.ndarray:
         """Return the rows of the `count` likeliest wrong labels."""
-        rows = np.argsort(-self.leads, kind="stable")[:count]
-        return rows[self.leads[rows] > -np.inf]
+        rows = np.argsort(-self.doubts, kind="stable")[:count]
+        return rows[self.doubts[rows] > -np.inf]
 
 
-def find_suspects(labels: np.ndarray, scores: np.ndarray, unknown: Sequence[int] = ()) -> Suspects:
-    """Judge labels by logits or log-probabilities, leaving out the `unknown` classes."""
+def find_suspects(labels: np.ndarray, scores: np.ndarray, unjudged: np.ndarray | None = None) -> Suspects:
+    """Judge labels by logits or log-probabilities, leaving out the inputs that are `unjudged`."""
     rows = np.arange(len(labels))
     others = np.array(scores, np.promote_types(scores.dtype, np.float32))
     own, others[rows, labels] = scores[rows, labels], -np.inf
     likely = others.argmax(axis=1)
     rival, others[rows, likely] = others[rows, likely], -np.inf
-    leads = np.where(np.isin(labels, unknown), -np.inf, rival - own)
-    wrong = rival > own
+    leads, wrong = rival - own, rival > own
+    # A model leans away from a rare class, so a lead counts by how unusual it is for the label's class.
+    usual = pd.Series(leads).groupby(labels).transform("median").to_numpy()
+    unusual = leads - usual + np.median(usual)
+    doubts = pd.Series(unusual).rank().to_numpy() + wrong * len(labels)
+    if unjudged is not None:
+        doubts[unjudged] = -np.inf
     margins = np.where(wrong, rival - np.maximum(own, others.max(axis=1)), own - rival)
     predictions = np.where(wrong, likely, labels)
 
     sizes = np.bincount(labels, minlength=scores.shape[1])
     learnt = np.bincount(labels, ~wrong, scores.shape[1]) > LEARNT_FROM * sizes
-    judged = learnt[labels] & learnt[predictions] & np.isfinite(leads)
+    judged = learnt[labels] & learnt[predictions] & np.isfinite(doubts)
     firm = np.zeros(len(labels), bool)
     if learnt.sum() < 2 or judged.sum() < FEWEST_INPUTS or not wrong[judged].any():
-        return Suspects(likely, leads, firm, None)
+        return Suspects(likely, doubts, firm, None)
     bins = ((pd.Series(margins[judged]).rank().to_numpy() - 0.5) / judged.sum() * BINS).astype(int)
     binned = np.bincount(bins, minlength=BINS)
     curve = _fit(np.bincount(bins, wrong[judged], BINS), binned)
@@ -71,7 +75,8 @@ def find_suspects(labels: np.ndarray, scores: np.ndarray, unknown: Sequence[int]
     )
     rare = curve.mistakes + level * curve.floor <= max(RARE_MISTAKES, evident * curve.floor)
     firm[judged] = wrong[judged] & rare[bins]
-    return Suspects(likely, leads, firm, curve.floor if evident else None)
+    firm &= unusual >= leads[firm].min(initial=np.inf)
+    return Suspects(likely, doubts, firm, curve.floor if evident else None)
 
 
 def suspected_by_any(labels: np.ndarray, *scores: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-FALSE_DISCOVERIES = 0.1
+from ..data.copies import FALSE_DISCOVERIES
+
 FEWEST_NEIGHBOURS = 8
 LEAST_RATIO = 1e-3  # smaller distances are rounding errors
 

@@ -1,5 +1,6 @@
 """Near copies among pictures, from their signatures."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,9 @@ BATCH, FIRST_BATCHES = 256, 3
 SAME_DETAIL, ENOUGH_EVIDENCE = 0.96, 1.35
 
 
-class _Pictures:
+class Pictures:
+    """What the search needs of a set. A training set's is worked out once, for all the test sets."""
+
     def __init__(self, signatures: np.ndarray) -> None:
         self.grey = grey_thumbnails(signatures)
         parts = np.split(self.grey, range(BATCH, len(self.grey), BATCH))
@@ -28,6 +31,21 @@ class _Pictures:
         layouts = np.log(colour_layouts(signatures) + np.float32(8))
         light = layouts.mean(axis=1, keepdims=True)
         self.layouts = (light + COLOUR_GAIN * (layouts - light)).reshape(len(layouts), -1)
+
+    @cached_property
+    def projections(self) -> tuple[Projection, Projection]:
+        """Those of the shapes and of the colours, fitted to this set."""
+        return Projection(_faded(self.edges), 40, 0.3), Projection(self.layouts, 40, 0.55)
+
+    @cached_property
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.project(self)
+
+    def project(self, other: "Pictures") -> tuple[np.ndarray, np.ndarray]:
+        """Return the shapes of the `other` set in this one's terms, alone and with their colours."""
+        shape, layout = self.projections
+        shapes = unit(shape(_faded(other.edges)))
+        return shapes, np.hstack([layout(other.layouts), SHAPE_WEIGHT * shapes])
 
 
 class _Candidates(NamedTuple):
@@ -37,21 +55,15 @@ class _Candidates(NamedTuple):
     views: np.ndarray
 
 
-def match_pictures(queries: np.ndarray, candidates: np.ndarray, classes: Classes) -> Matches:
+def match_pictures(test: Pictures, train: Pictures, classes: Classes) -> Matches:
     """A copy shares fine detail once it is aligned, or is closer in shape and colour than chance allows.
 
     Pairs are aligned from the most promising down, until a whole batch holds no copy.
     """
-    test = _Pictures(queries)
-    train = test if classes.within else _Pictures(candidates)
-    shape, layout = Projection(faded := _faded(train.edges), 40, 0.3), Projection(train.layouts, 40, 0.55)
-    own, theirs = unit(shape(_faded(test.edges))), unit(shape(faded))
-    near = classes.nearest(
-        np.hstack([layout(test.layouts), SHAPE_WEIGHT * own]),
-        np.hstack([layout(train.layouts), SHAPE_WEIGHT * theirs]),
-    )
+    (own, own_whole), (theirs, their_whole) = train.project(test), train.places
+    near = classes.nearest(own_whole, their_whole)
     ratios, chances = isolation(near.distances)
-    offered, likeness = _candidates(test.edges, shape, theirs, classes, near.rows[:, 0])
+    offered, likeness = _candidates(test.edges, train.projections[0], theirs, classes, near.rows[:, 0])
     usual = np.einsum("qd,qkd->q", own, theirs[_farther(near.rows, 4)]) / 4
     order = np.argsort(np.minimum(ratios, np.sqrt((1.001 - likeness) / (1.001 - usual))), kind="stable")
     order = order[near.rows[order, 0] >= 0]

@@ -20,6 +20,9 @@ class SecondOpinion(NamedTuple):
     notes: list[str]
 
 
+NO_OPINION = SecondOpinion(None, None, [])
+
+
 def second_opinion(test: TracedSet, train: TracedSet | None, name: str, device: Any = None) -> SecondOpinion:
     """Embed the test set, and a sample of the training set where its inputs are at hand."""
     from ..models.embeddings import Embedding

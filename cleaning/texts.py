@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ..data.copies import FEWEST_CHARACTERS
 from .matches import Matches, discoveries
 from .neighbours import Classes
 
 MOST_CHARACTERS = 500  # of a text that are compared: half from its start, and half from its end
 RUN = 10  # characters
 COMMON_FROM = 100  # texts; a run that more of them have is left out of the search
-FEWEST_CHARACTERS, MOST_REPEATS = 20, 5  # a shorter text, or a more frequent one, may be equal by chance
 # One in 200 of BANKING77's honest questions reaches the first. The second fits the tail below it.
 ENOUGH_EVIDENCE, HONEST_TAIL = 2.5, 0.05
 
@@ -52,13 +52,10 @@ def match_texts(
         for row in np.flatnonzero((partners >= 0) & (shared > 0)):
             evidence[row, column] = shared[row] / (3 + _difference(own[row], theirs[partners[row]]))
     best = np.arange(len(own)), evidence.argmax(axis=1)
-    partners, evidence, repeats = offered[best], evidence[best], Counter(theirs)
+    partners, evidence = offered[best], evidence[best]
     equal = np.array(
         [
-            partner >= 0
-            and text == theirs[partner]
-            and len(text) >= FEWEST_CHARACTERS
-            and repeats[text] <= MOST_REPEATS
+            partner >= 0 and text == theirs[partner] and len(text) >= FEWEST_CHARACTERS
             for text, partner in zip(own, partners, strict=True)
         ]
     )
@@ -70,8 +67,8 @@ def match_texts(
 
 
 def _plain(text: str) -> str:
-    """Without letter case, punctuation and spacing."""
-    words = " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
+    """Without letter case, punctuation and spacing, unless there are no words."""
+    words = " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())) or text
     half = MOST_CHARACTERS // 2
     return words if len(words) <= MOST_CHARACTERS else words[:half] + words[-half:]
 

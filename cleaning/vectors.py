@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..data.copies import telling_columns
 from .matches import Matches, discoveries, isolation
 from .neighbours import Classes, Projection, tiles, unit
 
@@ -10,8 +11,7 @@ WIDTH = 64  # principal components of the features that are compared
 MOST_FEATURES = 1024
 FARTHEST = 0.6  # of a copy's features, as a share of an ordinary neighbour's distance
 ROW_NEIGHBOURS = 24
-FEWEST_COLUMNS, MOST_COLUMNS = 3, 200
-TELLING_VALUES = (50, 2000)  # the distinct values that a telling column needs, in small sets and in large
+MOST_COLUMNS = 200
 ONE_APART_BY_CHANCE = 0.006  # the share of Adult's test rows that differ from a training row in one column
 
 
@@ -58,9 +58,7 @@ def _match_records(queries: pd.DataFrame, candidates: pd.DataFrame, classes: Cla
     partners = near.rows[np.arange(len(own)), order[:, 0]]
     equal = (own == theirs[partners]).all(axis=1) & (partners >= 0)[:, None]
     differences = (~equal).sum(axis=1)
-    # Amounts, weights and times hardly ever agree by chance.
-    telling = candidates[columns].nunique().to_numpy() >= np.clip(len(candidates) / 2, *TELLING_VALUES)
-    told = (equal & telling).any(axis=1) & (len(columns) >= FEWEST_COLUMNS)
+    told = (equal & telling_columns(candidates[columns])).any(axis=1)
     usual = 1 if classes.within else (1 + candidates.duplicated(columns).sum()) / len(candidates)
     chances = np.where(differences == 0, np.minimum(chances, usual), chances)
     chances = np.where(told & (differences == 1), np.minimum(chances, ONE_APART_BY_CHANCE), chances)

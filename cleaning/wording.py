@@ -36,6 +36,10 @@ def untrained(facts: Facts) -> str:
     return f"The training set has no {facts['noun']} of these classes, so the model fails on them: {classes}."
 
 
+def generated(count: int) -> str:
+    return f"{count:,} images were corrupted on purpose, so they count as neither copies nor wrong labels."
+
+
 def wrong_labels(facts: Facts) -> str:
     found = facts["labels"]
     examples = ", ".join("{} is labelled {} and looks like {}".format(*each) for each in found["examples"])

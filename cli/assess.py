@@ -28,7 +28,8 @@ def assess(
         ),
     ] = None,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Count groups, such as patients, and not rows.")
+        str | None,
+        Option(metavar="COLUMN", help="Count groups, such as patients. Default: found. For none, pass ''."),
     ] = None,
     weights: options.Weights = None,
     mean: options.Mean = None,
@@ -65,12 +66,15 @@ def assess(
     add: Annotated[int | None, Option(min=1, metavar="N", help="How many of the pool. Default: 100.")] = None,
     fail_under: Annotated[
         list[str] | None,
-        Option(metavar="[PROXY=]X", help="Exit with 1 if a set's value is lower. Default: forecast_classes."),
+        Option(
+            metavar="[PROXY=]X", help="Exit with 1 if a set's value is lower. Default: forecast_detection."
+        ),
     ] = None,
     fail_over: Annotated[
         list[str] | None,
         Option(metavar="[NAME=]X", help="Exit with 1 if a set's value is higher. Default: smallest_drop."),
     ] = None,
+    cleaning: Annotated[bool, Option(help="Look for copies, shared groups and wrong labels.")] = True,
     embedding: options.Embedding = None,
     save_traces: Annotated[
         Path | None, Option(metavar="DIR", file_okay=False, help="Write each set's trace there.")
@@ -105,7 +109,7 @@ def assess(
     steps = {"mean": options.numbers(mean), "std": options.numbers(std), "size": options.size(size)}
     names = options.names(proxies)
     own = [name.rpartition(":")[2] for name in names or [] if ":" in name]
-    floors = dict(_limit("--fail-under", text, "forecast_classes", own) for text in fail_under or [])
+    floors = dict(_limit("--fail-under", text, "forecast_detection", own) for text in fail_under or [])
     ceilings = dict(_limit("--fail-over", text, "smallest_drop", own) for text in fail_over or [])
     columns = {"label_column": label_column, "text_column": text_column}
     _check_quickly(model, weights, [train, *test], pool, names, columns)
@@ -133,6 +137,7 @@ def assess(
         features=features,
         subsample=subsample,
         corruptions=(corruption and options.corruptions(corruption)) or corruptions,
+        cleaning=cleaning,
         embedding=embedding,
         pool=pool,
         add=add or 100,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .copies import fingerprints, first_matches
+from .copies import exact_copies, fingerprints
 from .errors import InputError
 from .input_set import InputSet
 from .trace import Trace
@@ -64,27 +65,15 @@ def _only_favours_a_class(train: Trace) -> bool:
 
 def warnings_about(test: InputSet, train: InputSet) -> list[Finding]:
     """What the inputs alone show."""
-    name, prints = f"{test.kind} {{}}".format, [fingerprints(each.inputs) for each in (test, train)]
-    copies = copy_warnings(prints[0], prints[1], name, name, test.kind)
-    return copies + untested_warnings(test.labels, train.labels, train.class_name, test.kind)
-
-
-def copy_warnings(
-    test: np.ndarray, train: np.ndarray, test_name: Namer, train_name: Namer, noun: str
-) -> list[Finding]:
-    """From the inputs' fingerprints."""
-    found = []
-    for code, among, what, name in (
-        ("leak", train, f"training {noun}s", train_name),
-        ("duplicates", None, f"other test {noun}s", test_name),
-    ):
-        copies = first_matches(test, among)
+    noun, found = test.kind, []
+    content = {"text": list, "row": pd.DataFrame}.get(noun, fingerprints)
+    leaked, repeated = exact_copies(content(test.inputs), content(train.inputs))
+    for code, copies, side in (("leak", leaked, "training"), ("duplicates", repeated, "other test")):
         if len(rows := np.flatnonzero(copies >= 0)):
-            examples = ", ".join(f"{test_name(row)} is {name(copies[row])}" for row in rows[:3])
-            found.append(
-                Finding(code, f"{share_of(rows, len(test), noun)} are exact copies of {what}: {examples}.")
-            )
-    return found
+            examples = ", ".join(f"{noun} {row} is {noun} {copies[row]}" for row in rows[:3])
+            share = f"{len(rows):,} of {len(test):,} {noun}s ({len(rows) / len(test):.2%})"
+            found.append(Finding(code, f"{share} are exact copies of {side} {noun}s: {examples}."))
+    return found + untested_warnings(test.labels, train.labels, train.class_name, noun)
 
 
 def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer, noun: str) -> list[Finding]:
@@ -95,10 +84,6 @@ def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer, no
         if untested
         else []
     )
-
-
-def share_of(rows: np.ndarray, count: int, noun: str = "input") -> str:
-    return f"{len(rows):,} of {count:,} {noun}s ({len(rows) / count:.2%})"
 
 
 def some_of(parts: list[str], most: int) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from .classes import renumber, told_apart
-from .copies import fingerprints
 from .errors import DamagedFileError, InputError
 from .files import check_format, writing_atomically
 from .hashing import digest
@@ -82,18 +81,6 @@ class TracedSet:
             old.logits, labels, latent, old.neurons, old.features, missing=old.missing, predictions=old.served
         )
         return replace(self, trace=trace, class_names=class_names)
-
-
-def comparable_fingerprints(sets: list[TracedSet]) -> list[np.ndarray]:
-    """Those of the inputs if every set has them, and otherwise those of the traces' rows."""
-    if all(each.fingerprints is not None for each in sets):
-        return [np.asarray(each.fingerprints) for each in sets]
-    traces = [each.trace for each in sets]
-    features = all(trace.features is not None for trace in traces)
-    tables = [(t.logits, np.asarray(t.features) if features else t.latent) for t in traces]
-    return [
-        fingerprints(np.concatenate(row, dtype=float) for row in zip(*two, strict=True)) for two in tables
-    ]
 
 
 def is_trace_file(path: Path) -> bool:

@@ -157,6 +157,8 @@ def _reporting(proxy: Any) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the user's code can raise anything
+        if isinstance(error, ImportError) and error.name == "torch":
+            raise UndefinedError("It needs PyTorch, which the light package lacks.") from error
         if proxy is None or proxy.is_built_in or isinstance(error, UndefinedError):
             raise
         warnings.warn(message := f"The proxy {proxy.name} raised {describe(error)}", stacklevel=1)

@@ -1,13 +1,11 @@
 """An assessment, in the terminal and as a folder with a page and tables."""
 
 import json
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..assessment import wording
-from ..assessment.details import pairs
 from ..assessment.results import Assessment
 from ..data.csv_files import to_csv
 from ..data.output_folder import Content, OutputFolder
@@ -27,7 +25,7 @@ def show(
     result: Assessment, page: Path | None = None, misses: Sequence[str] = (), details: bool = False
 ) -> None:
     for each in result.sets:
-        say_section(each.question, [*each.sensitivity.sentences, *each.audit_findings])
+        say_section(each.question, each.headline)
         say()
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow")
@@ -43,9 +41,8 @@ def show(
     for title, lines in sections(result) if details else ():
         say()
         say_section(title, lines)
-    for note in (
-        notes(result) if details else [*result.notes, "--details adds the proxies and the forecasts."]
-    ):
+    brief = [*result.notes, "--details adds the proxies and the forecasts."]
+    for note in [*_about_proxies(result, "reason"), *notes(result)] if details else brief:
         say(note, "dim")
     if page:
         say(f"\nReport: {page}")
@@ -68,7 +65,7 @@ def write(result: Assessment, folder: OutputFolder) -> Path:
         "assessment.json": json.dumps(result.to_dict(), indent=1),
         "per_input.csv": to_csv(result.per_input),
     }
-    files |= dict(zip(_cleaned_names(len(result.sets)), map(to_csv, result.cleaned), strict=True))
+    files |= dict(zip(_cleaned_names(len(result.sets)), map(to_csv, result.cleaned), strict=False))
     if len(result.additions):
         files["additions.csv"] = to_csv(result.additions)
     return folder.write(files)
@@ -76,32 +73,22 @@ def write(result: Assessment, folder: OutputFolder) -> Path:
 
 def page_values(result: Assessment) -> dict[str, Any]:
     from .detection_curve import detection_curve
-    from .latent_plot import latent_map
 
     ranked, overview = wording.about_comparisons(result.ranking), tables.overview(result)
-    sets, training = [], result._training and result._training.inputs
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
-        for each, details in zip(result.sets, result._details, strict=True):
-            curve, spread = detection_curve(each.sensitivity), details.inputs[["x", "y"]].std()
-            mapped = spread["y"] > 1e-4 * spread["x"]  # two classes' logits lie on a line
-            sets.append(
-                {"name": each.name, "kind": each.input_kind, "title": each.question}
-                | {"headline": [*each.sensitivity.sentences, *each.audit_findings]}
-                | {"pairs": pairs(details.audit) if details.audit else {}}
-                | {"curve": curve and figure_uri(curve), "galleries": details.galleries}
-                | {
-                    "map": mapped and figure_uri(latent_map(training, details.inputs)),
-                    "tables": tables.about(each),
-                }
-            )
+    sets = []
+    for each, details in zip(result.sets, result._details, strict=True):
+        curve = detection_curve(each.sensitivity)
+        sets.append(
+            {"name": each.name, "kind": each.input_kind, "title": each.question, "headline": each.headline}
+            | {"curve": figure_uri(curve) if curve else None, "tables": tables.about(each)}
+            | {"pairs": details.pairs(), "galleries": details.galleries(each.additions)}
+        )
     return {
         "warnings": result.warnings,
-        "trained": result.train is not None,
         "sections": [("Which is better", ranked)] * bool(ranked) + sections(result),
         "tables": overview,
         "proxies": meanings(overview["Proxies"]["proxy"]),
-        "notes": notes(result),
+        "notes": [*notes(result), *_undefined(result)],
         "sets": sets,
     }
 
@@ -112,18 +99,26 @@ def sections(result: Assessment) -> list[tuple[str, list[str]]]:
     return [(title, lines) for title, lines in found if lines]
 
 
-def notes(result: Assessment) -> list[str]:
+def _about_proxies(result: Assessment, part: Literal["reason", "notes"]) -> list[str]:
     """Each reason or note once, with the proxies that it is about."""
     about: dict[tuple[str, str], list[str]] = {}
     for each in result.sets:
+        where = f" on {each.name}" if len(result.sets) > 1 else ""
         for name, score in each.proxies.items():
-            for note in [score.reason] if score.reason else score.notes:
-                about.setdefault((each.name if len(result.sets) > 1 else "", note), []).append(name)
-    lines = [
-        f"{', '.join(names)}{where and f' on {where}'}: {note}" for (where, note), names in about.items()
-    ]
+            if (score.reason is not None) == (part == "reason"):
+                for note in [score.reason] if score.reason else score.notes:
+                    about.setdefault((where, note), []).append(name)
+    return [f"{', '.join(names)}{where}: {note}" for (where, note), names in about.items()]
+
+
+def _undefined(result: Assessment) -> list[str]:
+    count = len({name for each in result.sets for name, score in each.proxies.items() if score.reason})
+    return [f"{count} of the proxies have no value here. --details says what each needs."] if count else []
+
+
+def notes(result: Assessment) -> list[str]:
     editions = [f"The edition of {each.name} is {each.edition}." for each in result.sets]
     if result.train:
         training = "That of {name} is {edition}, with {size:,} training inputs and accuracy {accuracy:.2%}."
         editions.append(training.format(**result.train))
-    return [*lines, *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]
+    return [*_about_proxies(result, "notes"), *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]

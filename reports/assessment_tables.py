@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..assessment.results import Assessment, SetAssessment
-from ..assessment.track_record import nearest_studies
+from ..assessment.wording import nearest_studies
 from ..decisions.sensitivity import ClassSensitivity
 from ..decisions.wording import points
 from ..studies.recordings import SCOPES as SCORES

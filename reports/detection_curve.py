@@ -1,7 +1,6 @@
 """The chance that a test set detects a loss, against that loss."""
 
 import numpy as np
-import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -27,5 +26,5 @@ def detection_curve(sensitivity: Sensitivity) -> Figure | None:
     axis.set(xlim=(0, 100 * losses[-1]), xlabel="true loss of accuracy, in points")
     axis.set(ylim=(0, 1), ylabel='chance of the verdict "worse"')
     axis.yaxis.set_major_formatter(PercentFormatter(1))
-    sns.despine(ax=axis)
+    axis.spines[["top", "right"]].set_visible(False)
     return figure

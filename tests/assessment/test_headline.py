@@ -97,8 +97,9 @@ def test_a_reseed_may_be_a_model(digits, digits_model):
 def test_groups_are_counted_and_not_rows():
     recipe = Recipe(300, classes=3, copies=8)
     predictions = table(recipe, patient=recipe.groups)
-    by_row, by_patient = (assess(test=predictions, groups=each).sets[0] for each in (None, "patient"))
+    by_row, by_patient = (assess(test=predictions, groups=each).sets[0] for each in ("", None))
     assert by_patient.sensitivity.groups == 300
+    assert any("'patient'" in line and "300 groups" in line for line in by_patient.verdict)
     assert by_patient.sensitivity.smallest_drop > 1.5 * by_row.sensitivity.smallest_drop
     with pytest.raises(InputError, match=r"no column 'speaker'.*patient"):
         assess(test=predictions, groups="speaker")
@@ -109,7 +110,7 @@ def test_a_group_of_copies_narrows_no_interval():
     labels = rng.integers(3, size=300)
     logits = rng.normal(size=(300, 3)) + np.eye(3)[labels]
     once = pd.DataFrame(logits).add_prefix("logit_").assign(label=labels, patient=range(300))
-    sets = (once, None), (pd.concat([once] * 9), "patient"), (pd.concat([once] * 9), None)
+    sets = (once, None), (pd.concat([once] * 9), "patient"), (pd.concat([once] * 9), "")
     widths = []
     for rows, groups in sets:
         assessed = assess(test=rows, groups=groups, proxies=["gini", "error_rate"]).sets[0]

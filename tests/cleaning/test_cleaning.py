@@ -18,6 +18,7 @@ from torch import nn
 from adequacy import assess
 from adequacy.cleaning.labels import find_suspects
 from adequacy.data import ImageSet
+from adequacy.data.copies import exact_copies
 
 QUICK = {"proxies": "size", "corruptions": False}
 
@@ -91,6 +92,48 @@ def test_copied_rows_flatter_the_accuracy_and_the_result_says_by_how_much():
     assert found.audit["copies"]["accuracy_on"] == 1
 
 
+def test_a_running_id_hides_no_copy_and_rows_of_common_values_are_none():
+    rng = np.random.default_rng(0)
+    floats = pd.DataFrame(rng.normal(size=(300, 4))).assign(id=range(300))
+    test = floats.iloc[[250, 7, 251]].assign(id=[900, 901, 902])
+    assert exact_copies(test, floats[:200])[0].tolist() == [-1, 7, -1]
+    answers = pd.DataFrame(rng.integers(3, size=(300, 4))).assign(id=range(300))
+    assert (np.array(exact_copies(answers[200:], answers[:200])) == -1).all()
+
+
+def test_texts_in_tables_of_predictions_leak_however_often_they_were_trained_on():
+    train, test = (each.assign(prediction=each.label) for each in (sentences(200, 1), sentences(100, 2)))
+    test.loc[:9, "text"] = train.text[:10]
+    (found,) = assess(None, pd.concat([train, *[train[:10]] * 7]), test, **QUICK).sets
+    assert sorted(each["row"] for each in found.near_copies) == list(range(10))
+
+
+def test_texts_with_no_words():
+    texts = pd.DataFrame({"text": ["😀" * 3, "😡" * 4, "!!", ""] * 10, "label": [0, 1] * 20})
+    assert assess(test=texts.assign(prediction=texts.label), **QUICK).sets[0].size == 40
+
+
+def test_thresholds_are_judged_without_the_leaked_inputs():
+    train, fresh = (predictions(n, seed, 0).drop(columns="patient_id") for n, seed in ((900, 0), (300, 1)))
+    honest, padded, leaked = (
+        assess(None, train, test, proxies="size") for test in (fresh, pd.concat([train, fresh]), train)
+    )
+    assert padded.sets[0].without_leaks.sensitivity.smallest_drop == honest.sets[0].sensitivity.smallest_drop
+    assert "size is 300" in padded.below({"size": 301})[0]
+    assert "has no value" in leaked.above({"smallest_drop": 0.5})[0]
+
+
+def test_our_own_corrupted_images_are_neither_leaks_nor_badly_prepared(digits, digits_model):
+    train, seeds = digits[0], np.arange(200) // 2
+    made = pd.DataFrame({"corruption": "fog", "severity": 1, "corruption_seed": 0, "seed_row": seeds})
+    parts = train.images[seeds], (train.labels[seeds] + 1) % 10
+    foreign, ours = (
+        assess(digits_model, train, ImageSet(*parts, metadata=each), **QUICK).sets[0] for each in (None, made)
+    )
+    assert codes(foreign) >= {"leak", "duplicates", "unlike_training"}
+    assert (codes(ours), ours.sensitivity.groups) == ({"thin"}, 100)
+
+
 def predictions(count, seed, patients):
     labels, rng = np.arange(count) % 3, np.random.default_rng(seed)
     logits = pd.DataFrame(2.5 * np.eye(3)[labels] + rng.normal(size=(count, 3)), columns=[*"abc"])
@@ -136,6 +179,18 @@ def test_wrong_labels_are_ranked_first_and_their_share_is_estimated():
     assert found.share == pytest.approx(0.05, abs=0.015)
     assert (found.ranked(150) < 150).mean() > 0.9
     assert (found.likely[:150] == true[:150]).mean() > 0.95
+
+
+def test_the_honest_misses_of_a_rare_class_are_not_the_suspects():
+    rng = np.random.default_rng(0)
+    true = (rng.random(6000) < 0.1) * 1
+    sign = rng.normal(size=6000) + 3 * true
+    wrong = np.flatnonzero((true == 1) & (sign > 4))[:20]
+    logits = np.column_stack([0 * sign, 3 * sign - 4.5 + np.log(1 / 9)])  # the best possible model
+    labels = np.where(np.isin(np.arange(6000), wrong), 0, true)
+    found = find_suspects(labels, logits)
+    assert np.isin(found.ranked(25), wrong).sum() == 20
+    assert found.firm[labels == 1].sum() < 10
 
 
 @pytest.mark.parametrize(("strength", "blamed"), [(2.5, False), (4, True)])
