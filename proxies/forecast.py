@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,7 +38,7 @@ class DisagreementForecast(_Forecast):
     has_per_input, is_surprise, forecasts = True, True, "disagreement"
 
     def tabulate(self, learnt: Heads, pool: Trace) -> Tabulation:
-        return Mean(learnt.flips(pool).mean(axis=1), pool, learnt.notes)
+        return Mean(learnt.flips(pool).mean(axis=1), pool)
 
 
 class ClassesForecast(_Forecast):
@@ -53,7 +52,7 @@ class ClassesForecast(_Forecast):
     grows_with_size, forecasts = True, "classes"
 
     def tabulate(self, learnt: Heads, pool: Trace) -> Tabulation:
-        return _Kills(learnt.flips(pool), learnt.classes, pool, learnt.notes)
+        return _Kills(learnt.flips(pool), learnt.classes, pool)
 
 
 class Confidence(Proxy):
@@ -75,15 +74,8 @@ class Confidence(Proxy):
 
 
 class _Kills(Tabulation):
-    def __init__(
-        self,
-        flips: np.ndarray,
-        trained: np.ndarray,
-        pool: Trace,
-        notes: Sequence[str] = (),
-        labelled: bool = True,
-    ) -> None:
-        self._trained, self.notes = trained, notes
+    def __init__(self, flips: np.ndarray, trained: np.ndarray, pool: Trace, labelled: bool = True) -> None:
+        self._trained = trained
         self.labels = pool.labels if labelled else pool.predictions
         right = pool.predictions == pool.labels if labelled else pool.confidences
         chances = flips * (right * np.isin(self.labels, self._trained))[:, None]

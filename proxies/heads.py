@@ -141,10 +141,9 @@ class Heads:
             )
         self._weights = [values[kept.to(self._device)] for values in self._weights]
         self.faultless = np.arange(max(1, int(kept[:2].sum())))  # the first of the kept heads
-        self.notes = []
         if own < TRIVIAL_BELOW * accuracies.median():
-            self.notes.append(
-                f"Do not rely on the forecast: its heads get {accuracies.median():.0%} of the training set "
+            raise UndefinedError(
+                f"The forecast's heads get {accuracies.median():.0%} of the training set "
                 f"right and the model only {own:.0%}, as if it had been trained on other data."
             )
 

@@ -117,11 +117,10 @@ def test_useless_features_give_the_reason(features, reason):
     assert reason in score.reason
 
 
-def test_a_model_far_worse_than_the_heads_gets_a_note(forecast):
+def test_a_model_far_worse_than_the_heads_gets_no_forecast():
     unsure = TRAIN.logits + np.random.default_rng(0).normal(0, 10, TRAIN.logits.shape)
     train = Trace(unsure, TRAIN.labels, features=TRAIN.features)
-    assert "Do not rely" in proxy("forecast_classes").fit(train).score(train).notes[0]
-    assert forecast.score(TRAIN).notes == ()
+    assert "trained on other data" in proxy("forecast_classes").fit(train).score(train).reason
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -129,12 +129,18 @@ def forecast_detection(train, test):
     """Input by input and fault by fault, as docs/forecast.md has it."""
     top_two, sizes = np.sort(train.logits)[:, -2:], np.bincount(train.labels) + 1
     unit = np.interp(np.median(top_two[:, 1] - top_two[:, 0]), [0, 2, 10], [0, 0.85, 1.25])
-    inputs = []
-    for logits, label in zip(test.logits, test.labels, strict=True):
+    right = train.predictions == train.labels
+    centres = np.array([train.logits[right & (train.labels == c)].mean(0) for c in range(train.class_count)])
+    own, far = (np.linalg.norm(each.logits - centres[each.labels], axis=1) for each in (train, test))
+    far /= np.mean([own[train.labels == c].mean() for c in range(train.class_count)])
+    inputs, drift = [], far.mean() ** 3
+    for logits, label, distance in zip(test.logits, test.labels, far, strict=True):
         rival = max(set(range(len(logits))) - {label}, key=logits.__getitem__)
-        inputs.append(((logits[label] - logits[rival]) / unit, label, rival))
+        inputs.append(
+            ((logits[label] - logits[rival]) / unit / np.sqrt((distance + 0.2) / 1.2), label, rival)
+        )
     p = np.array([expit(-2 * lead) for lead, _, _ in inputs])
-    exposure = sum(
+    exposure = drift * sum(
         sum(
             v * ((label == c) * 1 - (rival == c))
             for v, (_, label, rival) in zip(p * (1 - p), inputs, strict=True)
@@ -142,15 +148,16 @@ def forecast_detection(train, test):
         ** 2
         for c in range(test.class_count)
     )
-    shared, powers = 0.02 + 0.04 * np.sum(p * (1 - p)) ** 2, []
+    shared, powers = 0.02 + 0.04 * drift * np.sum(p * (1 - p)) ** 2, []
     bound = p.sum() + 1.75 * np.sqrt(np.sum(p * (1 - p)) + shared + 0.15 * exposure)
     for s in (0.05, 0.2, 0.5, 1, 1.6):
         losses = [
             s * (1.1 + 0.75 * np.log(sizes[rival] / sizes[label])) - lead for lead, label, rival in inputs
         ]
-        q = expit(np.array(losses) / (0.5 + 0.35 * s))
+        q = expit(np.array(losses) / (0.5 + 0.7 * s))
         powers.append(norm.sf(bound, q.sum(), np.sqrt(np.sum(q * (1 - q)) + shared + 0.2 * s * exposure)))
-    return np.mean(powers)
+    power, large = np.mean(powers), len(test) / (len(test) + 3000)
+    return (1 - large) * (1.162 * power - 0.144) + large * 0.91 * min(power / 0.7, 1)
 
 
 def apart(sides, predictions, labels):
@@ -187,8 +194,14 @@ class Entry:
 
 
 ENTRIES = {
-    # No model errs on so clear an input, so the chance is that of a normal count above 1.75 deviations.
-    "forecast_detection": Entry(forecast_detection, LINE, Trace([[99, 0]], [0]), 0.04006, within=1e-5),
+    # No model errs on such clear inputs, so the power is the normal tail beyond 1.75, which is 0.04006.
+    "forecast_detection": Entry(
+        forecast_detection,
+        LINE,
+        Trace(np.outer(np.arange(27_000) + 99, [1, 0]), [0] * 27_000),
+        0.1 * (1.162 * 0.04006 - 0.144) + 0.9 * 0.91 * 0.04006 / 0.7,
+        within=1e-5,
+    ),
     # The heads contradict the model on the last input alone.
     "forecast_disagreement": Entry(
         lambda train, test: flips(train, test).mean(0),
@@ -300,7 +313,7 @@ def test_order_changes_nothing(name, options, seed):
     pool.neurons = dict(reversed(pool.neurons.items()))
     before, after = (proxy(name, **options).fit(a).score(b) for a, b in [(TRAIN, POOL), (train, pool)])
     assert after.value == pytest.approx(before.value, rel=1e-9)
-    assert (before.interval is not None) == (proxy(name).has_per_input or proxy(name).forecasts == "classes")
+    assert (before.interval is not None) == (proxy(name).has_per_input or bool(proxy(name).forecasts))
     assert (after.interval or ()) == pytest.approx(before.interval or (), rel=1e-9)
     assert after.per_class == pytest.approx(before.per_class, rel=1e-9)
 
@@ -361,7 +374,7 @@ def test_means_have_an_interval_classes_and_inputs(name):
         numbers = fitted.per_input(POOL)
         assert score.per_class == pytest.approx({c: numbers[POOL.labels == c].mean() for c in range(3)})
     else:
-        assert (score.interval, score.per_class) == (None, {})
+        assert (score.interval is None, score.per_class) == (name != "forecast_detection", {})
         with pytest.raises(InputError, match=name):
             fitted.per_input(POOL)
 
