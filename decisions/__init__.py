@@ -1,1 +1,5 @@
-"""Tables in, verdict out: metrics, noise, power and `compare`. Nothing here runs a model."""
+"""Tables in, verdict out: metrics, the two tests, `compare` and a set's sensitivity. No model is run here."""
+
+from .classes import ModelAnswers
+
+__all__ = ["ModelAnswers"]

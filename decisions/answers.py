@@ -1,175 +1,281 @@
-"""Bring labels and models' answers, in the forms that users have them, to one numbering of the classes."""
+"""The labels and several models' answers, in the form that a metric takes."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.arrays import as_array
-from ..data.classes import folded, listing
+from ..data.arrays import as_array, as_pandas
 from ..data.errors import InputError
+from .classes import (
+    SCORE_PREFIXES,
+    Classes,
+    ModelAnswers,
+    finite_numbers,
+    reach_threshold,
+    require_probabilities,
+)
+from .metrics import METRICS, Metric, MetricChoice, find_metric
 
-SCORE_PREFIXES = "^(?:prob|logit)_"
-FEW_ERRORS = 25  # with fewer, two real trainings now and then predict alike
+THE_LABELS = ModelAnswers(name="the labels")
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a metric takes at once: the whole task, or one class or label against the rest."""
+
+    name: str
+    labels: np.ndarray
+    answers: np.ndarray  # one row per model
+    rows: np.ndarray | slice
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Classes are numbered as in `names`. The first `labelled` of them are those that occur as a label."""
+    """`names` are those of the classes, of which the first `labelled` occur, or those of several labels."""
 
+    metric: Metric
+    models: tuple[str, ...]
     labels: np.ndarray
-    predictions: np.ndarray  # one row per model
-    names: tuple[str, ...]
-    labelled: int
+    answers: np.ndarray  # one row per model
+    names: tuple[str, ...] = ()
+    labelled: int = 0
+    positive: int | None = None
+    sampling: np.ndarray | None = None  # the variance of each mean score, where inputs have several samples
 
-    @cached_property
-    def wrong(self) -> np.ndarray:
-        return self.predictions != self.labels
+    @property
+    def has_several_labels(self) -> bool:
+        return bool(self.names) and not self.labelled
 
+    @property
+    def is_averaged(self) -> bool:
+        """Whether the metric is the mean over classes or labels."""
+        return self.has_several_labels or (self.metric.classes != "together" and self.positive is None)
 
-def read_answers(labels: Any, models: Mapping[str, Any], class_names: Sequence[Any] | None) -> Answers:
-    """`models` maps what a message should call each model to its predicted classes or its scores."""
-    _refuse_reordered({"the labels": labels, **models})
-    given = None if class_names is None else [str(name) for name in class_names]
-    codes, values = _classes(_column(as_array(labels), "The labels"), "the labels")
-    names = _named(values, given)
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    codes, labelled = np.array([numbers[name] for name in names], np.intp)[codes], len(numbers)
-    spellings = {folded(name): name for name in numbers}
-
-    rows = []
-    for model, answers in models.items():
-        table = as_array(answers)
-        if table.shape[:1] != codes.shape:
-            raise InputError(
-                f"There are {len(codes):,} labels, and {model} has {len(np.atleast_1d(table)):,} rows. "
-                "Run every model on the same test set."
-            )
-        if table.ndim == 2 and table.shape[1] > 1:
-            picks, picked = _best(table, model), _score_columns(answers, table.shape[1], values, given)
-            if picked is None:
-                # scikit-learn sorts the classes. The first model's hits show whether these columns do too.
-                if table.shape[1] != labelled or not (rows or _in_order(picks, codes, labelled)):
-                    raise InputError(
-                        f"Which class is each of the {table.shape[1]} columns of {model} for, among "
-                        f"{listing(names, 5)}? Give `class_names`: the class of each column, in order."
-                    )
-                picked = names
+    def columns(self) -> Iterator[Column]:
+        labels, answers, every = self.labels, self.answers, slice(None)
+        if self.has_several_labels:
+            for place, name in enumerate(self.names):
+                true, said = labels[:, place], answers[:, :, place]
+                if self.metric.needs == "probabilities":
+                    true, said = true.astype(np.intp), np.stack([1 - said, said], -1)
+                yield Column(name, true, said, every)
+                if self.metric is METRICS["balanced_accuracy"]:
+                    yield Column(f"not {name}", ~true, ~said, every)
+        elif self.metric.classes == "together":
+            yield Column("", labels, answers, every)
         else:
-            picks, found = _classes(_column(table, f"The answers of {model}"), model)
-            picked = _named(found, given)
-        picked = [name if name in numbers else spellings.get(folded(name), name) for name in picked]
-        own = np.array([numbers.setdefault(name, len(numbers)) for name in picked], np.intp)
-        if labelled > 1 and own.min(initial=labelled) >= labelled:
-            raise InputError(
-                f"The classes of {model} ({listing(picked, 5)}) are none of the labels' "
-                f"({listing(names, 5)}). Name them alike, or give `class_names`."
-            )
-        rows.append(own[picks])
-    return Answers(codes, np.stack(rows), tuple(numbers), labelled)
+            for place in range(len(self.names)) if self.positive is None else [self.positive]:
+                if self.metric.needs == "scores":
+                    yield Column(self.names[place], labels == place, answers[:, :, place], every)
+                else:  # true negatives count in none of these metrics, and many classes make many of them
+                    rows = np.flatnonzero((labels == place) | (answers == place).any(0))
+                    yield Column(self.names[place], labels[rows] == place, answers[:, rows] == place, rows)
+
+    def errors(self, model: int) -> np.ndarray:
+        """How far off the model is on each input. For the user's own function, that is not known."""
+        labels, answers = self.labels, self.answers[model]
+        if self.metric.needs == "anything":
+            return np.zeros(len(labels))
+        if self.metric.needs == "own scores":
+            return -answers if self.metric.higher_is_better else answers
+        if not self.labelled:
+            return np.abs(answers.astype(float) - labels).reshape(len(labels), -1).sum(1)
+        return answers != labels if answers.ndim == 1 else -answers[np.arange(len(labels)), labels]
+
+    def shown(self, model: int | None, rows: np.ndarray) -> Any:
+        """The labels, or a model's answers, as a person reads them. A score is that of the true class."""
+        values = (self.labels if model is None else self.answers[model])[rows]
+        names = np.array(self.names, object)
+        if self.labelled and values.ndim == 2:
+            return values[np.arange(len(rows)), self.labels[rows] if self.positive is None else self.positive]
+        if values.ndim == 1:
+            return names[values] if self.labelled else values
+        if values.dtype == bool:
+            return [", ".join(names[row]) for row in values]
+        return [", ".join(f"{value:.3g}" for value in row) for row in values]
 
 
-def with_reseeds(model: str, answers: Any, reseeds: Any) -> dict[str, Any]:
-    """The answers of the model and of its reseeds, by what a message should call each."""
-    reseeds = [] if reseeds is None else list(reseeds)
-    if reseeds and np.isscalar(reseeds[0]):
-        raise InputError("`reseeds` is a list with each reseed's predictions or scores, even for one reseed.")
-    return {model: answers} | {f"reseed {place}": each for place, each in enumerate(reseeds, 1)}
-
-
-def refuse_copies(models: Mapping[str, Any], read: Answers) -> None:
-    """`models` are the first ones of `read`, as the user gave them."""
-    for (one, (first, given)), (other, (second, again)) in combinations(enumerate(models.items()), 2):
-        if not np.array_equal(read.predictions[one], read.predictions[other]):
-            continue
-        scored = all(np.shape(each)[1:] > (1,) for each in (given, again))
-        if scored and not np.array_equal(as_array(given), as_array(again)):
-            continue
-        message = (
-            f"{second.capitalize()} gives exactly the answers of {first}, so it shows no retraining noise. "
-            "Train it with another seed. If the seed changes nothing in your training, leave the reseeds "
-            "out and say that nothing was retrained."
+def read_answers(
+    labels: Any,
+    models: Sequence[tuple[str, Any]],
+    metric: MetricChoice = None,
+    *,
+    class_names: Sequence[Any] | None = None,
+    threshold: Any = None,
+    positive: Any = None,
+    weights: Any = None,
+    lower_is_better: bool = False,
+) -> Answers:
+    """`models` pairs what a message should call each model with its answers. The rest is as in `compare`."""
+    metric, labels = find_metric(metric, lower_is_better), as_pandas(labels)
+    given = [with_name(answers, name) for name, answers in models]
+    if labels is None and metric.needs not in ("own scores", "anything"):
+        raise InputError(
+            f'The {metric.title} takes labels. For each input\'s own score, the metric is "score".'
         )
-        if scored or given is again or read.wrong[one].sum() >= FEW_ERRORS:
-            raise InputError(message)
-        warnings.warn(message, stacklevel=3)
+    if weights is not None and metric.needs != "own scores":
+        raise InputError(f'Only the metric "score" takes weights, and not the {metric.title}.')
+    if threshold is not None and metric.needs != "classes":
+        raise InputError(
+            f"The {metric.title} takes no threshold. Leave it out, or choose a metric such as f1."
+        )
+    refuse_unpaired(labels, given)
+    names = tuple(str(model.name) for model in given)
+    if metric.needs == "own scores":
+        return _own_scores(metric, given, weights)
+    if metric.needs == "anything":
+        answers = [as_array(_served(model)) for model in given]
+        labels = np.full(len(answers[0]), None) if labels is None else as_array(labels)
+        return Answers(metric, names, labels, _stacked(answers, given))
+    if np.ndim(labels) == 2 and np.shape(labels)[1] > 1:
+        return _several_labels(metric, labels, given, class_names, threshold)
+    if metric.needs == "values":
+        values = [_one_number_each(_served(model), model) for model in given]
+        return Answers(metric, names, _one_number_each(labels, THE_LABELS), np.stack(values))
+
+    classes = Classes(labels, class_names, positive)
+    if metric.needs == "classes":
+        answers = [classes.predictions(model, threshold) for model in given]
+    else:
+        answers = [classes.scores(model, metric) for model in given]
+        answers = [np.pad(each, ((0, 0), (0, len(classes.names) - each.shape[1]))) for each in answers]
+    has_positive = metric.classes == "positive"
+    if has_positive and metric is not METRICS["roc_auc"]:  # which is the same for both classes
+        classes.refuse_doubtful_positive()
+    positive = classes.positive if has_positive else None
+    return Answers(
+        metric, names, classes.labels, np.stack(answers), classes.names, classes.labelled, positive
+    )
 
 
-def _refuse_reordered(columns: Mapping[str, Any]) -> None:
-    indexed = [
-        (name, each.index) for name, each in columns.items() if isinstance(each, pd.Series | pd.DataFrame)
-    ]
+def with_name(answers: Any, name: str) -> ModelAnswers:
+    if isinstance(answers, ModelAnswers):
+        return replace(answers, name=answers.name or name)
+    answers = as_pandas(answers)
+    answers = answers if hasattr(answers, "shape") else as_array(answers)
+    if len(answers.shape) == 2 and answers.shape[1] > 1:
+        return ModelAnswers(None, answers, name)
+    return ModelAnswers(answers, None, name)
+
+
+def _served(model: ModelAnswers) -> Any:
+    return model.scores if model.predictions is None else model.predictions
+
+
+def refuse_unpaired(labels: Any, models: Sequence[ModelAnswers]) -> None:
+    columns = [(each.name, part) for each in models for part in (each.predictions, each.scores)]
+    columns = [(name, part) for name, part in [("the labels", labels), *columns] if part is not None]
+    (first, count), *others = ((name, (np.shape(part) or (1,))[0]) for name, part in columns)
+    for name, rows in others:
+        if rows != count:
+            expected = f"There are {count:,} labels" if labels is not None else f"{first} has {count:,} rows"
+            raise InputError(
+                f"{expected}, and {name} has {rows:,} rows. Run every model on the same test set."
+            )
+    if not count:
+        raise InputError("A test set of 0 inputs is too small to decide anything.")
+    indexed = [(name, part.index) for name, part in columns if isinstance(part, pd.Series | pd.DataFrame)]
     for (first, one), (second, other) in combinations(indexed, 2):
-        if len(one) == len(other) and not one.equals(other) and one.is_unique and one.isin(other).all():
+        if not one.equals(other) and one.is_unique and one.isin(other).all():
             raise InputError(
                 f"The index of {second} is that of {first} in another order, and rows match by position. "
                 "Sort them alike, or pass arrays if the positions are right."
             )
 
 
-def _column(values: np.ndarray, what: str) -> np.ndarray:
-    if not values.ndim or values.shape[1:] not in ((), (1,)):
-        raise InputError(f"{what} must be one class for each input, and their shape is {values.shape}.")
-    return values.reshape(-1)
+def _stacked(answers: Sequence[np.ndarray], models: Sequence[ModelAnswers]) -> np.ndarray:
+    for each, model in zip(answers, models, strict=True):
+        if each.shape != answers[0].shape:
+            raise InputError(
+                f"The answers of {model.name} have the shape {each.shape}, and those of {models[0].name} "
+                f"{answers[0].shape}. Give every model's answers in the same form."
+            )
+    return np.stack(answers)
 
 
-def _classes(column: np.ndarray, whose: str) -> tuple[np.ndarray, list[Any]]:
-    """Each row's place among the distinct values, and those values in order. Whole numbers become `int`."""
-    codes, distinct = pd.factorize(column, sort=True)
-    if (missing := np.flatnonzero(codes < 0)).size:
-        raise InputError(f"In {whose}, {len(missing):,} rows have no class. The first is row {missing[0]}.")
-    values = distinct.tolist()
-    if odd := next((value for value in values if isinstance(value, float) and not value.is_integer()), None):
-        raise InputError(
-            f"In {whose}, {odd:g} is no class. Scores need a column for each class: for one probability p, "
-            "pass the columns 1 - p and p."
+def _one_number_each(values: Any, model: ModelAnswers) -> np.ndarray:
+    numbers = finite_numbers(values, model)
+    if numbers.size != len(numbers):
+        raise InputError(f"Each input takes one number, and the shape of {model.name} is {numbers.shape}.")
+    return numbers.reshape(-1).astype(float)
+
+
+def _own_scores(metric: Metric, models: Sequence[ModelAnswers], weights: Any) -> Answers:
+    """Several samples of an input give their mean. Uneven numbers of them come as a masked array."""
+    means, variances, lowest, highest = [], [], 0.0, 0.0
+    for model in models:
+        given = _served(model)
+        scores = finite_numbers(given.filled(0) if np.ma.isMaskedArray(given) else given, model).astype(float)
+        mask = np.ma.getmaskarray(given) if np.ma.isMaskedArray(given) else False
+        samples = np.ma.array(scores, mask=mask).reshape(len(scores), -1)
+        counts = samples.count(1)
+        if not counts.all():
+            raise InputError(f"In {model.name}, row {counts.argmin()} has no score.")
+        means.append(samples.mean(1).filled())
+        if counts.max() > 1:  # an input with one sample is taken to vary as the others do
+            within = samples.var(1, ddof=1)
+            variances.append(within.filled(within.mean()) / counts)
+        lowest, highest = min(lowest, scores.min()), max(highest, scores.max())
+    by = (
+        np.ones(len(means[0]))
+        if weights is None
+        else _one_number_each(weights, ModelAnswers(name="the weights"))
+    )
+    if len(by) != len(means[0]) or by.min() < 0 or not by.any():
+        raise InputError("Each input takes one weight of 0 or more, and not all of them can be 0.")
+    passes = (lowest, highest) == (0, 1) and np.isin(scores, (0, 1)).all()
+    return Answers(
+        replace(metric, in_points=bool(passes)),
+        tuple(str(model.name) for model in models),
+        by,
+        np.stack(means),
+        sampling=np.mean(variances, axis=0) if variances else None,
+    )
+
+
+def _several_labels(
+    metric: Metric, labels: Any, models: Sequence[ModelAnswers], names: Sequence[Any] | None, threshold: Any
+) -> Answers:
+    """Also a regression with several targets. Where every input has one label, the labels are one-hot."""
+    true = finite_numbers(labels, THE_LABELS)
+    if names is None:
+        names = list(labels.columns) if isinstance(labels, pd.DataFrame) else range(true.shape[1])
+    names = tuple(str(name) for name in names)
+    if len(names) != true.shape[1]:
+        raise InputError(f"There are {len(names)} class names for {true.shape[1]} columns of labels.")
+    if metric.needs != "values":
+        if not np.isin(true, (0, 1)).all():
+            raise InputError("With several labels for an input, each must be 0 or 1.")
+        if threshold is None and (true.sum(1) == 1).all():
+            return read_answers(true.argmax(1), [("", each) for each in models], metric, class_names=names)
+        true = true.astype(bool)
+
+    answers = []
+    for model in models:
+        served = model.scores is None or (metric.needs in ("classes", "values") and threshold is None)
+        said = finite_numbers(in_order(_served(model) if served else model.scores, names), model)
+        if said.shape != true.shape:
+            raise InputError(f"The labels have the shape {true.shape}, and {model.name} has {said.shape}.")
+        if metric.needs in ("scores", "probabilities") and said.dtype.kind != "f":
+            raise InputError(f"The {metric.title} takes scores, and {model.name} has only predicted labels.")
+        if metric.needs == "probabilities":
+            require_probabilities(said, model)
+        if metric.needs == "classes":
+            answers.append(reach_threshold(said, threshold, model))
+        else:
+            answers.append(said.astype(float))
+    return Answers(metric, tuple(str(model.name) for model in models), true, np.stack(answers), names)
+
+
+def in_order(answers: Any, names: Sequence[str]) -> Any:
+    if isinstance(answers, pd.DataFrame):
+        headings: Mapping[str, Any] = dict(
+            zip(answers.columns.astype(str).str.replace(SCORE_PREFIXES, "", regex=True), answers, strict=True)
         )
-    return codes, [int(value) if isinstance(value, float | bool) else value for value in values]
-
-
-def _named(values: Sequence[Any], class_names: Sequence[str] | None) -> list[str]:
-    if class_names is None or (_beyond(values, class_names) and set(map(str, values)) <= set(class_names)):
-        return [str(value) for value in values]
-    places = range(len(class_names))
-    return [
-        class_names[value] if isinstance(value, int) and value in places else str(value) for value in values
-    ]
-
-
-def _beyond(values: Sequence[Any], columns: Sequence[Any]) -> bool:
-    return not all(isinstance(value, int) and 0 <= value < len(columns) for value in values)
-
-
-def _best(scores: np.ndarray, model: str) -> np.ndarray:
-    if scores.dtype.kind not in "fiub":
-        raise InputError(f"The scores of {model} must be numbers, and they are of type {scores.dtype}.")
-    picks = scores.argmax(1)  # NaN wins it
-    if (broken := np.flatnonzero(~np.isfinite(scores[np.arange(len(scores)), picks]))).size:
-        raise InputError(
-            f"The scores of {model} hold NaN or infinity in {len(broken):,} rows. "
-            f"The first is row {broken[0]}."
-        )
-    return picks
-
-
-def _score_columns(
-    scores: Any, width: int, labels: Sequence[Any], class_names: Sequence[str] | None
-) -> list[str] | None:
-    """The class of each column: by its heading, by `class_names` or by its number."""
-    if isinstance(scores, pd.DataFrame):
-        headings = scores.columns.astype(str).str.replace(SCORE_PREFIXES, "", regex=True).tolist()
-        if set(_named(labels, class_names)) <= set(headings):
-            return headings
-    if class_names is not None and len(class_names) == width:
-        return list(class_names)
-    return None if _beyond(labels, range(width)) else _named(range(width), class_names)
-
-
-def _in_order(picks: np.ndarray, labels: np.ndarray, classes: int) -> bool:
-    confusion = np.bincount(picks * classes + labels, minlength=classes**2).reshape(classes, classes)
-    return confusion.trace() >= 0.9 * confusion.max(1).sum()
+        if set(names) <= set(headings):
+            return answers[[headings[name] for name in names]]
+    return answers

@@ -1,81 +1,113 @@
-"""How far a count of errors must move to mean more than noise, and which losses move it that far."""
+"""Which losses the tests of `bounds.py` would catch, and how many inputs a smaller one takes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtrik, ndtr, ndtri, stdtrit
+from scipy.special import stdtr, stdtrit
 
-from .noise import Noise
+from .bounds import Noise
+from .partitions import design_effect
+from .tally import Tallies, Tally
 
-TOTAL_LEVEL, PARTS_LEVEL = 0.05, 0.01  # one-sided; the classes share the second, and so do the slices
 POWER = 0.8
-FLIPS_PER_ERROR = 1.4  # the flips that a real fault adds for each error that it adds
-LOSS_STEPS = np.geomspace(1e-5, 1, 120)[:, None]  # as shares of the accuracy
-GROWTHS = np.geomspace(1, 1000, 240)[:, None]
+GROWTHS = np.geomspace(1, 1000, 240)[:, None]  # nobody labels over a thousand times what they have
+ROUNDS = 60  # of the search for the smallest drop, which has settled to three digits by then
 
 
-def margin(noise: Noise, level: float) -> np.ndarray:
-    """By chance alone, a model adds this many errors to the references' mean with the probability `level`."""
-    if noise.retrained:
-        return _margin(noise, level, noise.scatter, noise.counts.added)
-    # The sign test on the flips, which is McNemar's exact test.
-    clump = noise.counts.clump
-    fewest = -np.log2(level)  # fewer flips prove nothing, even if all go one way
-    flips, places = np.unique(np.maximum(2 * noise.scatter / clump**2, fewest), return_inverse=True)
-    return (flips - 2 * bdtrik(level, flips, 0.5))[places] * clump
+@dataclass(frozen=True)
+class Power:
+    """A comparison that is yet to be made. Each array has one column per part.
+
+    Where inputs pass or fail, a loss is made of flips, and adds `per_loss` times itself to the variance.
+    """
+
+    tally: Tally
+    level: float
+    variance: np.ndarray  # of the paired difference, with no loss
+    per_loss: np.ndarray
+    noise: Noise | None
+    excused: np.ndarray | float  # a loss must be shown to exceed this
+    room: np.ndarray  # the largest loss that there can be
+
+    def chance(self, losses: np.ndarray) -> np.ndarray:
+        """The chance that a model which is truly worse by `losses` is called worse."""
+        threshold, deviation = self._threshold(losses)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return stdtr(self._dof, (losses - threshold) / deviation)
+
+    def smallest_drops(self) -> np.ndarray:
+        """The loss that is caught with the chance `POWER`, or NaN if there is none."""
+        losses, quantile = np.zeros(len(self.room)), stdtrit(self._dof, POWER)
+        for _ in range(ROUNDS if self.per_loss.any() else 1):
+            threshold, deviation = self._threshold(np.minimum(losses, self.room))
+            losses = threshold + quantile * deviation
+        return np.where((losses > 0) & (losses <= self.room), losses, np.nan)
+
+    def inputs_needed(self, losses: np.ndarray) -> np.ndarray:
+        """The inputs to add so that each part's loss is caught, or NaN if no number would do."""
+        enough = self.grown(GROWTHS).chance(losses) >= POWER
+        added = np.ceil((GROWTHS[enough.argmax(0), 0] - 1) * self.tally.sizes)
+        return np.where(enough.any(0), added, np.nan)
+
+    def grown(self, factors: np.ndarray) -> "Power":
+        """More inputs shrink the scatter between runs, but not the drift that moves many inputs at once."""
+        tally, noise = self.tally, self.noise
+        if noise is not None:
+            scatter = np.minimum(tally.scatter, noise.variance)
+            noise = replace(noise, variance=noise.variance - scatter + scatter / factors)
+        tally = replace(tally, concentration=tally.concentration / factors, dof=(tally.dof + 1) * factors - 1)
+        return replace(
+            self, tally=tally, variance=self.variance / factors, per_loss=self.per_loss / factors, noise=noise
+        )
+
+    @property
+    def _dof(self) -> float:
+        return self.noise.dof if self.noise and self.noise.variance.any() else np.inf
+
+    def _threshold(self, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the observed loss must exceed, and the standard deviation of its lead over that."""
+        added, spread = self.per_loss * losses, self.variance
+        if self.per_loss.any():
+            quantile = stdtrit(np.inf, 1 - self.level)
+            among_units = (self.tally.concentration - self.per_loss).clip(0) * losses**2
+            deviation = np.sqrt(self.variance + added + among_units).clip(1e-12)
+            half_width = np.maximum(
+                quantile * deviation + self.per_loss, -np.log2(self.level) * self.per_loss
+            )
+            # More flips also widen the sign test, which takes back a part of their effect.
+            kept = (1 - quantile * self.per_loss / 2 / deviation).clip(0.5)
+            added = added * (1 - losses).clip(0) * kept**2
+        else:
+            half_width = stdtrit(self.tally.dof.clip(1), 1 - self.level) * np.sqrt(self.variance)
+        if self.noise is not None:
+            half_width = np.maximum(half_width, self.noise.half_width(self.level))
+            spread = np.maximum(spread, self.noise.of_difference)
+        return self.excused + half_width, np.sqrt(spread + added)
 
 
-def detection_chance(noise: Noise, level: float, losses: np.ndarray) -> np.ndarray:
-    """The chance that a model whose true accuracy is lower by `losses` exceeds the margin."""
-    counts = noise.counts
-    added, models = losses * counts.sizes, counts.references + 1
-    fault_scatter = FLIPS_PER_ERROR * added * counts.clump
-    scatter = noise.scatter + (fault_scatter + added**2 * counts.concentration) / models
-    variance = (noise.scatter + noise.drift_variance(added)) * models / counts.references + fault_scatter
-    return ndtr((added - _margin(noise, level, scatter, added)) / np.sqrt(variance))
+def power_of(
+    tallies: Tallies, tally: Tally, level: float, noise: Noise | None, excused: np.ndarray | float = 0
+) -> Power:
+    """The variance is that of the comparison at hand, or of the runs, or else the most that it can be."""
+    runs, passes, metric = tallies.runs, tallies.passes, tallies.answers.metric
+    values = tally.values[list(runs.references)].mean(0)
+    per_loss = np.zeros(len(values))
+    if runs.judged or tallies.total.scatter.any():
+        variance = tally.variance if runs.judged else tally.scatter * (1 + 1 / len(runs.references))
+        if passes is not None:
+            one, other = (runs.references[0], -1) if runs.judged else runs.families[0][:2]
+            per_loss = design_effect(passes[one] * 1.0 - passes[other], tallies.groups) / tally.sizes
+    elif passes is not None:
+        # Two models disagree on at most the sum of their errors, and the new one may fail on whole groups.
+        rarer, per_loss = np.minimum(values, 1 - values), tally.concentration
+        variance = tally.own_variance + (rarer**2 + rarer) * tally.concentration
+    else:
+        variance = 4 * tally.own_variance  # a difference deviates by at most the sum of the two deviations
+    is_share = metric.in_points or metric.needs == "scores"
+    room = (values if metric.higher_is_better else 1 - values) if is_share else np.full(len(values), np.inf)
+    return Power(tally, level, variance, per_loss, noise, excused, room)
 
 
-def smallest_drops(noise: Noise, level: float) -> list[float | None]:
-    """For each part, the loss that is detected with the chance `POWER`, or None if there is none."""
-    counts = noise.counts
-    losses = LOSS_STEPS * (1 - counts.baseline / counts.sizes).clip(1e-9)
-    chances = detection_chance(noise, level, losses)
-    step, parts = (chances >= POWER).argmax(0), np.arange(len(counts.sizes))
-    (low, high), (below, above) = (table[[step - 1, step], parts] for table in (losses, chances))
-    drops = low + (high - low) * (POWER - below) / np.where(step > 0, above - below, 1)
-    return [drop if found else None for drop, found in zip(drops.tolist(), step > 0, strict=True)]
-
-
-def inputs_needed(noise: Noise, level: float, losses: np.ndarray) -> list[int | None]:
-    """For each part, the inputs to add so that its loss is detected, or None if no number would do."""
-    enough = detection_chance(_grown(noise, GROWTHS), level, losses) >= POWER
-    added = np.ceil((GROWTHS[enough.argmax(0), 0] - 1) * noise.counts.sizes)
-    return [int(count) if found else None for count, found in zip(added, enough.sum(0), strict=True)]
-
-
-def least_drop(noise: Noise, level: float) -> float | None:
-    """The smallest drop of a set like this one and as large as anyone labels."""
-    return smallest_drops(_grown(noise, GROWTHS[-1]), level)[0]
-
-
-def _grown(noise: Noise, factors: np.ndarray) -> Noise:
-    counts = noise.counts
-    larger = replace(
-        counts,
-        sizes=counts.sizes * factors,
-        errors=np.stack([row * factors for row in counts.errors]),
-        concentration=counts.concentration / factors,
-    )
-    return replace(noise, counts=larger, scatter=noise.scatter * factors)
-
-
-def _margin(noise: Noise, level: float, scatter: np.ndarray, added: np.ndarray) -> np.ndarray:
-    references, normal = noise.counts.references, ndtri(level)
-    squared = normal**2 * scatter + stdtrit(noise.dof, level) ** 2 * noise.drift_variance(added)
-    # Against a mean of several models, a small count is skewed (Cornish and Fisher's first term).
-    # The exact test is about one flip stricter than the normal one.
-    correction = (normal**2 - 1) / 6 * (1 - 1 / references) if noise.retrained else 1
-    # However few errors the references make, a few more can all fall to the new model by chance.
-    fewest = -np.log(level) / np.log(references + 1) if level == TOTAL_LEVEL else 0
-    clump = noise.counts.clump
-    return np.maximum(np.sqrt(squared * (1 + 1 / references)) + correction * clump, fewest * clump)
+def optional(values: np.ndarray) -> list[float | None]:
+    """Plain numbers, with None for NaN."""
+    return [None if np.isnan(value) else value for value in values.tolist()]

@@ -15,7 +15,7 @@ def whole(targets: np.ndarray, classes: int | None) -> Sets:
 
 
 def mean_quality(predictions: np.ndarray, test: Sets) -> float | None:
-    quality = metric(None, test).measure(predictions, test).mean()
+    quality = test.measure(metric(None, test), predictions).mean()
     return float(quality) if np.isfinite(quality) else None
 
 

@@ -32,7 +32,7 @@ class ThresholdRule(KillRule):
 
     def __call__(self, originals: np.ndarray, mutant: np.ndarray, sets: Sets) -> np.ndarray:
         quality = metric(self.metric, sets)
-        loss = sets.reference(quality, originals).mean(1) - quality.measure(mutant, sets).mean(1)
+        loss = sets.reference(quality, originals).mean(1) - sets.measure(quality, mutant).mean(1)
         loss = loss if quality.higher_is_better else -loss
         return (loss > self.amount) & ~np.isclose(loss, self.amount, rtol=1e-9, atol=1e-15)
 
@@ -50,7 +50,7 @@ class StatisticalRule(KillRule):
         quality = metric(self.metric, sets)
         reference = sets.reference(quality, originals)[:, : len(mutant) if self.test == "wilcoxon" else None]
         return significant_loss(
-            reference, quality.measure(mutant, sets), self.test, quality.higher_is_better
+            reference, sets.measure(quality, mutant), self.test, quality.higher_is_better
         )[0]
 
 
@@ -64,7 +64,7 @@ class DetectionRule(KillRule):
         if len(originals) < 2:
             raise UndefinedError("a prediction bound needs at least two originals")
         quality = metric(self.metric, sets)
-        reference, found = sets.reference(quality, originals), quality.measure(mutant, sets)
+        reference, found = sets.reference(quality, originals), sets.measure(quality, mutant)
         return beyond_prediction_bound(reference, found, quality.higher_is_better).mean(1)
 
     def control(self, originals: np.ndarray, sets: Sets) -> np.ndarray:

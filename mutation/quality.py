@@ -1,7 +1,6 @@
-"""Quality metrics, each for many instances on many test sets at once."""
+"""A metric for many instances on many test sets at once."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.sparse import csr_array
 
 from ..data.errors import InputError
 from ..data.subsets import membership
+from ..decisions.metrics import METRICS, Summed
 
 
 class Sets:
@@ -18,17 +18,29 @@ class Sets:
         self.targets, self.classes = targets, classes
         self.members = membership(sets, len(targets))
         self.sizes = np.diff(self.members.indptr)
-        self._reference: tuple[Metric, np.ndarray, np.ndarray] | None = None
+        self._reference: tuple[Summed, np.ndarray, np.ndarray] | None = None
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """(sets, instances); NaN for an empty set."""
         sums = self.members @ values.T.astype(np.float64, order="C")
         return sums / np.where(self.sizes, self.sizes, np.nan)[:, None]
 
-    def reference(self, quality: "Metric", originals: np.ndarray) -> np.ndarray:
+    def measure(self, quality: Summed, predictions: np.ndarray) -> np.ndarray:
+        """(sets, instances). A metric of one class is the second's of two, or else the classes' mean."""
+        if quality.classes == "together":
+            return quality.formula(self.mean(quality.terms(self.targets, predictions)[0]), 1)
+        labels = np.union1d(self.targets, predictions)
+        values = []
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for label in [1] if quality.classes == "positive" and self.classes == 2 else labels:
+                terms = quality.terms(self.targets[None] == label, predictions == label)
+                values.append(quality.formula(*(self.members @ term.T for term in terms)))
+            return np.nansum(values, axis=0) / np.isfinite(values).sum(0)
+
+    def reference(self, quality: Summed, originals: np.ndarray) -> np.ndarray:
         """(sets, originals): their quality, which is kept, since every mutant is set against it."""
         if not (self._reference and self._reference[0] is quality and self._reference[1] is originals):
-            self._reference = quality, originals, quality.measure(originals, self)
+            self._reference = quality, originals, self.measure(quality, originals)
         return self._reference[2]
 
     def sum_by_class(self, values: np.ndarray) -> np.ndarray:
@@ -47,37 +59,10 @@ class Sets:
         return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
 
 
-@dataclass(frozen=True)
-class Metric:
-    measure: Callable[[np.ndarray, Sets], np.ndarray]
-    for_regression: bool
-
-    @property
-    def higher_is_better(self) -> bool:
-        return not self.for_regression
-
-
-def _macro_f1(predictions: np.ndarray, sets: Sets) -> np.ndarray:
-    """Over the classes that a set holds or that the instance predicts on it, as scikit-learn does."""
-    hits = sets.sum_by_class(predictions == sets.targets).astype(np.float64)
-    true = sets.sum_by_class(np.ones((1, len(sets.targets))))
-    predicted = np.stack([sets.members @ (predictions == label).T for label in range(hits.shape[1])], axis=1)
-    spare = np.unique(predictions[predictions >= hits.shape[1]])  # outputs that are no class of the data
-    seen = (true + predicted > 0).sum(1) + sum(sets.members @ (predictions == label).T > 0 for label in spare)
-    return (2 * hits / np.maximum(true + predicted, 1)).sum(1) / np.where(seen, seen, np.nan)
-
-
-METRICS = {
-    "accuracy": Metric(lambda predictions, sets: sets.mean(predictions == sets.targets), False),
-    "macro_f1": Metric(_macro_f1, False),
-    "mae": Metric(lambda predictions, sets: sets.mean(np.abs(predictions - sets.targets)), True),
-    "mse": Metric(lambda predictions, sets: sets.mean(np.square(predictions - sets.targets)), True),
-}
-
-
-def metric(name: str | None, sets: Sets) -> Metric:
-    """By default accuracy, and MAE for regression."""
-    fitting = {key: value for key, value in METRICS.items() if value.for_regression == (sets.classes is None)}
+def metric(name: str | None, sets: Sets) -> Summed:
+    """By default accuracy, and MAE for regression. Instances keep no scores, so metrics of scores are out."""
+    needs = "values" if sets.classes is None else "classes"
+    fitting = {key: each for key, each in METRICS.items() if isinstance(each, Summed) and each.needs == needs}
     if name is not None and name not in fitting:
         raise InputError(f"The metric {name!r} does not suit this task. Choose from {', '.join(fitting)}.")
     return fitting[name or next(iter(fitting))]

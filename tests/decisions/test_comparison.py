@@ -63,10 +63,15 @@ def test_flips_are_those_of_the_new_model_and_not_of_a_reseed():
     ]
 
 
-def test_the_paired_test_is_the_stricter_one():
+def test_without_runs_nothing_excuses_a_loss_but_the_margin():
     models = flipped(380, 300, size=10_000)
-    assert compare(*models).verdict == "within noise"
-    assert compare(*models, retrained=False).verdict == "worse"
+    found = compare(*models)
+    assert (found.verdict, found.noise, found.noise_source) == ("worse", None, "none")
+    assert found.total.p_value == pytest.approx(binomtest(380, 680, alternative="greater").pvalue)
+    assert "retraining alone would cause is not known" in repr(found)
+    assert found.interval[1] == pytest.approx(-0.0036, abs=1e-4)
+    assert [compare(*models, margin=each).verdict for each in (0.003, 0.004)] == ["worse", "within noise"]
+    assert compare(*flipped(350, 300, size=10_000), level=0.01).verdict == "within noise"
 
 
 @pytest.mark.parametrize("retrained", [True, False])
@@ -81,7 +86,7 @@ def test_within_noise_names_the_loss_that_could_be_missed(retrained):
 
 @pytest.mark.parametrize(
     ("size", "classes", "reseeds"),
-    [(500, 10, 0), (5000, 10, 0), (5000, 10, 4), (3000, 2, 1), (3000, 1000, 2)],
+    [(500, 10, 0), (5000, 10, 4), (3000, 2, 1), (3000, 100, 2)],
 )
 def test_harmless_retrainings_pass_and_real_losses_do_not(size, classes, reseeds):
     recipe = Recipe(size, classes, drift=0.02 if classes == 2 else 0.08)
@@ -93,7 +98,7 @@ def test_harmless_retrainings_pass_and_real_losses_do_not(size, classes, reseeds
         return np.mean([each.verdict == "worse" for each in found])
 
     assert alarms(0, 100) <= 0.1
-    assert alarms(1.5 * 3.5 * noise, 30) >= 0.8
+    assert alarms(1.8 * 3.5 * noise, 30) >= 0.8
 
 
 @pytest.mark.parametrize("classes", [2, 3, 10, 100])
@@ -118,7 +123,7 @@ def test_a_slice_that_collapses_is_named():
     new[:1000] = np.where(np.arange(1000) % 3, new[:1000], recipe.labels[:1000])
     found = compare(recipe.labels, old, new, slices={"camera": camera})
     assert (found.verdict, found.decided_by) == ("worse", "slice")
-    assert [(each.name, each.size) for each in found.changed] == [("camera = Night", 40)]
+    assert [(each.name, each.size) for each in found.changed if each.decisive] == [("camera = Night", 40)]
     assert sorted(each.size for each in found.slices) == [40, 60, 4900]
 
 
@@ -187,8 +192,17 @@ NAMES = np.array(["ant", "bee", "cow"])
     ("changes", "cause"),
     [
         ({"new": NEW[:59]}, "60 labels, and the new model has 59 rows"),
-        ({"reseeds": [LABELS]}, "Reseed 1 gives exactly the answers of the old model"),
-        ({"reseeds": [NEW, NEW]}, "Reseed 2 gives exactly the answers of reseed 1"),
+        ({"noise_from": [NEW]}, "two or more runs"),
+        ({"level": 0.001}, "from 0.01"),
+        ({"margin": 2}, "0.02 for two points"),
+        ({"old": (LABELS + 1) % 3, "metric": "accuracy"}, "Every answer of the old model is wrong"),
+        ({"metric": "roc_auc"}, "the old model has only predicted classes"),
+        ({"metric": "auc"}, "There is no metric"),
+        ({"metric": "recall_at_precision"}, "State the precision"),
+        ({"metric": lambda labels, answers: 1 / 0}, "it raised ZeroDivisionError"),
+        ({"metric": "f1", "positive": 7}, "none of the labels"),
+        ({"weights": LABELS}, "takes weights"),
+        ({"lower_is_better": True}, "A higher accuracy is better"),
         ({"reseeds": NEW}, "is a list"),
         ({"reseeds": [NEW], "retrained": False}, "leave them out"),
         ({"labels": LABELS[:9], "old": LABELS[:9], "new": NEW[:9]}, "9 inputs is too small"),

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 from simulated_models import Recipe
 
 from adequacy import compare
@@ -9,21 +10,37 @@ from adequacy.assessment import measure_sensitivity
 from adequacy.reports.detection_curve import detection_curve
 
 
-@pytest.mark.parametrize(
-    ("size", "copies", "reseeds"), [(500, 1, 0), (5000, 1, 0), (5000, 1, 4), (500, 8, 0)]
-)
-def test_it_foretells_what_compare_does(size, copies, reseeds):
+@pytest.mark.parametrize(("size", "copies"), [(500, 1), (5000, 1), (500, 8)])
+def test_with_runs_it_foretells_what_compare_does(size, copies):
     recipe = Recipe(size, copies=copies)
     labels, groups = recipe.labels, recipe.groups if copies > 1 else None
-    found = measure_sensitivity(labels, recipe.train(), [recipe.train() for _ in range(reseeds)], groups)
-    noise = np.std([np.mean(recipe.train() == labels) for _ in range(200)])
-    assert found.noise == pytest.approx(noise, rel=0.25)
-    assert found.measured == bool(reseeds)
-    verdicts = [
-        compare(labels, recipe.train(), recipe.train(found.smallest_drop), others, groups).verdict
-        for others in ([recipe.train() for _ in range(reseeds)] for _ in range(120))
-    ]
-    assert 0.65 < verdicts.count("worse") / 120 < 0.95
+    caught = []
+    for _ in range(80):
+        old, *reseeds = (recipe.train() for _ in range(5))
+        found = measure_sensitivity(labels, old, reseeds, groups)
+        caught.append(not compare(labels, old, recipe.train(found.smallest_drop), reseeds, groups).passed)
+    assert found.noise_source == "measured"
+    assert 0.7 < np.mean(caught) < 0.95
+
+
+@pytest.mark.parametrize(("size", "errors"), [(100, 0), (300, 30), (5000, 100), (2000, 1200)])
+def test_one_model_gives_a_guarantee_and_a_best_case(size, errors):
+    """The chances are exact: a binomial number of flips, of which a binomial number are broken."""
+
+    def caught(broken, mended):
+        flips = np.arange(1, size + 1)
+        fewest = binom.isf(0.05, flips, 0.5) + 1
+        return binom.pmf(flips, size, broken + mended) @ binom.sf(
+            fewest - 1, flips, broken / (broken + mended)
+        )
+
+    found = measure_sensitivity(np.zeros(size, int), 1 * (np.arange(size) < errors))
+    assert (found.noise, found.noise_source, found.guaranteed) == (None, "none", True)
+    assert "One model cannot tell" in found.reason
+    error, drop = errors / size, found.smallest_drop
+    most_mended = min(error, 1 - error - drop)
+    assert 0.79 < caught(most_mended + drop, most_mended) < 0.87
+    assert 0.78 < caught(found.best_case, 0) < 0.87
 
 
 def test_many_reseeds_measure_a_noise_that_one_model_cannot_show():
@@ -42,7 +59,6 @@ def test_the_labels_that_it_asks_for_reach_the_target():
         found.target, rel=0.1
     )
     assert found.labels_needed(1.01 * found.smallest_drop) == 0
-    assert found.labels_needed(0.95 * found.least_drop) is None
 
 
 def test_copies_within_groups_multiply_the_labels_needed():
@@ -59,13 +75,22 @@ def test_a_class_cannot_lose_more_than_its_accuracy():
     assert (weak.smallest_drop, weak.blind) == (None, True)
 
 
-def test_it_says_when_only_reseeds_help():
-    recipe = Recipe(100_000)
-    found = measure_sensitivity(recipe.labels, recipe.train())
+def test_a_remedy_is_one_that_works():
+    recipe = Recipe(50_000)
+    old, *reseeds = (recipe.train(loss) for loss in (0, 0.004, -0.004, 0.002, -0.002))
+    found = measure_sensitivity(recipe.labels, old, reseeds)
     assert found.more_labels is None
-    assert found.drop_with_four_reseeds < found.least_drop < found.smallest_drop
-    assert "No number of labels" in found.sentences[2]
-    assert "Reseeds are the remedy" in found.sentences[2]
+    assert found.labels_needed(0.95 * found.least_drop) is None
+    assert "No number of labels" in found.sentences[1]
+    assert "Reseeds are the remedy" not in found.sentences[1]
+
+
+@pytest.mark.parametrize(("size", "blind"), [(8, True), (40, False)])
+def test_a_class_is_blind_when_compare_would_miss_its_fall(size, blind):
+    labels, rows = np.arange(20 * size) % 20, np.arange(20 * size)
+    old = np.where(rows >= 19 * size, (labels + 1) % 20, labels)
+    new = np.where((labels == 0) & (rows < 10 * size), 1, old)
+    assert measure_sensitivity(labels, old).classes[0].blind == compare(labels, old, new).passed == blind
 
 
 def test_rare_and_absent_classes_are_blind():

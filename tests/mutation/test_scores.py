@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from adequacy.decisions.metrics import METRICS
 from adequacy.mutation import (
     SCORES,
     DisagreementRule,
@@ -16,7 +17,7 @@ from adequacy.mutation import (
     mutation_scores,
     statistical_kill,
 )
-from adequacy.mutation.quality import METRICS, Sets
+from adequacy.mutation.quality import Sets
 from adequacy.mutation.table import MutantRecord
 
 # Four inputs of classes 0, 0, 1, 1, and a class 2 that has none. The original is wrong on the last.
@@ -120,13 +121,13 @@ def test_many_sets_at_once_equal_naive_loops(seed):
         }
         for score, value in expected.items():
             assert score(table, sets)[index] == pytest.approx(value)
-        f1 = METRICS["macro_f1"].measure(every, Sets(sets, targets, 4))[index, 0]
+        f1 = Sets(sets, targets, 4).measure(METRICS["macro_f1"], every)[index, 0]
         assert f1 == pytest.approx(metrics.f1_score(truth, every[0, rows], average="macro", zero_division=0))
 
 
 def test_macro_f1_counts_a_predicted_spare_output():
     targets, predictions = np.array([0, 0, 1, 1]), np.array([[0, 7, 1, 1]])
-    f1 = METRICS["macro_f1"].measure(predictions, Sets([np.arange(4)], targets, 2))
+    f1 = Sets([np.arange(4)], targets, 2).measure(METRICS["macro_f1"], predictions)
     assert f1.item() == pytest.approx((2 / 3 + 1 + 0) / 3)
 
 
