@@ -25,6 +25,7 @@ from .sets import Source, Splits, find_sets, trace_sets
 from .wording import track_record
 
 if TYPE_CHECKING:
+    from ..models.predictor import Predictor
     from ..studies import Study
     from .model_under_test import ModelUnderTest
 
@@ -123,7 +124,8 @@ def assess(
     running = {"device": device, "batch_size": batch_size}
     columns = {"label_column": label_column, "text_column": text_column}
 
-    subject, sets = _traced(model, train, test, pool, classes, groups, columns, steps, tracing | running)
+    loaded = None if model is None else _loaded(model, study, device)
+    subject, sets = _traced(loaded, train, test, pool, classes, groups, columns, steps, tracing | running)
     runs = [reseed_answers(reseeds, each, subject.trace_with if subject else None) for each in sets.tests]
     fitted = _fitted(chosen, sets, device, subsample)
     found = audits(sets.tests, sets.train, groups, embedding, device) if cleaning else [None] * len(runs)
@@ -161,8 +163,19 @@ def assess(
     )
 
 
+def _loaded(model: Any, study: Study | str | Path | None, device: str | None) -> Predictor:
+    from ..models.loading import load_predictor
+
+    loaded = load_predictor(model, device=device)
+    if study is None:
+        return loaded
+    from ..studies import Study, load_study
+
+    return (study if isinstance(study, Study) else load_study(study)).served_alike(loaded)
+
+
 def _traced(
-    model: Any,
+    loaded: Predictor | None,
     train: Source,
     test: Source,
     pool: Source,
@@ -172,17 +185,16 @@ def _traced(
     steps: dict[str, Any],
     tracing: dict[str, Any],
 ) -> tuple[ModelUnderTest | None, Splits[TracedSet]]:
-    """Load the model, if there is one, and open every set before it runs on any."""
+    """Open every set before the model, if there is one, runs on any."""
     named = None if classes is None else class_list(classes)
-    if model is None:
+    if loaded is None:
         return None, trace_sets(find_sets(train, test, pool, named, groups, columns), None, named)
     from .model_under_test import ModelUnderTest
 
-    subject = ModelUnderTest(model, steps, tracing)
-    named = named or subject.tracer.class_names
-    reading = columns | {"has_model": True, "kind": subject.tracer.kind}
+    named = named or loaded.class_names
+    reading = columns | {"has_model": True, "kind": loaded.kind, "text_columns": loaded.text_columns}
     found = find_sets(train, test, pool, named, groups, reading)
-    subject.set_up(found.all)
+    subject = ModelUnderTest(loaded, found.all, named, steps, tracing)
     return subject, trace_sets(found, subject.trace, named)
 
 

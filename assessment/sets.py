@@ -122,7 +122,7 @@ def trace_sets(
 
     training = None if found.train is None else traced(found.train)
     if training:
-        require_better_than_chance(training.trace)
+        require_better_than_chance(training.trace, training.noun)
     names = [each.name for each in found.tests]
     tests = [
         replace(traced(each), name=f"{each.name} {place + 1}" if names.count(each.name) > 1 else each.name)

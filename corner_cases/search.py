@@ -93,6 +93,7 @@ def find_corner_cases(
     named = {name_of(corruption): corruption for corruption in chosen}
     if not named or len(named) < len(chosen):
         raise InputError("Choose at least one corruption, and give each a name of its own.")
+    train = tracer.numbered(train)
     seeds = load_set(seeds, like=train)
     for corruption in chosen:  # a broken plug-in should not wait for the slow steps
         corrupt(seeds.images[:1], corruption, 1)

@@ -15,6 +15,14 @@ from .trace import Trace
 NEAR_CHANCE = 0.15  # of the way from chance to perfect
 DOMINANT = 0.7  # the share of the largest class, from which a sound model may ignore the others
 LEAST_AUC = 0.65
+CAUSES_OF_CHANCE = {
+    "image": (
+        "missing or wrong normalisation (--mean, --std), weights that were not loaded (--weights), another "
+        "image size (--size), folders 0, 1, 10, 11, 2 that torchvision's ImageFolder sorted as text"
+    ),
+    "text": "another tokenizer than in training, the wrong column (--text-column, --label-column)",
+    "row": "columns in another order or on another scale than in training, the wrong --label-column",
+}
 
 Namer = Callable[[Any], str]  # of a row or a label
 
@@ -25,17 +33,15 @@ class Finding:
     message: str
 
 
-def require_better_than_chance(train: Trace) -> None:
+def require_better_than_chance(train: Trace, kind: str = "image") -> None:
     """A pipeline mistake pushes inputs from their class centres, which looks like a good test set."""
     if not np.isfinite(train.logits).all():
         raise InputError("The model's output on the training set holds NaN or infinity.")
     if (problem := near_chance(train.predictions, train.labels)) and not _only_favours_a_class(train):
+        causes = CAUSES_OF_CHANCE.get(kind, "labels that are not those of these inputs")
         raise InputError(
-            f"On its own training set, the model gets {problem} "
-            "Scores would mean nothing. Likely causes: missing or wrong normalisation "
-            "(--mean, --std), weights that were not loaded (--weights), or another image size or "
-            "class order than in training (assess takes --size and --classes; torchvision's ImageFolder "
-            "sorts 0, 1, 10, 11, 2, and adequacy reads them as numbers)."
+            f"On its own training set, the model gets {problem} Scores would mean nothing. "
+            f"Likely causes: {causes}, or another order of the classes than in training (--classes)."
         )
 
 

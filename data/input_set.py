@@ -116,13 +116,18 @@ class InputSet:
         return self if same else self._with(labels=labels, class_names=class_names)
 
     def arranged_as(self, train: "InputSet | None") -> Self:
-        """Return a table with its columns in the order of the training table, and any others after them."""
-        if train is None or not self.kind == train.kind == "row":
+        """Return the set with the training set's order of classes and of columns, as far as both have names.
+
+        Sets that were read apart number their classes apart, as soon as one of them lacks a class.
+        """
+        if train is None:
             return self
-        titles = list(
-            dict.fromkeys([*(title for title in train.inputs if title in self.inputs), *self.inputs])
-        )
-        return self if titles == list(self.inputs) else self._with(inputs=self.inputs[titles])
+        found = self.numbered_as(train.class_names) if self.class_names and self.is_stored else self
+        if not self.kind == train.kind == "row":
+            return found
+        shared = [title for title in train.inputs if title in self.inputs]
+        titles = list(dict.fromkeys([*shared, *self.inputs]))
+        return found if titles == list(self.inputs) else found._with(inputs=self.inputs[titles])
 
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)

@@ -1,6 +1,6 @@
 """Whatever names a set, to the set."""
 
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,15 +16,13 @@ from .input_set import InputSet, Kind
 from .limits import check_bytes
 from .pictures import PictureFiles, Resize, describe_changes, fit_picture, reshape
 from .readers.columns import column_for
-from .readers.folders import read_folder, warn_of_hidden_classes
+from .readers.folders import read_folder, refuse_hidden_classes
 from .readers.input_tables import Wanted, read_inputs
 from .readers.label_columns import label_title
 from .readers.npz_files import read_npz
 from .readers.pairs import are_bare_inputs, is_pair, read_pair
-from .readers.predictions import has_predictions, layout_of, read_predictions
+from .readers.predictions import is_predictions
 from .readers.table_formats import open_table
-
-QUICK_BYTES = 2**22  # a file of this size is read in less time than torch takes to import
 
 
 def as_sources(test: Any) -> list[Any]:
@@ -44,27 +42,15 @@ def check_source(
     text_column: str | None = None,
     has_model: bool = False,
 ) -> None:
-    """Refuse at once a path that leads nowhere, a header that will not do, or a small table with a fault."""
+    """Refuse at once a path that leads nowhere, or a table of inputs whose header will not do."""
     if not isinstance(source, str | Path) or _built_in(str(source)):
         return
     if (table := open_table(source)) is None:
         _existing(str(source))
-        return
-    path = as_path(source)
-    is_small = path.is_file() and path.stat().st_size <= QUICK_BYTES
-    with warnings.catch_warnings(action="ignore"):  # they come when the set is read in earnest
-        if has_predictions(table, has_model):
-            layout_of(table, labels_needed, label_column)
-            if is_small:
-                read_predictions(source, labels_needed=labels_needed, label_column=label_column)
-            return
-        label = label_title(table, table.titles, labels_needed, label_column)
+    elif not is_predictions(table, has_model):
+        label_title(table, table.titles, labels_needed, label_column)
         if text_column:
             column_for(table.titles, "text", table.name, text_column)
-        if is_small:
-            rows = table.read()
-            if label and labels_needed:
-                table.names(rows[label], "label")
 
 
 def open_set(
@@ -76,6 +62,7 @@ def open_set(
     label_column: str | None = None,
     text_column: str | None = None,
     kind: Kind | None = None,
+    text_columns: Sequence[str] = (),
 ) -> InputSet:
     """Open a set of pictures, texts or table rows. No picture is decoded yet.
 
@@ -94,6 +81,8 @@ def open_set(
         A table's columns, where they have unusual titles.
     kind
         What the model takes: "image", "text" or "row". Without it, a table's columns decide.
+    text_columns
+        The features that the model takes as text, although they may look like numbers.
 
     Examples
     --------
@@ -102,7 +91,7 @@ def open_set(
     >>> found.kind, found.class_names
     ('text', ('bad', 'good'))
     """
-    wanted = Wanted(known, labels_needed, label_column, text_column, kind)
+    wanted = Wanted(known, labels_needed, label_column, text_column, kind, tuple(text_columns))
     if isinstance(source, InputSet):
         found = _numbered(source, known)
     elif isinstance(source, str | Path):
@@ -210,7 +199,7 @@ def _read(name: str, wanted: Wanted) -> InputSet:
     if (path := _existing(name)).is_dir() and not (path / "images.npz").is_file():
         return read_folder(path, name, wanted)
     if path.is_dir():
-        warn_of_hidden_classes(path, name)
+        refuse_hidden_classes(path, name)
     saved = read_npz(path / "images.npz" if path.is_dir() else path, wanted.known, name, wanted.labels_needed)
     return _numbered(saved, wanted.known)
 

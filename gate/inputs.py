@@ -18,7 +18,7 @@ def open_inputs(source: str, like: InputSet | None, served: Predictor, settings:
     """`like` is the training set."""
     known = served.class_names if like is None else like.class_names or ()
     columns = {"label_column": settings.label_column, "text_column": settings.text_column}
-    found = open_set(source, known, kind=served.kind, **columns)
+    found = open_set(source, known, kind=served.kind, text_columns=served.text_columns, **columns)
     return in_memory(found, like, settings, served.preprocessing)
 
 

@@ -4,13 +4,13 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from ..data.classes import ClassNames
+from ..data.classes import ClassNames, matches
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows, select
 from ..data.trace import Trace, refuse_probabilities
@@ -22,6 +22,7 @@ from .onnx_model import OnnxModel
 from .preprocessing import PLAIN, Normalisation, Preprocessing
 from .recorder import PROBE_BATCH, Recorder
 
+AnySet = TypeVar("AnySet", bound=InputSet)
 HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
 
 
@@ -33,7 +34,7 @@ class Tracer:
     `latent` is "logits", "penultimate" or a layer's name.
     `layers` names the modules whose outputs are neurons; by default every activation is.
     `features` names the layer whose output the forecast reads; by default that is the input of the head.
-    `like` is the training set, whose picture size or order of columns other sets then get.
+    `like` is the training set, whose picture size, columns and classes the other sets then get.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Tracer:
             predictor, batch_size=predictor.batch_size if batch_size is None else batch_size
         )
         self._classes: int | None = None
+        self._first_names = None if like is None else like.class_names
         self._latent, self._features = latent, features
         self._layers = None if layers is None else list(dict.fromkeys(layers))
         self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in self.model.modules())
@@ -117,6 +119,7 @@ class Tracer:
             penultimate=self._latent == "penultimate",
             head=self._features is None,
         )
+        images = self.numbered(images)
         self._classes = self._classes or self.predictor.class_count(images)
         with self._hooked(recorder):
             if self.predictor.form == "network":
@@ -124,6 +127,16 @@ class Tracer:
                     self._run(self.predictor.probe_batch(images), recorder)
             gathered = self.predictor.gather(images, lambda batch: self._run(batch, recorder), rows, watch)
         return self._assemble(*gathered)
+
+    def numbered(self, inputs: AnySet) -> AnySet:
+        """Return the set with its classes numbered as the model names them, or else as the first set did."""
+        if not (inputs.is_stored and (names := inputs.class_names)):
+            return inputs
+        if len(matches(names, self.class_names or ())) == len(names):
+            return inputs.numbered_as(self.class_names)
+        self._first_names = self._first_names or names
+        # A set that shares no name belongs to another task, for which only the features are wanted.
+        return inputs.numbered_as(self._first_names) if matches(names, self._first_names) else inputs
 
     def _run(self, batch: Any, recorder: Recorder) -> dict[str, torch.Tensor]:
         if len(batch) == 1:  # a lone input does not show which axis is the batch

@@ -36,7 +36,8 @@ class Subject:
         recipe: Recipe | TrainFunction | None = None,
         preprocessing: Preprocessing | None = None,
     ) -> None:
-        self.train, self.test = Examples.of(train), Examples.of(test)
+        self._form = train.take(slice(0, 1))  # its classes and columns, for the other sets
+        self.train, self.test = Examples.of(train), Examples.of(test.arranged_as(train))
         self.network = network
         self.recipe = Recipe() if recipe is None else recipe
         self.preprocessing = preprocessing or (
@@ -65,6 +66,7 @@ class Subject:
 
     def examples_of(self, inputs: InputSet) -> Examples:
         """A network takes a table as one array."""
+        inputs = inputs.arranged_as(self._form)
         if inputs.kind != "row" or self.is_estimator:
             return Examples.of(inputs)
         return Examples(PLAIN.of_batch(inputs.inputs, torch.device("cpu")), inputs.labels)

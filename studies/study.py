@@ -71,6 +71,15 @@ class Study:
         steps = steps.overridden_by(sizing(settings))
         return replace(steps, mean=settings.get("mean") or steps.mean, std=settings.get("std") or steps.std)
 
+    def served_alike(self, predictor: Predictor) -> Predictor:
+        """Return a model of the study's kind with the study's preprocessing, unless it has its own."""
+        steps = self.preprocessing()
+        if predictor.form == "estimator":
+            steps = replace(predictor.preprocessing, size=steps.size, resize=steps.resize)
+        elif predictor.preprocessing != PLAIN:
+            return predictor
+        return replace(predictor, preprocessing=steps)
+
     def original(self, network: Callable[[], Any] | None = None, train: InputSet | None = None) -> Any:
         """The trained original. A study of your own needs its `network` factory.
 
