@@ -130,7 +130,7 @@ def load_backbone(name: str | Path) -> Backbone:
 def load_encoder(location: str) -> Any:
     """A transformers model with no head, pooler or decoder, and with every weight that it uses."""
     model, missing, _ = transformers_model("AutoModel", location, dtype=torch.float32)
-    prefix = "encoder." if model.config.is_encoder_decoder else ""
+    prefix = "encoder." if hasattr(model, "encoder") and hasattr(model, "decoder") else ""
     require_weights([name for name in missing if name.startswith(prefix) and "pooler." not in name], location)
     return model.get_encoder() if prefix else model
 

@@ -9,6 +9,7 @@ import timm
 import torch
 import transformers
 from PIL import Image
+from safetensors.torch import save_file
 from saved_models import save_text_model, text_table
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -20,7 +21,8 @@ from torch import nn
 
 from adequacy import assess
 from adequacy.data import InputError, open_set
-from adequacy.models import Tracer, load_model
+from adequacy.models import FineTuning, Tracer, load_model
+from adequacy.models.embeddings import Embedding
 
 TRAIN, TEST = text_table(200, 1), text_table(100, 2)
 PHOTOS = [
@@ -87,6 +89,7 @@ def test_a_timm_folder(tmp_path):
         ({"model_type": "mine", "auto_map": {"AutoConfig": "mine.Config"}}, "needs remote code"),
         ({"architectures": ["BertModel"]}, "no head that classifies"),
         ({"problem_type": "multi_label_classification"}, "Several labels"),
+        ({"problem_type": "regression"}, "is a regression model"),
         ({"num_hidden_layers": 2}, "lacks the weights"),
         ({}, "has no tokenizer"),
     ],
@@ -142,3 +145,79 @@ def test_pipelines_on_a_table_and_on_texts():
     result = assess(words, (TRAIN.text, TRAIN.label), (TEST.text, TEST.label))
     assert result.sets[0].accuracy == words.score(TEST.text, TEST.label)
     assert result.sets[0].proxies["forecast_classes"].value > 0.5
+
+
+TINY = {"vocab_size": 14, **VIT, "initializer_range": 1.0}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        transformers.GPT2Config(n_positions=8, pad_token_id=4, bos_token_id=2, eos_token_id=3, **TINY),
+        transformers.LongformerConfig(max_position_embeddings=10, attention_window=4, **TINY),
+    ],
+)
+def test_texts_are_padded_and_cut_as_the_model_needs(bert, config, tmp_path):
+    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    model.save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(bert[0], padding_side="left").save_pretrained(tmp_path)
+    alone = [bert[2](text, truncation=True, max_length=8, return_tensors="pt") for text in TEST.text[:9]]
+    wanted = torch.cat([model(**tokens).logits.detach() for tokens in alone])
+    tracer = Tracer(tmp_path)  # which would take one text at a time, if padding changed the answers
+    found = tracer.predictor.predict(open_set((list(TEST.text[:9]), [0] * 9)))
+    np.testing.assert_allclose(found.scores, wanted, atol=1e-3)
+
+
+def test_a_colour_model_without_its_processor_needs_the_callers_steps(tmp_path):
+    config = transformers.ViTConfig(image_size=16, patch_size=8, id2label={0: "odd"}, **VIT)
+    transformers.ViTForImageClassification(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="has no image processor"):
+        Tracer(tmp_path)
+    assert Tracer(tmp_path, mean=0.5, std=0.5).class_names == ("not odd", "odd")
+
+
+def test_a_backbone_has_its_processors_settings_its_width_and_all_its_weights(tmp_path):
+    sizes = {"image_size": 32, "hidden_sizes": [16] * 3, "neck_hidden_sizes": [8] * 6 + [24]}
+    model = transformers.MobileViTModel(transformers.MobileViTConfig(**sizes))
+    for name in ("whole", "holed"):
+        kept = {
+            key: value for key, value in model.state_dict().items() if name == "whole" or "stem" not in key
+        }
+        model.save_pretrained(tmp_path / name, state_dict=kept)
+        transformers.MobileViTImageProcessor().save_pretrained(tmp_path / name)  # BGR, not normalised
+    verbosity = transformers.logging.get_verbosity()
+    backbone = FineTuning(str(tmp_path / "whole")).backbone
+    assert (backbone.steps.mean, backbone.steps.std, backbone.steps.bgr) == ([0] * 3, [1] * 3, True)
+    assert backbone.width == 24 and transformers.logging.get_verbosity() == verbosity
+    with pytest.raises(InputError, match="lacks the weights 'conv_stem"):
+        FineTuning(str(tmp_path / "holed"))()
+
+
+@pytest.mark.parametrize(("mode", "place"), [("cls_token", 0), ("lasttoken", -1)])
+def test_an_embedding_pools_as_its_files_say(bert, tmp_path, mode, place):
+    config = transformers.T5Config(vocab_size=14, d_model=16, d_ff=16, d_kv=8, num_layers=1, num_heads=2)
+    (model := transformers.T5EncoderModel(config).eval()).save_pretrained(tmp_path)
+    bert[2].save_pretrained(tmp_path)
+    dense = {"in_features": 16, "out_features": 3, "bias": False, "activation_function": "torch.nn.Tanh"}
+    parts = {"Pooling": {f"pooling_mode_{mode}": True, "pooling_mode_mean_tokens": False}, "Dense": dense}
+    for name, settings in parts.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.json").write_text(json.dumps(settings))
+    save_file({"linear.weight": (weight := torch.randn(3, 16) / 4)}, tmp_path / "Dense/model.safetensors")
+    (tmp_path / "modules.json").write_text(json.dumps([{"path": n, "type": f"models.{n}"} for n in parts]))
+    texts = list(TEST.text[:5])
+    states = [model(bert[2](text, return_tensors="pt").input_ids)[0][0, place].detach() for text in texts]
+    found = Embedding(str(tmp_path), "text", "cpu").vectors(texts)
+    np.testing.assert_allclose(
+        found, (torch.stack(states) @ weight.T).tanh(), atol=0.05
+    )  # it may be bfloat16
+
+
+def test_an_embedding_without_a_class_token_takes_the_mean(tmp_path):
+    config = transformers.SwinConfig(image_size=16, embed_dim=8, depths=[1], num_heads=[2], window_size=2)
+    (model := transformers.SwinModel(config).eval()).save_pretrained(tmp_path)
+    processor = transformers.ViTImageProcessor(size={"height": 16, "width": 16})
+    processor.save_pretrained(tmp_path)
+    pictures = [np.asarray(photo)[:16, :16] for photo in PHOTOS]
+    wanted = model(**processor(pictures, return_tensors="pt")).pooler_output.detach()
+    np.testing.assert_allclose(Embedding(str(tmp_path), "image", "cpu").vectors(pictures), wanted, atol=0.03)
