@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -152,24 +153,25 @@ def parts(message: Any) -> Iterator[Any]:
                     yield from parts(part)
 
 
-def external_files(model: Any, folder: Path) -> dict[str, Path]:
-    """By the names that the model has for them."""
-    locations = sorted({place["location"] for _, place in _external_tensors(model)})
+def external_files(model: Any, folder: Path) -> list[Path]:
+    locations = sorted({entry.value for entry in _locations(model)})
     if outside := [name for name in locations if PurePath(name).anchor or ".." in PurePath(name).parts]:
         raise ValueError(f"its weights lie outside its folder, in {outside[0]}")
-    return {location: folder / location for location in locations}
+    return [folder / location for location in locations]
 
 
-def take_in_external_data(model: Any, folder: Path) -> None:
-    """onnx's own loader refuses symbolic links, and the Hub's cache consists of them."""
-    for tensor, place in _external_tensors(model):
-        with (folder / place["location"]).open("rb") as file:
-            file.seek(int(place.get("offset", 0)))
-            tensor.raw_data = file.read(int(place.get("length", -1)))
-        tensor.ClearField("external_data")
-        tensor.ClearField("data_location")
+def follow_links(model: Any, folder: Path) -> Path:
+    """Make the model name the files that hold its weights, and return the folder that these names are in.
+
+    onnx and onnxruntime refuse symbolic links, and the Hub's cache consists of them.
+    """
+    files = [file.resolve() for file in external_files(model, folder)]
+    shared = Path(os.path.commonpath([file.parent for file in files] or [folder]))
+    for entry in _locations(model):
+        entry.value = (folder / entry.value).resolve().relative_to(shared).as_posix()
+    return shared
 
 
-def _external_tensors(model: Any) -> list[tuple[Any, dict[str, str]]]:
-    tensors = [part for part in parts(model) if getattr(part, "external_data", None)]
-    return [(each, {entry.key: entry.value for entry in each.external_data}) for each in tensors]
+def _locations(model: Any) -> list[Any]:
+    entries = (entry for part in parts(model) for entry in getattr(part, "external_data", ()))
+    return [entry for entry in entries if entry.key == "location"]

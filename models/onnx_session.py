@@ -13,11 +13,12 @@ from ..data.arrays import as_array
 from ..data.classes import listing
 from ..data.errors import describe
 from ..data.extras import library
-from .onnx_graph import external_files, parts
+from .onnx_graph import external_files, follow_links, parts
 from .table_inputs import column_key, columns_by_name
 
 INPUT_TYPES = {"float": "float32", "double": "float64", "string": "object"}  # NumPy names the rest alike
 RANDOM_OPERATORS = ("Random", "Multinomial", "Bernoulli", "Dropout")
+WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 class OnnxSession:
@@ -25,7 +26,7 @@ class OnnxSession:
 
     def __init__(self, model: Any, path: Path, wanted: Sequence[str]) -> None:
         self._runtime = library("onnxruntime")
-        self._path, self._wanted, self._source, self._mapped = path, list(wanted), str(path), {}
+        self._path, self._wanted, self._source, self._folder = path, list(wanted), str(path), path.parent
         random = [part for part in parts(model) if getattr(part, "op_type", "").startswith(RANDOM_OPERATORS)]
         # An operator's own seed would replay the same draws in every run, though not in service.
         seeds = [(node, each) for node in random for each in node.attribute if each.name == "seed"]
@@ -35,14 +36,14 @@ class OnnxSession:
             model.graph.output.add(name=name)
         try:
             weights = external_files(model, path.parent)
-            # onnxruntime does not follow a link out of the folder, and the Hub's cache consists of links.
-            if seeds or inner or any(file.is_symlink() for file in weights.values()):
-                self._source, self._mapped = model.SerializeToString(), weights
+            if seeds or inner or any(file.is_symlink() for file in weights):
+                self._folder = follow_links(model, path.parent)
+                self._source = model.SerializeToString()  # without the weights, which may exceed its 2 GB
             self._session = self._open()
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
         self._random, self.inputs = bool(random), self._session.get_inputs()
-        self.files = [path, *weights.values()]
+        self.files = [path, *weights]
         if not self.inputs or not all(each.type.startswith("tensor") for each in self.inputs):
             found = ", ".join(f"{each.name} ({each.type})" for each in self.inputs)
             raise InputError(f"The inputs of {path} must be tensors, and it has: {found or 'none'}.")
@@ -113,11 +114,7 @@ class OnnxSession:
         options = self._runtime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         options.log_severity_level = 4  # its errors come as exceptions too
-        # Mapped, since a model with its weights inside cannot exceed 2 GB.
-        weights = [np.memmap(file, mode="r") for file in self._mapped.values()]
-        if weights:
-            sizes = [len(each) for each in weights]
-            options.add_external_initializers_from_files_in_memory(list(self._mapped), weights, sizes)
+        options.add_session_config_entry(WEIGHTS_FOLDER, str(self._folder))
         return self._runtime.InferenceSession(self._source, options, providers=["CPUExecutionProvider"])
 
 

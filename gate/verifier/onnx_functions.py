@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data.extras import library
-from ...models.onnx_graph import scores_output, take_in_external_data
+from ...models.onnx_graph import follow_links, scores_output
 from .graph import Unsupported
 
 FLOAT, DOUBLE = 1, 11  # ONNX's numbers for these types
@@ -59,7 +59,8 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
 def as_torch_function(path: Path, output: str | None) -> Callable[[Tensor], Tensor]:
     """From one row, with a column for each input of the graph or for each place in its only one."""
     onnx = library("onnx")
-    take_in_external_data(model := onnx.load(path, load_external_data=False), path.parent)
+    model = onnx.load(path, load_external_data=False)
+    onnx.load_external_data_for_model(model, str(follow_links(model, path.parent)))
     graph, makers = model.graph, {name: node for node in model.graph.node for name in node.output}
     constants = {each.name: onnx.numpy_helper.to_array(each).copy() for each in graph.initializer}
     inputs = [each for each in graph.input if each.name not in constants]
