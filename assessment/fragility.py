@@ -79,7 +79,7 @@ def measure_fragility(
     runs = [np.stack(list(same_shape)) for _, same_shape in groupby(pictures, np.shape)]
     ordinary = _signs(train.trace.take(by_content[:ORDINARY_ROWS]))
     found, notes, corruptions = [], [], corruptions or corruption_names()
-    with progress_bar("Trying corruptions", len(corruptions), delay=5) as progress:
+    with progress_bar("Trying corruptions", len(corruptions)) as progress:
         for corruption, name in zip(corruptions, map(name_of, corruptions), strict=True):
             progress.update()
             try:

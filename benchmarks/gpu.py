@@ -1,4 +1,4 @@
-"""Check that a GPU gives the CPU's traces, scores and forecasts, and time tracing, `dsa` and training.
+"""Check that a GPU gives the CPU's traces, scores and trainings, and time tracing, `dsa` and training.
 
 python benchmarks/gpu.py                          # CUDA; exits with 1 if a check fails
 python benchmarks/gpu.py --device cpu --small     # only shows that the script works
@@ -7,6 +7,7 @@ It works offline from a checkout that is not installed, and needs no albumentati
 """
 
 import argparse
+import copy
 import importlib.util
 import os
 import sys
@@ -31,10 +32,10 @@ from adequacy.corner_cases.validity import ValidityCheck
 from adequacy.data import ImageSet, InputError, Trace
 from adequacy.data.examples import Examples
 from adequacy.execution import run_mutants
-from adequacy.models import Recipe, Tracer, convnet
+from adequacy.models import FineTuning, Recipe, Tracer, convnet
 from adequacy.models.devices import machine_fault, pick_device
 from adequacy.models.training import train
-from adequacy.mutation import Subject
+from adequacy.mutation import Subject, instances
 from adequacy.mutation.instances import predict
 from adequacy.proxies import fit_proxies, proxy, proxy_names
 
@@ -143,6 +144,78 @@ def check_mutants() -> Gaps:
     yield f"failed mutants, of {len(table.mutants)}", len(table.with_status("failed")), 0
 
 
+def frozen_network() -> nn.Module:
+    model = copy.deepcopy(original()).requires_grad_(False).eval()
+    head = nn.Linear(model[-1].in_features, 10)
+    return nn.Sequential(_Frozen(*model[:-1]), head)
+
+
+class _Frozen(nn.Sequential):
+    def train(self, mode: bool = True) -> "_Frozen":
+        return super().train(False)
+
+
+def own_training(model: nn.Module, inputs: torch.Tensor, targets: torch.Tensor, seed: int) -> None:
+    optimiser = torch.optim.SGD([each for each in model.parameters() if each.requires_grad], 0.05)
+    for rows in torch.arange(len(inputs)).split(50):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(inputs[rows]), targets[rows]).backward()
+        optimiser.step()
+
+
+def pretrained_subjects(folder: Path) -> Iterator[tuple[str, Subject]]:
+    """They are built here with random weights, so that nothing is downloaded."""
+    if not (importlib.util.find_spec("timm") and importlib.util.find_spec("transformers")):
+        print("skip  pretrained models, which need timm and transformers")
+        return
+    import timm
+
+    torch.manual_seed(0)
+    timm.models.save_for_hf(timm.create_model("test_resnet"), folder / "resnet", safe_serialization=True)
+    recipe = Recipe(epochs=1, batch_size=32, learning_rate=0.01, optimiser="sgd")
+    for name, layers in (("head", ()), ("last block", ("layer4",))):
+        network = FineTuning(str(folder / "resnet"), layers, 10)
+        yield f"timm's ResNet, {name}", Subject(TRAIN.take(slice(100)), TEST, network, recipe)
+    if SMALL:  # importing transformers takes seconds
+        return
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefghij"]
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.BertConfig(
+        vocab_size=len(words), hidden_dropout_prob=0, attention_probs_dropout_prob=0, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(folder / "bert")
+    transformers.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(folder / "bert")
+    texts = Examples([" ".join(words[5 + n % 10] * (1 + n % 7)) for n in range(200)], np.arange(200) % 10)
+    for name, layers in (("head", ()), ("last layer", ("encoder.layer.1",))):
+        yield f"BERT, {name}", Subject(texts, texts, FineTuning(str(folder / "bert"), layers, 10), recipe)
+
+
+def check_frozen_models() -> Gaps:
+    """None of these has dropout, so a seed trains the same model on both devices."""
+    some = TRAIN.take(slice(200))
+    subjects = {
+        "frozen layers": Subject(some, TEST, frozen_network, RECIPE),
+        "own training function": Subject(some, TEST, frozen_network, own_training),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, subject in (subjects | dict(pretrained_subjects(Path(folder)))).items():
+            ours, reference = (
+                instances.train_instances(subject, None, [1, 2], on)[1] for on in (DEVICE, CPU)
+            )
+            before, after, there = map(trained_weights, (instances.build(subject, None, 2), reference, ours))
+            gap = float((there - after).norm() / (after - before).norm())
+            yield f"{name}: weights, as a share of their change", gap, 0.1
+            cached = instances.predict_instance(subject, None, ours, subject.test, DEVICE)
+            plain = predict(ours, subject.test, CPU, subject.preprocessing)
+            yield f"{name}: share of predictions that differ", np.mean(cached != plain), 0.02
+
+
+def trained_weights(model: nn.Module) -> torch.Tensor:
+    return torch.cat([each.detach().cpu().flatten() for each in model.parameters() if each.requires_grad])
+
+
 def check_memory() -> Gaps:
     try:
         torch.empty(2**50, device=DEVICE)
@@ -197,7 +270,8 @@ def passes(step: Callable[[], Gaps]) -> bool:
 
 card = torch.cuda.get_device_name(DEVICE) if DEVICE.type == "cuda" else DEVICE
 print(f"{card}, beside {torch.get_num_threads()} CPU threads, with torch {torch.__version__}")
-steps = [check_traces, check_scores, check_training, time_all, check_mutants, check_memory, check_validity]
+steps = [check_traces, check_scores, check_training, time_all, check_mutants, check_frozen_models]
+steps += [check_memory, check_validity]
 with tempfile.TemporaryDirectory() as os.environ["ADEQUACY_CACHE"]:
     results = [passes(step) for step in steps]
 sys.exit(not all(results))

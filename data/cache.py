@@ -59,22 +59,30 @@ def find(shelf: Shelf, key: str) -> Path | None:
 
 
 def keep(shelf: Shelf, key: str, save: Callable[[Path], object]) -> None:
-    """Store what `save` writes at the path that it is given. A full or read-only cache only costs time."""
+    """As `write`, but a full or read-only cache only costs time."""
     try:
-        unfinished = folder(shelf) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
-        try:
-            save(unfinished)
-            check = _check(unfinished, unfinished.stat().st_size)
-            with unfinished.open("ab") as file:
-                file.write(check)
-            unfinished.chmod(0o600)
-            unfinished.replace(unfinished.with_name(key))
-        finally:
-            unfinished.unlink(missing_ok=True)
-        _drop_least_used()
+        write(shelf, key, save)
     except OSError as error:
-        message = f"Results could not be cached in {cache_dir()}: {error.strerror}."
-        warnings.warn(message, stacklevel=1)
+        warn_of(error)
+
+
+def write(shelf: Shelf, key: str, save: Callable[[Path], object]) -> None:
+    """Store what `save` writes at the path that it is given."""
+    unfinished = folder(shelf) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
+    try:
+        save(unfinished)
+        check = _check(unfinished, unfinished.stat().st_size)
+        with unfinished.open("ab") as file:
+            file.write(check)
+        unfinished.chmod(0o600)
+        unfinished.replace(unfinished.with_name(key))
+    finally:
+        unfinished.unlink(missing_ok=True)
+    _drop_least_used()
+
+
+def warn_of(error: OSError) -> None:
+    warnings.warn(f"Results could not be cached in {cache_dir()}: {error.strerror}.", stacklevel=1)
 
 
 def folder(shelf: Shelf) -> Path:

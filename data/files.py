@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -67,11 +67,3 @@ def check_format(path: Path, header: Mapping[str, Any], name: str, version: int)
 
 def as_path(name: str | Path) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
-
-
-def drop_oldest(files: Iterable[Path], most_bytes: int) -> None:
-    """Delete cached files until the rest fit."""
-    used = 0
-    for file in sorted(files, key=lambda file: -file.stat().st_mtime):
-        if (used := used + file.stat().st_size) > most_bytes:
-            file.unlink()

@@ -10,7 +10,7 @@ from tqdm import tqdm
 TERMINAL_DELAY, LOG_INTERVAL = 2, 15  # seconds
 
 
-def progress_bar(description: str, total: float | None, delay: float = 0) -> tqdm:
+def progress_bar(description: str, total: float | None) -> tqdm:
     """`total` is in units of work, so that unequal tasks still give a fair time left. None is unknown.
 
     It shows nothing for a short step, on a worker, or below another bar, which already says how far it is.

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from torch import nn
 
 from ..data.errors import InputError, describe
 from ..data.examples import Examples
@@ -17,17 +16,17 @@ from ..data.tensor_files import checksum
 from ..models.devices import pick_device
 from ..models.forward import main_output
 from ..models.loading import build_model
-from ..models.preprocessing import PLAIN, chosen_steps
+from ..models.preprocessing import chosen_steps
 from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
-from ..models.user_code import code_digest
+from ..models.user_code import code_digest, layers_digest
 from ..mutation import estimators, instances
 from ..mutation.operators import OPERATORS, Mutant, NotApplicableError
 from ..mutation.subject import Subject
 from .store import WEIGHTS
 
-# Raise this when the training loop or an operator changes what it computes: it is part of every job's key.
-TRAINING_VERSION = 1
+# Part of every job's key. Raise it when training, an operator or a built-in network changes what it computes.
+TRAINING_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -128,11 +127,9 @@ def run_jobs(
         else:
             models = instances.train_instances(subject, mutant, [job.seed for job in jobs], target)
         states = [instances.weights_to_keep(model, subject.network) for model in models]
-    seconds = (clock() - start) / len(jobs)
+    common = {"seconds": (clock() - start) / len(jobs), "training_version": TRAINING_VERSION}
     return [
-        WEIGHTS.encode(
-            state, {"mutant": job.name, "instance": job.instance, "seed": job.seed, "seconds": seconds}
-        )
+        WEIGHTS.encode(state, {"mutant": job.name, "instance": job.instance, "seed": job.seed} | common)
         for job, state in zip(jobs, states, strict=True)
     ]
 
@@ -163,32 +160,26 @@ def _own_code(mutant: Mutant | None) -> list[str]:
 
 
 def _subject_key(subject: Subject) -> str:
+    """The data, the user's code, the built model's own settings, and how it is trained."""
     if subject.is_estimator:
-        return digest(subject.train.digest, code_digest(subject.network))
+        with instances.seeded(0):
+            return digest(subject.train.digest, code_digest(subject.network), code_digest(subject.network()))
     model = instances.build(subject, None, 0)
-    with instances.seeded(1):
-        other = instances.build(subject, None, 1).state_dict()
+    other = instances.build(subject, None, 1).state_dict()
     # Weights that no seed changes were loaded from somewhere, so they are part of the subject. Random ones
     # are left out: their last digits differ between processors.
     loaded = {name: w.contiguous() for name, w in model.state_dict().items() if torch.equal(w, other[name])}
-    recipe = vars(subject.recipe) if isinstance(subject.recipe, Recipe) else code_digest(subject.recipe)
-    if isinstance(recipe, dict):
-        recipe = {name: float(value) if isinstance(value, int) else value for name, value in recipe.items()}
-        recipe = {name: value for name, value in recipe.items() if name != "constant" or value}  # as released
+    shapes = [(name, p.shape, p.requires_grad) for name, p in model.named_parameters()]
+    if isinstance(subject.network, FineTuning):  # whose name and layers hold the path of its folder
+        network = [repr(model)]
+    else:
+        network = [code_digest(subject.network), layers_digest(model)]
+    if isinstance(subject.recipe, Recipe):
+        recipe = {name: float(v) if isinstance(v, int) else v for name, v in vars(subject.recipe).items()}
+    else:
+        recipe = code_digest(subject.recipe)
     steps = chosen_steps(subject.preprocessing) | {"function": subject.preprocessing.identity}
-    preprocessing = [] if subject.preprocessing == PLAIN else [steps]
-    if isinstance(subject.network, FineTuning):
-        return digest(subject.train.digest, subject.network.layers, checksum(loaded), recipe, preprocessing)
-    # What custom modules keep as plain attributes, such as values from a settings file, is not printed.
-    custom = [module for module in model.modules() if not type(module).__module__.startswith("torch.")]
-    attributes = [
-        code_digest((name, value))
-        for module in custom
-        for name, value in vars(module).items()
-        if name not in vars(nn.Module())
-    ]
-    network = code_digest(subject.network), repr(model), checksum(loaded)
-    return digest(subject.train.digest, *network, recipe, *attributes, *preprocessing)
+    return digest(subject.train.digest, network, shapes, checksum(loaded), recipe, steps)
 
 
 def _check_network(subject: Subject) -> int | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from ..data.errors import NotApplicableError
-from ..models.prefix_cache import split_for
+from ..models.prefix_cache import prefix_key, split_for
 from ..models.recipe import Recipe
 from ..mutation import Subject, instances
 from ..mutation.operators import OPERATORS, Mutant
@@ -22,7 +22,7 @@ def find_shortcuts(subject: Subject, plan: Plan) -> Shortcuts:
     def split_of(mutant: Mutant | None) -> tuple[str, str, nn.Module] | None:
         steps = instances.steps_of(subject, mutant, str(mutant and mutant.setting))
         split = split_for(instances.build(subject, mutant, 0), subject.train, steps, instances.CPU)
-        return split and (split.key, split.name, split.tail)
+        return split and (prefix_key(split, steps), split.name, split.tail)
 
     try:
         if subject.is_estimator or (usual := split_of(None)) is None:
@@ -40,12 +40,13 @@ def find_shortcuts(subject: Subject, plan: Plan) -> Shortcuts:
                 differs = instances.examples_of(subject, mutant, 0).origin[0] is not subject.train
             else:
                 differs = mutant.stage != "program" and (split_of(mutant) or [None])[0] != usual[0]
-            own += [mutant.name] * differs
+            if differs:
+                own.append(mutant.name)
         except NotApplicableError:
             plain.append(mutant.name)
     notes = [f"The layers before {usual[1]} are frozen, so their output is computed once and cached."]
-    notes += [f"These mutants change that output, and have a cache of their own: {', '.join(own)}."] * bool(
-        own
-    )
-    notes += [f"These mutants run the whole network: {', '.join(plain)}."] * bool(plain)
+    if own:
+        notes.append(f"These mutants change that output, and have a cache of their own: {', '.join(own)}.")
+    if plain:
+        notes.append(f"These mutants run the whole network: {', '.join(plain)}.")
     return Shortcuts(tuple(notes), type(usual[2]) is nn.Linear)

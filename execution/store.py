@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ..data.errors import DamagedFileError
-from ..data.files import PARTIAL_SUFFIX, write_atomically
+from ..data.files import PARTIAL_SUFFIX, locked, write_atomically
 from ..data.tensor_files import TensorFormat
 
 log = logging.getLogger(__name__)
@@ -46,16 +46,13 @@ class Cache:
 def exclusive(folder: Path) -> Iterator[None]:
     """Wait until no other run uses the folder. The system frees the lock of a run that is killed."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        log.info("Another run is using %s. Waiting for it to end.", folder)
-        lock.acquire()
-    try:
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(folder / ".lock", 0))
+        except Timeout:
+            log.info("Another run is using %s. Waiting for it to end.", folder)
+            held.enter_context(locked(folder / ".lock"))
         for kind in ("weights", "predictions", "measurements", "pools"):
             for leftover in (folder / kind).glob(f".*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
         yield
-    finally:
-        lock.release()

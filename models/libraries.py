@@ -2,7 +2,6 @@
 
 import re
 import site
-import sys
 import sysconfig
 from functools import cache
 from pathlib import Path
@@ -11,11 +10,6 @@ from typing import Any
 
 LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 NEVER_THE_USERS = {__name__.partition(".")[0], "numpy", "torch", "torchvision"}  # even when built in place
-
-
-def defined_by_user(definition: Any) -> bool:
-    name = definition.__module__
-    return name == "__main__" or name not in sys.modules or is_users(sys.modules[name])
 
 
 def is_users(module: Any) -> bool:

@@ -1,40 +1,51 @@
 """Compute a frozen prefix once for each set of inputs, in files that all workers of a machine share."""
 
+import math
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from torch import nn
 
+from ..data import cache
 from ..data.errors import NotApplicableError
 from ..data.examples import Examples
-from ..data.files import cache_dir, drop_oldest
+from ..data.files import locked
 from ..data.hashing import digest
 from .predictor import Predictor
-from .preprocessing import PLAIN, Preprocessing
+from .preprocessing import PLAIN, Preprocessing, chosen_steps
 from .splitting import Split, split_model
+from .user_code import code_digest
 
-CACHE_BYTES = 32 * 2**30  # on disk, for all sets together
 MEMORY_BYTES = 2**28  # a larger set stays on disk, and is read batch by batch
-PARTS = 16
+ROWS_PER_PART, MOST_PARTS = 256, 64  # a part is a file that one worker fills, and all of them keep open
 
 
-@dataclass(frozen=True)
-class OnDisk:
-    """Some rows of a cached array."""
+class StoredRows:
+    """Some rows of an array that lies in several parts. Texts are padded with NaN to the longest part."""
 
-    array: np.ndarray
-    rows: np.ndarray
+    def __init__(self, parts: Sequence[np.ndarray], rows: np.ndarray) -> None:
+        self._parts, self._rows = parts, rows
+        self._starts = np.cumsum([0, *map(len, parts)])
+        self.shape = (len(rows), *max(part.shape[1:] for part in parts))
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._rows)
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        return np.array(self.array[self.rows[rows]])
+    def __getitem__(self, chosen: Any) -> np.ndarray:
+        rows = self._rows[chosen]
+        if rows.ndim == 0:
+            return self[[chosen]][0]
+        values = np.empty((len(rows), *self.shape[1:]), np.float32)
+        owners = np.searchsorted(self._starts, rows, "right") - 1
+        for owner in np.unique(owners):
+            _place(values, owners == owner, self._parts[owner][rows[owners == owner] - self._starts[owner]])
+        return values
 
 
 def split_for(
@@ -57,57 +68,54 @@ def from_the_cut(
     with suppress(NotApplicableError):
         if split := split_for(model, examples, steps, device):
             whole, rows = examples.origin
-            cached = OnDisk(_filled(split, whole, steps, device), rows)
-            fits = len(rows) * cached.array[0].nbytes <= MEMORY_BYTES
-            return split.tail, examples._with(inputs=cached[:] if fits else cached, kind="tensor"), PLAIN
+            stored = StoredRows(_parts(split, whole, Predictor(model, steps, device=device)), rows)
+            fits = 4 * math.prod(stored.shape) <= MEMORY_BYTES
+            return split.tail, examples._with(inputs=stored[:] if fits else stored, kind="tensor"), PLAIN
     return model, examples, steps
 
 
-def _filled(split: Split, examples: Examples, steps: Preprocessing, device: torch.device) -> np.ndarray:
-    predictor = Predictor(split.model, steps, device=device)
-
-    def computed(rows: np.ndarray) -> np.ndarray:
-        with predictor.running():
-            return split.prefix(predictor.ready(examples.inputs[rows])).float().cpu().numpy()
-
-    path = cache_dir() / "prefixes" / f"{digest(split.key, examples.digest, device.type)}.npy"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    batches = [batch.rows for batch in predictor.batches(examples)]
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            shape = list(computed(batches[0][:1]).shape[1:])
-            if examples.kind == "text" and len(shape) == 2:
-                shape[0] = max(
-                    steps.of_batch(examples.inputs[r], device)["input_ids"].shape[1] for r in batches
-                )
-            _create(path, (len(examples), *shape))
-        path.touch()
-        array = np.load(path, "r+")
-    # Workers first take the parts that no other is at, and then wait for the rest.
-    for patience in (0, -1):
-        for part in range(PARTS):
-            done = path.with_suffix(f".{part}.done")
-            with suppress(Timeout), FileLock(path.with_suffix(f".{part}.lock"), patience):
-                if not done.exists():
-                    for rows in batches[part::PARTS]:
-                        _store(array, rows, computed(rows))
-                    array.flush()
-                    done.touch()
-    return array
+def prefix_key(split: Split, steps: Preprocessing) -> str:
+    """The user's function counts by its `identity`, which was taken before it could change its own state."""
+    plain_steps = chosen_steps(steps) | {"function": steps.identity, "transform": None}
+    return digest(split.key, code_digest(plain_steps))
 
 
-def _create(path: Path, shape: tuple[int, ...]) -> None:
-    if (size := 4 * np.prod(shape, dtype=float)) > CACHE_BYTES:
-        raise NotApplicableError(f"the frozen part's output is over {CACHE_BYTES // 2**30} GiB")
-    with suppress(OSError):  # another worker may be at it too
-        drop_oldest(path.parent.glob("*.npy"), int(CACHE_BYTES - size))
-    for mark in path.parent.glob(f"{path.stem}.*.done"):
-        mark.unlink()
-    np.lib.format.open_memmap(partial := path.with_suffix(".new"), "w+", np.float32, shape).flush()
-    partial.replace(path)
+def _parts(split: Split, examples: Examples, predictor: Predictor) -> list[np.ndarray]:
+    count = min(math.ceil(len(examples) / ROWS_PER_PART), MOST_PARTS)
+    key = digest(prefix_key(split, predictor.preprocessing), examples.digest, predictor.device.type, count)
+    shares = {digest(key, n): rows for n, rows in enumerate(np.array_split(np.arange(len(examples)), count))}
+    try:
+        folder = cache.folder("prefixes")
+        if not all(cache.find("prefixes", each) for each in shares):
+            if split.bytes_per_input * len(examples) > cache.size_limit():
+                raise NotApplicableError("the frozen part's output does not fit into the cache")
+            # Workers first take the parts that no other is at, and then wait for the rest.
+            for seconds in (0, -1):
+                for each, rows in shares.items():
+                    with suppress(Timeout), locked(folder / f"{each}.lock", seconds):
+                        if not cache.find("prefixes", each):
+                            cache.write("prefixes", each, partial(_save, split, examples, predictor, rows))
+        return [np.load(folder / each, "r") for each in shares]
+    except OSError as error:
+        cache.warn_of(error)
+        raise NotApplicableError("the cache cannot be used") from error
 
 
-def _store(array: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+def _save(split: Split, examples: Examples, predictor: Predictor, rows: np.ndarray, path: Path) -> None:
+    predictor = predictor.in_quickest_layout(examples)
+    with predictor.running():
+        found = [
+            (batch.rows, split.prefix(predictor.ready(batch.inputs)).float().cpu().numpy())
+            for batch in predictor.batches(examples, rows)
+        ]
+    part = np.empty((len(rows), *max(values.shape[1:] for _, values in found)), np.float32)
+    for places, values in found:
+        _place(part, places, values)
+    with path.open("wb") as file:
+        np.save(file, part)
+
+
+def _place(array: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
     if values.shape[1:] != array.shape[1:]:  # texts shorter than the longest
         array[rows, values.shape[1] :] = np.nan
     array[rows, : values.shape[1]] = values

@@ -4,15 +4,16 @@ import logging
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import PIL
 
+from ..data import cache
 from ..data.copies import fingerprint, fingerprints
 from ..data.errors import InputError
-from ..data.files import cache_dir, drop_oldest
 from ..data.hashing import digest
 from ..data.input_set import InputSet
 from ..data.pictures import describe_changes
@@ -22,17 +23,15 @@ from ..data.tensor_files import checksum
 from ..data.trace import Trace
 from ..data.traced_sets import VERSION, TracedSet, load_trace, save_trace
 from .predictor import spread_rows
-from .source_files import source_digest
 from .tracing import Tracer
+from .user_code import layers_digest
 
 log = logging.getLogger(__name__)
-
-CACHE_BYTES = 8 * 2**30
 
 
 def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
     prints, signatures, changes, steps = [], [], Counter[str](), tracer.preprocessing
-    with progress_bar(f"Tracing {inputs.count or 0:,} inputs", inputs.count or 0, delay=5) as progress:
+    with progress_bar(f"Tracing {inputs.name}", inputs.count) as progress:
 
         def watch(stored: Any, ready: np.ndarray) -> None:
             prints.append(fingerprint(ready))
@@ -58,19 +57,15 @@ def trace_cached(tracer: Tracer, inputs: InputSet) -> TracedSet:
     """No hash sees all that a model's code does, so an entry must also match a few rows traced afresh."""
     if inputs.count is None:
         return trace_set(tracer, inputs)
-    key = digest(_origin(tracer, inputs), inputs.digest, inputs.edition, PIL.__version__, VERSION)
-    entry = cache_dir() / "traces" / f"{digest(key, source_digest(tracer.model, tracer.preprocessing))}.npz"
-    with suppress(InputError, OSError):
-        cached = load_trace(entry, inputs.name)
-        rows = spread_rows(inputs.count)
-        if _alike(cached.trace.take(rows), tracer(inputs, rows)):
-            log.info("Using the cached trace of %s.", inputs.name)
-            return _of(inputs, cached)
+    content = _origin(tracer, inputs), layers_digest(tracer.model), inputs.digest, inputs.edition
+    if entry := cache.find("traces", key := digest(content, PIL.__version__, VERSION)):
+        with suppress(InputError, OSError):  # another run may have dropped it since
+            cached, rows = load_trace(entry, inputs.name), spread_rows(inputs.count)
+            if _alike(cached.trace.take(rows), tracer(inputs, rows)):
+                log.info("Using the cached trace of %s.", inputs.name)
+                return _of(inputs, cached)
     traced = trace_set(tracer, inputs)
-    with suppress(OSError):  # a full or read-only cache only costs time
-        if sum(table.nbytes for table in _tables(traced.trace).values()) < CACHE_BYTES:
-            save_trace(traced, entry)
-            drop_oldest(entry.parent.glob("*.npz"), CACHE_BYTES)
+    cache.keep("traces", key, partial(save_trace, traced))
     return traced
 
 

@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from ..data.errors import InputError, NotApplicableError
-from ..data.hashing import digest
-from ..data.tensor_files import checksum
+from .devices import forked_generators
 from .forward import evaluating, forward
+from .user_code import code_digest, own_settings
 
 # What models do between two of their modules, in plain code.
 GLUES: tuple[Callable[[torch.Tensor], torch.Tensor], ...] = (
@@ -32,6 +32,7 @@ class Split:
     cut: nn.Module
     tail: nn.Module
     key: str
+    bytes_per_input: int
 
     @property
     def name(self) -> str:
@@ -74,12 +75,25 @@ def split_model(model: nn.Module, ready: Any, count: int) -> Split | None:
         cut, taken = calls[start].module, calls[start].taken
         for tail in (_chain(calls[start:], in_training[start:]), _text_tail(model, calls[:start], ready)):
             if tail and _stands_in(tail, model, cached := _marked(taken, ready), wanted):
-                frozen = {f"{n}": p.data for n, p in model.named_parameters() if not p.requires_grad}
-                return Split(model, cut, tail, digest(checksum(frozen), cached.cpu().numpy()))
+                return Split(model, cut, tail, _prefix_key(model, calls, start, ready), cached[0].numel() * 4)
         mixed.remove([module for module in mixed if any(part is cut for part in module.modules())][-1])
         if model not in mixed:
             break
     raise NotApplicableError("its trained layers are no chain of modules at its end")
+
+
+def _prefix_key(model: nn.Module, calls: list[_Call], start: int, ready: Any) -> str:
+    """Hash all of the model but what runs only after the cut, so that mutants of the tail share a key."""
+    before, after = (
+        {part for call in some for part in call.module.modules()} for some in (calls[:start], calls[start:])
+    )
+    layers = [
+        (name, type(layer), own_settings(layer), layer._buffers)
+        for name, layer in model.named_modules()
+        if layer in before or layer not in after
+    ]
+    frozen = {name: weights for name, weights in model.named_parameters() if not weights.requires_grad}
+    return code_digest([start, layers, frozen, ready])
 
 
 def _first_to_vary(calls: list[_Call], in_training: list[_Call]) -> int:
@@ -109,7 +123,8 @@ def _record(
         calls.extend([] if running else [_Call(module, taken, _copied(output))])
 
     buffers = [(buffer, buffer.clone()) for buffer in model.buffers()]
-    with ExitStack() as hooks, evaluating(model), torch.no_grad(), torch.random.fork_rng():
+    device = next(model.parameters()).device
+    with ExitStack() as hooks, evaluating(model), torch.no_grad(), forked_generators(device):
         for module in set(model.modules()) - set(mixed):
             hooks.enter_context(module.register_forward_pre_hook(before))
             hooks.enter_context(module.register_forward_hook(after))
@@ -131,7 +146,9 @@ def _chain(calls: list[_Call], in_training: list[_Call]) -> nn.Module | None:
         links = [(run[place - 1].given, run[place].taken) for run in (calls, in_training)]
         if not (glue := next((glue for glue in GLUES if all(_links(glue, *each) for each in links)), None)):
             return None
-        parts += [_Glue(glue)] * (glue is not GLUES[0]) + [calls[place].module]
+        if glue is not GLUES[0]:
+            parts.append(_Glue(glue))
+        parts.append(calls[place].module)
     return _Chain(*parts) if parts[1:] else parts[0]
 
 

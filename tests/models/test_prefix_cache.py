@@ -7,10 +7,10 @@ import torch
 from saved_models import COLOURS, save_text_model, text_table
 from torch import nn
 
-from adequacy.data import Examples
+from adequacy.data import Examples, cache
 from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.shortcuts import find_shortcuts
-from adequacy.models import FineTuning, Recipe, prefix_cache
+from adequacy.models import FineTuning, Preprocessing, Recipe, prefix_cache
 from adequacy.models.training import train
 from adequacy.mutation import Subject, instances, mutants
 from adequacy.mutation.instances import predict
@@ -62,27 +62,49 @@ def test_heads_that_train_as_one_batch(resnet):
 
 def test_a_cache_that_stays_on_disk(resnet, monkeypatch):
     monkeypatch.setattr(prefix_cache, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(prefix_cache, "ROWS_PER_PART", 20)
     subject = subject_of(FineTuning(resnet, ("layer4",), 3))
     cached = prefix_cache.from_the_cut(subject.network(), PICTURES, subject.preprocessing, CPU)[1]
-    assert isinstance(cached.inputs, prefix_cache.OnDisk)
+    assert isinstance(cached.inputs, prefix_cache.StoredRows)
     assert_trains_alike(subject, None)
 
 
 def test_past_its_limit_the_whole_network_runs(resnet, monkeypatch):
-    monkeypatch.setattr(prefix_cache, "CACHE_BYTES", 100)
+    monkeypatch.setattr(cache, "MOST_BYTES", 100)
     subject = subject_of(FineTuning(resnet, ("layer3", "layer4"), 3))
     model = subject.network()
     assert prefix_cache.from_the_cut(model, PICTURES, subject.preprocessing, CPU)[0] is model
 
 
 @pytest.mark.parametrize("layers", [(), ("encoder.layer.0",)])
-def test_texts(tmp_path, layers):
+def test_texts(tmp_path, layers, monkeypatch):
+    monkeypatch.setattr(prefix_cache, "ROWS_PER_PART", 5)  # so that the parts differ in length
     model, _ = save_text_model(tmp_path)
     model.config.hidden_dropout_prob = model.config.attention_probs_dropout_prob = 0
     model.config.save_pretrained(tmp_path)
     table = text_table(48, 1)
     texts = Examples(table.text.tolist(), table.label.map(COLOURS.index).to_numpy(int))
     assert_trains_alike(subject_of(FineTuning(str(tmp_path), layers, 3), texts), None)
+
+
+def test_the_key_is_the_content_and_a_damaged_part_is_made_again(tmp_path, monkeypatch):
+    """The trial sees only the first and the last row, which no edit changes."""
+    monkeypatch.setenv("ADEQUACY_CACHE", str(tmp_path))
+    rows = Examples(np.array([[0.0], [5.0], [0.0]]), [0, 1, 0])
+
+    def middle(input_limit=9, layer_limit=9):
+        frozen = nn.Linear(1, 1, bias=False).requires_grad_(False)
+        frozen.weight.fill_(1)
+        model = nn.Sequential(nn.Hardtanh(-1, layer_limit), frozen, nn.Linear(1, 2))
+        steps = Preprocessing(function=lambda batch: batch.clip(max=input_limit))
+        return prefix_cache.from_the_cut(model, rows, steps, CPU)[1].inputs[1, 0]
+
+    assert [middle(), middle(input_limit=4), middle(layer_limit=3), middle()] == [5, 4, 3, 5]
+    parts = list((tmp_path / "prefixes").iterdir())
+    assert len(parts) == 3
+    for part in parts:
+        part.write_bytes(part.read_bytes()[:-10])
+    assert middle() == 5
 
 
 def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so():

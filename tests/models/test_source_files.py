@@ -9,7 +9,7 @@ from torch import nn
 from adequacy.data import ImageSet
 from adequacy.models import Preprocessing, Tracer
 from adequacy.models.set_traces import trace_cached
-from adequacy.models.source_files import source_digest
+from adequacy.models.user_code import code_digest
 
 HELPER = "LIMIT = {}\ndef prepare(x):\n    return x * (x != LIMIT / 255)\n"
 NET = """
@@ -105,7 +105,7 @@ def test_code_counts_when_a_librarys_object_holds_it(project, holder):
     for limit in (1, 1, 2):
         project.write("mine_settings.py", f"LIMIT = {limit}")
         project.write("mine.py", "from mine_settings import LIMIT\ndef step(*x):\n    return LIMIT\n")
-        digests.append(source_digest(*holder(project.load("mine").step)))
+        digests.append(code_digest(holder(project.load("mine").step)))
     assert digests[0] == digests[1] != digests[2]
 
 

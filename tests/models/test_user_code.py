@@ -2,6 +2,8 @@ import subprocess
 import sys
 
 import pytest
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
 from torchvision.transforms import Compose, RandomRotation
 
 from adequacy.data import InputError
@@ -107,3 +109,56 @@ def test_a_large_code_base_is_hashed_to_its_end():
         return code_digest(code["f0"])
 
     assert chain(1) == chain(1) != chain(2)
+
+
+def test_an_estimators_settings_count_though_it_cannot_be_called():
+    def factory(depth):
+        forest = RandomForestClassifier(max_depth=depth)
+        return lambda: clone(forest)
+
+    assert code_digest(factory(1)) == code_digest(factory(1)) != code_digest(factory(12))
+
+
+AWKWARD = """
+import dataclasses, enum, functools, logging, re, threading
+import numpy as np, torch
+from torch import nn
+
+class Mode(enum.Enum):
+    A = 1
+
+@dataclasses.dataclass
+class Settings:
+    names: frozenset = frozenset("abcdefgh")
+
+LOCK, RANDOM, LOG, WORD = threading.Lock(), np.random.default_rng(), logging.getLogger(), re.compile("a")
+
+@functools.cache
+def scale():
+    return 2
+
+class Net(nn.Module):
+    @property
+    def parts(self):
+        return LOCK, RANDOM, LOG, WORD, Mode.A, Settings(), scale()
+
+    @torch.no_grad()
+    def forward(self, x):
+        return x + 3 if x in {"p", "q", "r"} else super().forward(x)
+"""
+
+
+def test_the_digest_is_the_same_in_another_process_and_folder(tmp_path, caplog):
+    def written(name, text=AWKWARD):
+        (tmp_path / name).write_text(text)
+        return f"{tmp_path / name}:Net"
+
+    code = "import sys; from adequacy.models import loading, user_code as u"
+    code += "; print(u.code_digest(loading.load_callable(sys.argv[1])))"
+    other = subprocess.check_output([sys.executable, "-c", code, written("theirs.py")], text=True).strip()
+    assert code_digest(load_callable(written("ours.py"))) == other
+    for n, edit in enumerate(
+        [("return 2", "return 1"), ("x + 3", "x + 4"), ('("a")', '("b")'), ("A = 1", "A = 2")]
+    ):
+        assert code_digest(load_callable(written(f"edit{n}.py", AWKWARD.replace(*edit)))) != other
+    assert not caplog.text

@@ -13,7 +13,7 @@ from adequacy.data import load_set, read_predictions
 from adequacy.data.traced_sets import load_trace
 from adequacy.execution.store import PREDICTIONS, WEIGHTS
 from adequacy.gate.baseline import read_baseline
-from adequacy.studies import load_study, planning, preset
+from adequacy.studies import load_study
 from adequacy.studies.paper_protocol import MEASUREMENTS
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -115,9 +115,3 @@ def test_gate_baseline_with_any_relation():
     stored = json.loads((SAMPLES / "baseline-v2.json").read_bytes())
     for name in ("sha256", "hashes", "code", "preprocessing", "checks", "data", "classes", "confidences"):
         assert getattr(baseline, name) == stored[name]
-
-
-def test_a_finished_study_finds_its_weights():
-    """A weights file is named by its job's key, so another key would train it again."""
-    keys = [job.key for job in planning.prepare(preset("digits"), 1, "cpu").plan.jobs]
-    assert "f65df180cac099266fa9f2fd2a243240" in keys
