@@ -2,94 +2,243 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..cleaning.groups import choose_groups
 from ..cleaning.labels import suspected_by_any
-from ..data.checks import near_chance
+from ..data.choosers import chooser_columns, fresh_runs
 from ..data.errors import InputError
 from ..data.readers.answer_tables import AnswerTable, Reading
-from ..data.readers.columns import column_for
 from ..decisions.comparison import Comparison
+from ..decisions.unlabelled import Disagreement, compare_labelled, measure_disagreement, rows_to_label
 from ..decisions.verdicts import compare
-from .file_slices import default_slices, joined_columns
-from .prediction_files import in_same_classes, in_same_rows, read_answer_file
+from .answer_runs import Runs, read_runs
+from .file_checks import refuse_hidden_labels, refuse_shifted_classes
+from .file_slices import default_slices
+from .label_queue import QUEUE_FILE, queue_table, read_queue
 
 SUSPECT = "suspect_label"  # a column of a cleaned list
 
 
-def compare_files(
-    old: str,
-    new: str,
-    reseeds: Sequence[str] = (),
-    *,
-    reading: Reading,
-    groups: str | None = None,
-    slices: Sequence[str] | None = None,
-    retrained: bool = True,
-    cleaned: str | None = None,
-) -> Comparison:
-    """`groups` and `slices` name columns of any of the files. Only the rows that all keep are compared."""
-    sources = [new, *reseeds, *([cleaned] if cleaned else [])]
-    tables = [read_answer_file(old, reading, labels_needed=True)]
-    tables += [read_answer_file(source, reading, labels_needed=False) for source in sources]
-    tables, notes = in_same_rows(tables)
-    first, second, *others = tables = in_same_classes(tables)
-    labels, columns = np.asarray(first.labels), joined_columns(tables)
-    refuse_shifted_classes(labels, first, second)
+@dataclass(frozen=True)
+class Files:
+    """The paths of the runs, of a cleaned list, and of a queue whose labels were filled in."""
 
-    def title_of(chosen: str) -> str:
-        return str(column_for(list(map(str, columns)), "column", f"{old}, like the other files,", chosen))
+    old: str
+    new: str
+    reseeds: Sequence[str] = ()
+    new_reseeds: Sequence[str] = ()
+    noise_from: Sequence[str] = ()
+    cleaned: str | None = None
+    labels: str | None = None
 
-    wrong = np.column_stack([each.answers != labels for each in (first, second)])
-    grouping = choose_groups(columns, groups and title_of(groups), wrong, [labels, first.answers])
-    sliced, left_out = default_slices(first, second, grouping.columns)
-    if slices is not None:
-        sliced, left_out = {title: columns[title] for title in map(title_of, slices)}, []
-    ids = next((columns[title].to_numpy() for title in ("id", "path") if title in columns), None)
+    @property
+    def tables(self) -> list[str]:
+        runs = [self.old, self.new, *self.reseeds, *self.new_reseeds, *self.noise_from]
+        return [*runs, self.cleaned] if self.cleaned else runs
 
-    def on(rows: np.ndarray | slice) -> Comparison:
-        return compare(
-            labels[rows],
-            first.answers[rows],
-            second.answers[rows],
-            [each.answers[rows] for each in others[: len(reseeds)]],
-            None if grouping.numbers is None else grouping.numbers[rows],
-            retrained=retrained,
-            slices={title: cells.iloc[rows] for title, cells in sliced.items()},
-            class_names=first.class_names,
-            ids=None if ids is None else ids[rows],
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What the user asks of the files. `groups`, `slices` and `weights` name columns of any of them."""
+
+    metric: str | None = None
+    lower_is_better: bool = False
+    threshold: Sequence[float] | None = None
+    weights: str | None = None
+    margin: float = 0.0
+    level: float = 0.05
+    retrained: bool = True
+    groups: str | None = None
+    slices: Sequence[str] | None = None
+    shared_only: bool = False
+    max_changed: float | None = None
+    to_label: int | None = None
+
+
+@dataclass(frozen=True)
+class FileComparison:
+    """Without labels there is no `comparison`. `inputs` has each row's text or path, by its number."""
+
+    comparison: Comparison | None
+    disagreement: Disagreement | None
+    queue: pd.DataFrame | None
+    inputs: pd.DataFrame
+    notes: tuple[str, ...]
+    sources: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        """Under --max-changed, the share of changed answers alone is the check."""
+        return self._parts[0].passed
+
+    @property
+    def sentences(self) -> list[str]:
+        sentences = [sentence for part in self._parts for sentence in part.sentences]
+        if self.queue is not None:
+            sentences.append(
+                f"{QUEUE_FILE} lists {len(self.queue):,} inputs on which the models disagree. Fill in its "
+                "column 'label' from the top, and run this command with --labels and that file."
+            )
+        return sentences
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self._parts[0].to_dict()
+        if self.disagreement and self.comparison:
+            found["comparison"] = self.comparison.to_dict()
+        if self.queue is not None:
+            found["to_label"] = len(self.queue)
+        return found | {"passed": self.passed, "notes": list(self.notes), "sources": list(self.sources)}
+
+    @property
+    def _parts(self) -> list[Comparison | Disagreement]:
+        return [part for part in (self.disagreement, self.comparison) if part]
+
+
+def compare_files(files: Files, reading: Reading, question: Question) -> FileComparison:
+    """Only the rows that all the files keep are compared."""
+    uses_queue = bool(files.labels or question.to_label)
+    if uses_queue and question.metric not in (None, "accuracy"):
+        raise InputError("Labels on the disputed inputs alone would bias every metric but accuracy.")
+    runs = read_runs(
+        files.tables,
+        question.metric,
+        reading,
+        lower_is_better=question.lower_is_better,
+        labels_needed=not uses_queue and bool(question.metric or reading.columns.label),
+        shared_only=question.shared_only,
+        whole_labels=not uses_queue,
+    )
+    trial = _Trial(runs, files, question)
+    has_labels = not uses_queue and (runs.labels is not None or runs.metric.needs == "own scores")
+    if not (has_labels or uses_queue or question.max_changed is not None):
+        refuse_hidden_labels(runs)
+    labels = read_queue(files.labels, runs) if files.labels else pd.Series([], dtype=object)
+    found = trial.comparison() if has_labels else trial.labelled(labels) if files.labels else None
+    disagreement = trial.disagreement() if found is None or question.max_changed is not None else None
+    queue = queue_table(runs, trial.disputed()[: question.to_label], labels) if question.to_label else None
+    notes, sources = (*(found.notes if found else ()), *trial.notes), (*runs.sources, *trial.sources)
+    indices = runs.tables[0].indices
+    if found:
+        rows = indices if found._rows is None else indices[found._rows]
+        found = replace(found, notes=notes, sources=sources, _rows=rows)
+    return FileComparison(found, disagreement, queue, runs.inputs.set_axis(indices), notes, sources)
+
+
+class _Trial:
+    """The runs in their roles, and the groups, which all the decisions on one set of files share."""
+
+    def __init__(self, runs: Runs, files: Files, question: Question) -> None:
+        self.runs, self.question = runs, question
+        self.notes: list[str] = []
+        old, self.new, *others = runs.tables
+        reseeds, self.new_reseeds, lent = (
+            [others.pop(0) for _ in paths] for paths in (files.reseeds, files.new_reseeds, files.noise_from)
+        )
+        (self.old, *self.reseeds), self.lent = self._without_choosers([old, *reseeds], lent)
+        errors = np.column_stack([runs.errors(each) for each in (self.old, self.new)])
+        classes = [each for each in (old.labels, old.answers) if runs.has_one_class_each and each is not None]
+        named = question.groups and runs.title(question.groups)
+        keys = runs.columns if named else runs.columns.drop(columns="id", errors="ignore")  # it never repeats
+        self.grouping = choose_groups(keys, named, errors, classes)
+        self.sources = [self.grouping.note] if self.grouping.note else []
+        threshold = question.threshold
+        self.threshold = threshold[0] if threshold and len(threshold) == 1 else threshold
+
+    def comparison(self) -> Comparison:
+        runs, question = self.runs, self.question
+        if runs.has_one_class_each and runs.metric.needs == "classes" and self.threshold is None:
+            refuse_shifted_classes(np.asarray(runs.labels), self.old, self.new)
+        if question.slices is None:
+            taken = (*self.grouping.columns, *([runs.title(question.weights)] if question.weights else []))
+            slices, left_out = default_slices(self.old, self.new, taken)
+            self.sources += left_out
+        else:
+            slices = {title: runs.columns[title] for title in map(runs.title, question.slices)}
+        found = self._compare(np.arange(len(self.old)), slices)
+        if (suspects := self._suspects()).any():
+            with suppress(InputError):  # too few inputs or groups are left
+                return replace(found, without_suspects=self._compare(np.flatnonzero(~suspects), slices))
+        return found
+
+    def labelled(self, labels: pd.Series) -> Comparison:
+        arguments = self._arguments(np.arange(len(self.old)))
+        return compare_labelled(labels.index.to_numpy(), labels.to_numpy(), **arguments)
+
+    def disagreement(self) -> Disagreement:
+        if not self.runs.has_one_class_each:
+            raise InputError("--max-changed counts changed classes, so it takes one class for each input.")
+        return measure_disagreement(
+            *(self.runs.answers(each, scores_needed=True) for each in (self.old, self.new)),
+            self.grouping.numbers,
+            max_changed=self.question.max_changed,
+            level=self.question.level,
+            class_names=self.runs.class_names,
+            threshold=self.threshold,
         )
 
-    found = on(slice(None))
-    if SUSPECT in columns:
-        suspects = columns[SUSPECT].astype(str).str.lower().eq("true").to_numpy()
-    else:
-        suspects = suspected_by_any(labels, *([] if first.scores is None else [first.logits]))
-    without = None
-    if suspects.any():
-        with suppress(InputError):  # too few inputs or groups are left
-            without = on(~suspects)
-    notes = (*notes, *left_out, *filter(None, [grouping.note]))
-    return replace(found, without_suspects=without, notes=notes, _rows=first.indices)
+    def disputed(self) -> np.ndarray:
+        tables = (self.old, *self.reseeds, *self.lent, self.new, *self.new_reseeds)
+        answers = [self.runs.answers(each, scores_needed=self.threshold is not None) for each in tables]
+        return rows_to_label(answers, self.runs.class_names, self.threshold)
 
+    def _compare(self, rows: np.ndarray, slices: dict[str, Any]) -> Comparison:
+        runs, question = self.runs, self.question
+        weights = runs.weights(question.weights)
+        is_settled = question.metric or runs.has_samples or question.max_changed is not None
+        return compare(
+            None if runs.labels is None else runs.labels[rows],
+            **self._arguments(rows),
+            metric=runs.metric if is_settled else None,
+            slices={title: cells.iloc[rows] for title, cells in slices.items()},
+            positive=runs.positive,
+            weights=None if weights is None else weights[rows],
+        )
 
-def refuse_shifted_classes(labels: np.ndarray, *models: AnswerTable) -> None:
-    """Models that are near chance, and would not be under other class numbers, were not read rightly."""
-    for model in models:
-        if not near_chance(model.answers, labels):
-            return
-        pairs = pd.DataFrame({"answer": model.answers, "label": labels}).value_counts(sort=True)
-        commonest = pairs.reset_index().drop_duplicates("answer").drop_duplicates("label")
-        renamed, constant = commonest["count"].sum() / len(labels), np.bincount(labels).max() / len(labels)
-        if renamed < (1 + constant) / 2:
-            return
-    answer, label = (models[0].class_names[commonest[role].iloc[0]] for role in ("answer", "label"))
-    raise InputError(
-        f"{' and '.join(model.name for model in models)} are no better than chance, yet their answers follow "
-        f"the labels: {answer!r} mostly stands beside the label {label!r}. Do the labels count from 1 and "
-        "the predictions from 0, or are the classes in another order? Name them alike."
-    )
+    def _arguments(self, rows: np.ndarray) -> dict[str, Any]:
+        """Those that `compare` and `compare_labelled` have in common."""
+        runs, question, groups = self.runs, self.question, self.grouping.numbers
+
+        def answers(table: AnswerTable) -> Any:
+            return runs.answers(table.take(rows), scores_needed=self.threshold is not None)
+
+        return {
+            "old": answers(self.old),
+            "new": answers(self.new),
+            "reseeds": list(map(answers, self.reseeds)),
+            "new_reseeds": list(map(answers, self.new_reseeds)),
+            "noise_from": list(map(answers, self.lent)),
+            "groups": None if groups is None else groups[rows],
+            "margin": question.margin,
+            "level": question.level,
+            "retrained": question.retrained,
+            "class_names": runs.class_names,
+            "ids": None if runs.ids is None else runs.ids[rows],
+            "threshold": self.threshold,
+        }
+
+    def _suspects(self) -> np.ndarray:
+        """The model that is judged has no say in which labels are doubted."""
+        runs, old = self.runs, self.old
+        if SUSPECT in runs.columns:
+            return runs.columns[SUSPECT].astype(str).str.lower().eq("true").to_numpy()
+        if old.scores is None or not runs.has_one_class_each or runs.metric.name != "accuracy":
+            return np.zeros(len(old), bool)
+        return suspected_by_any(np.asarray(runs.labels), old.logits)
+
+    def _without_choosers(self, *roles: list[AnswerTable]) -> list[list[AnswerTable]]:
+        """A picked set flatters the runs that picked it. The first role must keep a run."""
+        if not (chooser_columns(self.runs.columns) and self.runs.has_one_class_each):
+            return list(roles)
+        names = np.array(self.runs.class_names, object)
+        said = [{each.name: names[each.answers] for each in tables} for tables in roles]
+        fresh_runs(said[0], self.runs.columns)  # which refuses if none of them is fresh
+        fresh, note = fresh_runs(
+            {name: each for role in said for name, each in role.items()}, self.runs.columns
+        )
+        self.notes += [note] if note else []
+        return [[each for each in tables if each.name in fresh] for tables in roles]

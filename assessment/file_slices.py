@@ -11,6 +11,7 @@ from ..data.classes import folded, listing
 from ..data.readers.answer_tables import AnswerTable
 from ..data.readers.cleaned_lists import FLAGS, PLACE
 from ..data.readers.columns import plain
+from .prediction_files import key_titles
 
 MOST_VALUES = 50  # of a column that is sliced without being asked for
 MOST_DIFFERING = 0.01  # of its cells; with more, a column describes the model, as `correct` does
@@ -28,15 +29,19 @@ def joined_columns(tables: Sequence[AnswerTable]) -> pd.DataFrame:
 def default_slices(
     old: AnswerTable, new: AnswerTable, groups: Collection[str]
 ) -> tuple[dict[str, Any], list[str]]:
-    """The columns with few values on which both files agree, and a note on the others with few values."""
+    """The columns of numbers or of few values on which both files agree, and a note on the others."""
     joined, slices, left_out = joined_columns([old, new]), {}, []
     own = {*groups, *FLAGS, PLACE, "id", "sample", *chooser_columns(joined)}
+    keys = key_titles(old)
     versions = [{plain(str(title)): cells for title, cells in each.metadata.items()} for each in (old, new)]
     for title in map(str, joined):
-        if title in own or not _has_few_values(joined[title]):
-            continue
         both = [each[plain(title)] for each in versions if plain(title) in each]
-        if len(both) == 2 and (agreed := _agreed(*both)) is not None:
+        if title in own:
+            continue
+        if not _has_few_values(joined[title]):  # numbers are cut at their quantiles
+            if len(both) == 2 and title not in keys and _are_same_numbers(*both):
+                slices[title] = joined[title]
+        elif len(both) == 2 and (agreed := _agreed(*both)) is not None:
             slices[title] = agreed
         else:
             left_out.append(title)
@@ -47,6 +52,12 @@ def default_slices(
 def _has_few_values(cells: Any) -> bool:
     most = min(MOST_VALUES, len(cells) // 10)
     return cells.head(20 * MOST_VALUES).nunique() <= most and 1 < cells.nunique(dropna=False) <= most
+
+
+def _are_same_numbers(old: Any, new: Any) -> bool:
+    if old.dtype.kind not in "iuf" or new.dtype.kind not in "iuf" or old.nunique() <= MOST_VALUES:
+        return False
+    return np.allclose(old.astype(float), new.astype(float), atol=0, equal_nan=True)
 
 
 def _agreed(old: Any, new: Any) -> Any:

@@ -108,15 +108,15 @@ def _key_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[
     """The columns that may say which input a row is about, as both tables have them. `id` stands alone."""
     ours, theirs = ({plain(title): title for title in key_titles(each)} for each in (reference, other))
     if "id" in ours and "id" in theirs:
-        return {"id": _comparable(reference.metadata["id"], other.metadata["id"])}
+        return {"id": comparable(reference.metadata["id"], other.metadata["id"])}
     pairs = {
-        ours[name]: _comparable(reference.metadata[ours[name]], other.metadata[theirs[name]])
+        ours[name]: comparable(reference.metadata[ours[name]], other.metadata[theirs[name]])
         for name in ours
         if name in theirs
     }
     if not pairs and len(ours) == len(theirs) == 1:  # one key under two titles
         (one,), (another,) = ours.values(), theirs.values()
-        first, second = _comparable(reference.metadata[one], other.metadata[another])
+        first, second = comparable(reference.metadata[one], other.metadata[another])
         pairs = {one: (first, second)} if first.isin(second).all() and second.isin(first).all() else {}
     return pairs
 
@@ -128,7 +128,7 @@ def key_titles(table: AnswerTable) -> list[str]:
     return [*named, *candidates(titles, "path"), *candidates(titles, "text")]
 
 
-def _comparable(*columns: Any) -> tuple[pd.Index, pd.Index]:
+def comparable(*columns: Any) -> tuple[pd.Index, pd.Index]:
     """A spreadsheet turns 007 into 7, and a Parquet file may keep it as text."""
     ours, theirs = map(pd.Index, columns)
     if ours.dtype == theirs.dtype or "O" not in (ours.dtype.kind, theirs.dtype.kind):

@@ -2,7 +2,7 @@
 
 python benchmarks/tables.py
 
-Each command is a process of its own, on one thread. The figures are its CPU time and its peak memory.
+Each command is a process of its own. The figures are its CPU time, its wall time and its peak memory.
 """
 
 import os
@@ -22,16 +22,20 @@ def write(path: str, rows: int, classes: int, seed: int = 0) -> None:
     labels = np.arange(rows) % classes
     logits = np.random.default_rng(seed).standard_normal((rows, classes), np.float32)
     logits[np.arange(rows), labels] += 4
-    table = pd.DataFrame(logits).add_prefix("logit_").assign(label=labels, id=np.arange(rows))
+    table = (
+        pd.DataFrame(logits).add_prefix("logit_").assign(label=labels, id=[f"img_{n}" for n in range(rows)])
+    )
     table.to_parquet(path) if path.endswith("parquet") else table.to_csv(path, index=False)
 
 
 def run(*arguments: str) -> str:
+    start = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
-    return f"{usage.ru_utime + usage.ru_stime:.2f} s, {usage.ru_maxrss / 1024:.0f} MiB, exit {status >> 8}"
+    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
+    return f"{cpu:.2f} s of CPU in {wall:.2f} s, {usage.ru_maxrss / 1024:.0f} MiB, exit {status >> 8}"
 
 
 def seconds(job: Callable[[], object]) -> float:

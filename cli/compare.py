@@ -10,7 +10,7 @@ from . import options
 from .outcome import Outcome
 
 FILE_HELP = "A table of predictions (CSV or Parquet), or a saved trace."
-FILE_LISTS = ("--reseed",)
+FILE_LISTS = ("--reseed", "--new-reseed", "--noise-from")
 
 
 class FileLists(TyperCommand):
@@ -33,38 +33,71 @@ class FileLists(TyperCommand):
         return super().parse_args(ctx, spelled)
 
 
+def _files(meaning: str) -> Any:
+    return Option(metavar="FILE ...", help=meaning)
+
+
+def _column(meaning: str) -> Any:
+    return Option(metavar="COLUMN", help=meaning)
+
+
 def compare(
     old: Annotated[str, Argument(help=f"The old model's answers. {FILE_HELP}")],
     new: Annotated[str, Argument(help="The new model's answers on the same test set.")],
-    reseed: Annotated[
-        list[str] | None,
-        Option(metavar="FILE ...", help="The answers of the old recipe, trained again with other seeds."),
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Such as f1, roc_auc, rmse, score or FILE.py:NAME. Default: accuracy."),
     ] = None,
+    reseed: Annotated[list[str] | None, _files("The old recipe, trained again with other seeds.")] = None,
+    new_reseed: Annotated[list[str] | None, _files("The new recipe, trained again.")] = None,
+    noise_from: Annotated[
+        list[str] | None, _files("Runs of an earlier recipe, which lend their spread.")
+    ] = None,
+    margin: Annotated[
+        float, Option(help="The loss that you accept, in the metric's units: 0.01 is a point.")
+    ] = 0,
+    level: Annotated[float, Option(help="The rate of false alarms, from 0.01 up.")] = 0.05,
+    not_retrained: Annotated[
+        bool, Option("--not-retrained", help="NEW is OLD exported or quantised, so nothing excuses a loss.")
+    ] = False,
     groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Count the patients, tracks or the like, and not the rows.")
+        str | None,
+        _column("Count patients or the like, not rows. Default: found; '' for none."),
     ] = None,
     slices: Annotated[
         list[str] | None,
         Option(
             metavar="A,B",
             help="Columns whose values are checked as the classes are. "
-            "Default: those with few values that both files share. For none, pass ''.",
+            "Default: those of numbers or of few values that both files share. For none, pass ''.",
         ),
     ] = None,
-    not_retrained: Annotated[
-        bool,
-        Option("--not-retrained", help="NEW is OLD exported or quantised: use the stricter paired test."),
+    threshold: Annotated[
+        str | None, Option(metavar="T[,T]", help="The score from which an input is positive, or one a label.")
+    ] = None,
+    positive: Annotated[str | None, Option(metavar="CLASS", help="The positive one of two classes.")] = None,
+    weights: Annotated[str | None, _column("What each input's own score counts for.")] = None,
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="The score or function is a loss.")
     ] = False,
+    shared: Annotated[bool, Option("--shared", help="Compare only the ids that all the files have.")] = False,
     cleaned: Annotated[
         str | None,
         Option(metavar="FILE", help="The cleaned list of `assess --out`: use the rows that it keeps."),
     ] = None,
-    label_column: Annotated[str | None, Option(metavar="COLUMN", help="The true classes or values.")] = None,
-    prediction_column: Annotated[str | None, Option(metavar="COLUMN", help="The served answers.")] = None,
-    score_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="The positive class's score, or each input's own.")
+    max_changed: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Exit 1 if more of the answers changed. It needs no labels."),
     ] = None,
-    id_column: Annotated[str | None, Option(metavar="COLUMN", help="The key that pairs the rows.")] = None,
+    to_label: Annotated[
+        int | None, Option(metavar="N", min=1, help="Write N inputs on which the models disagree to --out.")
+    ] = None,
+    labels: Annotated[str | None, Option(metavar="FILE", help="That file, with labels filled in.")] = None,
+    label_column: Annotated[str | None, _column("The true classes or values.")] = None,
+    prediction_column: Annotated[str | None, _column("The served answers.")] = None,
+    score_column: Annotated[str | None, _column("The positive class's score, or each input's own.")] = None,
+    id_column: Annotated[str | None, _column("The key that pairs the rows.")] = None,
+    text_column: Annotated[str | None, _column("The inputs' texts, to show them.")] = None,
     classes: Annotated[
         str | None, Option(metavar="A,B|FILE", help="The class names, in the order of their numbers.")
     ] = None,
@@ -72,30 +105,36 @@ def compare(
     as_json: options.Json = False,
 ) -> Outcome:
     """Tell whether a new model is worse, better or within the noise of retraining. Exits 1 if it is worse."""
-    from ..assessment.file_comparison import compare_files
+    from ..assessment.file_comparison import Files, Question, compare_files
+    from ..assessment.label_queue import QUEUE_FILE
     from ..data.class_lists import class_list
+    from ..data.errors import InputError
     from ..data.output_folder import OutputFolder
     from ..data.readers.answer_columns import Columns
     from ..data.readers.answer_tables import Reading
     from ..reports import comparison as report
 
-    reseeds = reseed or []
-    folder = out and OutputFolder(out, "compare", report.FILES, [old, new, *reseeds, cleaned])
-    result = compare_files(
-        old,
-        new,
-        reseeds,
-        reading=Reading(
-            "classes",
-            Columns(label_column, prediction_column, score_column, id_column),
-            None if classes is None else class_list(classes),
-        ),
+    if to_label and not out:
+        raise InputError(f"--to-label needs --out, the folder to write {QUEUE_FILE} into.")
+    files = Files(old, new, reseed or (), new_reseed or (), noise_from or (), cleaned, labels)
+    names = [*report.FILES, QUEUE_FILE] if to_label else report.FILES
+    folder = out and OutputFolder(out, "compare", names, [*files.tables, labels])
+    columns = Columns(label_column, prediction_column, score_column, id_column, text_column)
+    question = Question(
+        metric=metric,
+        lower_is_better=lower_is_better,
+        threshold=options.numbers(threshold),
+        weights=weights,
+        margin=margin,
+        level=level,
+        retrained=not not_retrained,
         groups=groups,
         slices=None if slices is None else options.names(",".join(slices)),
-        retrained=not not_retrained,
-        cleaned=cleaned,
+        shared_only=shared,
+        max_changed=max_changed,
+        to_label=to_label,
     )
+    known = None if classes is None else class_list(classes)
+    result = compare_files(files, Reading(columns=columns, known=known, positive=positive), question)
     page = folder and report.write(result, f"{new} against {old}", folder)
-    return Outcome(
-        result.to_dict() if as_json else {}, lambda: report.show(result, page), result.verdict != "worse"
-    )
+    return Outcome(result.to_dict() if as_json else {}, lambda: report.show(result, page), result.passed)

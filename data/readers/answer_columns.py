@@ -19,6 +19,7 @@ class Columns(NamedTuple):
     prediction: str | None = None
     score: str | None = None
     id: str | None = None
+    text: str | None = None
 
 
 def class_scores(titles: Sequence[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What a table says of each input: its label, the answer that the model served, and its scores."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -74,7 +75,7 @@ class AnswerTable:
         """Each row's number in the whole set."""
         return np.asarray(self.metadata.get(PLACE, np.arange(len(self))))
 
-    @property
+    @cached_property
     def answers(self) -> np.ndarray:
         """The served answers or, where the table gives none, the classes with the highest scores."""
         return np.asarray(self.scores).argmax(axis=1) if self.predictions is None else self.predictions
@@ -87,7 +88,8 @@ class AnswerTable:
     def take(self, rows: np.ndarray) -> Self:
         if np.array_equal(rows, np.arange(len(self))):
             return self
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        parts = {name: getattr(self, name) for name in ("labels", "predictions", "scores", "features")}
+        arrays = {name: values[rows] for name, values in parts.items() if values is not None}
         metadata = self.metadata.assign(**{PLACE: self.indices}).iloc[rows].reset_index(drop=True)
         return replace(self, metadata=metadata, **arrays)
 
@@ -120,7 +122,10 @@ def read_answer_table(table: Table, reading: Reading, *, labels_needed: bool) ->
     sample = column_for(list(rows), "sample", table.name) if key else None
     if key:
         _require_own_ids(table, rows, key, sample)
-    metadata = table.metadata(rows.rename(columns={"id": "id (not chosen)", key: "id", sample: "sample"}))
+    text = column_for(list(rows), "text", table.name, chosen.text) if chosen.text else None
+    titles = {title: role for role, title in (("text", text), ("id", key), ("sample", sample)) if title}
+    rows = rows.drop(columns=[role for role in titles.values() if role in rows and role not in titles])
+    metadata = table.metadata(rows.rename(columns=titles))
     note = taken_note(table.name, taken | {"key": [key, sample]})
     return replace(found, metadata=metadata, notes=(*notes, note))
 

@@ -100,6 +100,8 @@ class Table:
         return rows[list(titles)].rename(columns=titles)
 
     def floats(self, cells: Any) -> pd.DataFrame:
+        if cells.shape[1] <= NARROW and all(dtype == np.float64 for dtype in cells.dtypes):
+            return cells
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in cells.dtypes)
         floats = cells if plain else pd.DataFrame({title: as_floats(c) for title, c in cells.items()})
         with np.errstate(over="ignore"):

@@ -58,7 +58,7 @@ def test_a_key_under_any_title_pairs_the_rows(adequacy, recipe):
     new = old.sample(frac=1, random_state=0).sort_values("label", kind="stable")
     found = run(adequacy, old.assign(index=range(900)), new.assign(index=range(900))).data
     assert (found["broken"], found["mended"]) == (0, 0)
-    assert "Rows were paired by 'sampleId'." in found["notes"]
+    assert "Rows were paired by 'sampleId'." in found["sources"]
     repeated = [each.assign(sampleId=each["sampleId"].str[:7]) for each in (old, new)]
     assert "differ in 'sampleId'" in run(adequacy, *repeated).err
 
@@ -107,7 +107,7 @@ def test_shared_columns_are_slices_and_a_models_own_are_not(adequacy, recipe):
     found = run(adequacy, *tables).data
     assert (found["verdict"], found["decided_by"]) == ("worse", "slice")
     assert [each["name"] for each in found["slices"]] == ["site = north", "site = south"]
-    assert "'correct'" in " ".join(found["notes"])
+    assert "'correct'" in " ".join(found["sources"])
     retyped = tables[1].drop(columns="site").assign(Site=[*np.char.upper(site[:-1]), None])
     assert run(adequacy, tables[0], retyped).data["slices"] == found["slices"]
     assert run(adequacy, *tables, "--slices", "").data["verdict"] == "within noise"
@@ -126,7 +126,7 @@ def test_a_cleaned_list_is_read_back(adequacy, recipe, dropped):
         assert (found["size"], found["verdict"]) == (800, "worse")
         assert found["without_suspects"] == {"size": 700, "verdict": "within noise", "difference": 0}
         assert found["flipped"][0]["row"] == np.flatnonzero((old == recipe.labels) & (rows >= 100))[0]
-        assert "Left out 100 of the 900 rows" in " ".join(found["notes"])
+        assert "Left out 100 of the 900 rows" in " ".join(found["sources"])
 
 
 def test_the_page_keeps_text_as_text(adequacy, recipe):
@@ -152,7 +152,6 @@ def test_the_page_keeps_text_as_text(adequacy, recipe):
         (lambda new: new.replace("bee", "ant"), (), "300 of their labels. The first is that of id photo1"),
         (lambda new: new[::-1].drop(columns="id"), (), "give both an id column"),
         (lambda new: new[["id"]].assign(prediction=["x", "y"] * 450), (), "are none of those of old.csv"),
-        (lambda new: new, ("--reseed", "old.csv"), "exactly the answers of the old model"),
         (
             lambda new: new[::-1].drop(columns="id").assign(label=[None] + ["ant"] * 899),
             (),

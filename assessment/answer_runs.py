@@ -1,0 +1,174 @@
+"""Several runs' tables of answers, read for one metric, in the form that the decisions take."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from ..data.classes import matches
+from ..data.errors import InputError, NotClassesError
+from ..data.readers.answer_tables import AnswerTable, Reading, Task
+from ..data.readers.cells import as_floats, typed
+from ..data.readers.columns import candidates, column_for
+from ..data.readers.predicted_classes import usual_positive
+from ..decisions.classes import ModelAnswers
+from ..decisions.metrics import Metric, MetricChoice, find_metric
+from .file_slices import joined_columns
+from .prediction_files import in_same_classes, in_same_rows, key_titles, read_answer_file
+
+TASKS: dict[str, Task] = {"values": "values", "own scores": "scores"}  # by what a metric needs
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Tables with the same rows and classes. `sources` says how they were read."""
+
+    tables: list[AnswerTable]
+    metric: Metric
+    sources: list[str]
+    positive: str | None = None
+    has_samples: bool = False
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        return joined_columns(self.tables)
+
+    @cached_property
+    def ids(self) -> Any:
+        """What the files call each input, if they say."""
+        titles = sorted(key_titles(self.tables[0]), key=lambda title: title != "id")
+        unique = (title for title in titles if title in ("id", "path") or self.columns[title].is_unique)
+        return next((self.columns[title].array for title in unique), None)
+
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """Each input's text and path, where the files have them."""
+        titles = {role: candidates(list(self.columns), role) for role in ("text", "path")}
+        return pd.DataFrame(
+            {role: self.columns[found[0]] for role, found in titles.items() if found}, self.columns.index
+        )
+
+    @property
+    def has_one_class_each(self) -> bool:
+        first = self.tables[0]
+        return bool(first.class_names) and (first.labels is None or first.labels.ndim == 1)
+
+    def title(self, chosen: str) -> str:
+        """That of the column which the user named, in any of the tables."""
+        where = f"{self.tables[0].name}, like the other files,"
+        return str(column_for(list(map(str, self.columns)), "column", where, chosen))
+
+    def weights(self, chosen: str | None) -> np.ndarray | None:
+        return None if chosen is None else as_floats(self.columns[self.title(chosen)]).to_numpy()
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        return self._as_written(self.tables[0].labels)
+
+    @property
+    def class_names(self) -> tuple[str, ...] | None:
+        return self.tables[0].class_names or None
+
+    def answers(self, table: AnswerTable, *, scores_needed: bool = False) -> ModelAnswers:
+        """Scores take time to prepare, so a metric of classes gets them only if they are `scores_needed`."""
+        if table.scores is None:
+            return ModelAnswers(self._as_written(table.predictions), None, table.name)
+        has_several = not self.has_one_class_each
+        if self.metric.needs == "classes" and not (scores_needed or has_several or table.scale == "margins"):
+            return ModelAnswers(table.answers, None, table.name)
+        scores = table.scores
+        if table.scale == "logits":
+            scores = expit(scores.astype(float)) if has_several else softmax(scores.astype(float), axis=1)
+        elif table.scored_class is not None:
+            place = matches([self.positive or "1"], table.class_names).get(self.positive or "1", 1)
+            scores = scores[:, place] - (scores[:, 1 - place] if table.scale == "margins" else 0)
+        return ModelAnswers(self._as_written(table.predictions), scores, table.name)
+
+    def errors(self, table: AnswerTable) -> np.ndarray:
+        """A number for each input that shows whether the answers cluster."""
+        labels = self.tables[0].labels
+        if labels is None and table.class_names:
+            return table.answers != self.tables[0].answers
+        if labels is None:
+            return np.ma.filled(table.answers.reshape(len(table), -1).mean(axis=1))
+        if labels.ndim > 1:
+            said = self.answers(table)
+            return np.abs((said.predictions if said.scores is None else said.scores) - labels).sum(axis=1)
+        return table.answers != labels if table.class_names else np.abs(table.answers - labels)
+
+    def _as_written(self, classes: np.ndarray | None) -> np.ndarray | None:
+        """The user's own function gets the classes as the file has them, and not their numbers."""
+        if self.metric.needs != "anything" or classes is None or classes.ndim > 1 or not self.class_names:
+            return classes
+        return typed(pd.Series(self.class_names)).to_numpy()[classes]
+
+
+def read_runs(
+    sources: Sequence[Any],
+    metric: MetricChoice,
+    reading: Reading,
+    *,
+    lower_is_better: bool = False,
+    labels_needed: bool = True,
+    whole_labels: bool = True,
+    shared_only: bool = False,
+) -> Runs:
+    """Read paths or DataFrames. The first gives the order of the rows, and the labels if it has any.
+
+    With `whole_labels`, a table that has some labels must have all.
+    """
+    found = find_metric(metric, lower_is_better)
+
+    def read(task: Task) -> list[AnswerTable]:
+        def read_one(place: int) -> AnswerTable:
+            needed = labels_needed and place == 0
+            return read_answer_file(sources[place], replace(reading, task=task), labels_needed=needed)
+
+        with ThreadPoolExecutor(2) as pool:  # the parsers let go of the interpreter's lock
+            return list(pool.map(read_one, range(len(sources))))
+
+    try:
+        tables = read(TASKS.get(found.needs, "classes"))
+    except NotClassesError:
+        if found.needs != "anything":
+            raise
+        tables = read("values")
+    if (labels := tables[0].labels) is not None and tables[0].class_names and (labels < 0).any():
+        if whole_labels and (labels >= 0).any():
+            read_answer_file(sources[0], reading, labels_needed=True)  # which names the first gap
+        tables[0] = replace(tables[0], labels=None)
+    if has_samples := any(_has_samples(table) for table in tables):
+        tables, found = [_by_input(table, found) for table in tables], find_metric("score", lower_is_better)
+    tables, notes = in_same_rows(tables, shared_only=shared_only)
+    tables = in_same_classes(tables)
+    whole = (each.labels for each in tables if each.labels is not None and (each.labels >= 0).all())
+    if tables[0].labels is None:
+        tables[0] = replace(tables[0], labels=next(whole, None))
+    positive = reading.positive or usual_positive(tables[0].class_names) or tables[0].scored_class
+    return Runs(tables, found, notes, positive, has_samples)
+
+
+def _has_samples(table: AnswerTable) -> bool:
+    return {"id", "sample"} <= set(table.metadata) and not table.metadata["id"].is_unique
+
+
+def _by_input(table: AnswerTable, metric: Metric) -> AnswerTable:
+    """One row for each id, with its samples' scores side by side. For accuracy, a right answer scores 1."""
+    if metric.name not in ("score", "accuracy") or (metric.name == "accuracy" and table.labels is None):
+        raise InputError(
+            f"Several samples for an id take labels and predictions, or a column 'score' and --metric score. "
+            f"{table.name} cannot give the {metric.title} so."
+        )
+    scores = table.answers if metric.name == "score" else table.answers == table.labels
+    by_id = table.metadata.groupby("id", sort=False)
+    places = by_id.ngroup().to_numpy(), by_id.cumcount().to_numpy()
+    samples = np.ma.masked_all((by_id.ngroups, places[1].max() + 1))
+    samples[places] = scores
+    same = [title for title, most in by_id.nunique(dropna=False).max().items() if most == 1]
+    metadata = table.metadata.loc[places[1] == 0, ["id", *same]].reset_index(drop=True)
+    return AnswerTable(table.name, metadata, predictions=samples, notes=table.notes)
