@@ -27,6 +27,9 @@ def corner_cases(
     attempts: Annotated[
         int | None, Option(min=1, help="The budget. Default: 50 per corner case, and at least 5000.")
     ] = None,
+    sample: Annotated[
+        int, Option(min=1, help="How many seeds measure the accuracy under each corruption and severity.")
+    ] = 200,
     mean: options.Mean = None,
     std: options.Std = None,
     latent: options.Latent = "logits",
@@ -36,9 +39,9 @@ def corner_cases(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
-    """Make new test images that trouble the model and still show their label."""
+    """Show which corruptions the model is weak under, and make valid test images that trouble it."""
     owner = options.request("corner-cases", locals())
-    from ..corner_cases import ValidityCheck, find_corner_cases
+    from ..corner_cases import ValidityCheck, find_corner_cases, measure_robustness
     from ..data import load_set
     from ..data.checks import require_better_than_chance
     from ..data.output_folder import OutputFolder
@@ -60,9 +63,11 @@ def corner_cases(
         layers=options.names(layers),
         device=device,
     )
-    training = load_set(train)
+    training = load_set(train).numbered_as(tracer.class_names)
+    tracer.predictor = tracer.predictor.checked(training)
     seed_set, train_trace = load_set(seeds, like=training), tracer(training)
     require_better_than_chance(train_trace)
+    check = ValidityCheck.fit(training, device, embedding=embedding) if embedding else None
     found = find_corner_cases(
         tracer,
         training,
@@ -74,8 +79,12 @@ def corner_cases(
         corruptions=chosen,
         per_seed=per_seed,
         attempts=attempts,
-        check=ValidityCheck.fit(training, device, embedding=embedding) if embedding else None,
+        check=check,
         train_trace=train_trace,
     )
-    page = report.write(found, folder) if folder else None
-    return Outcome(found.to_dict(), lambda: report.show(found, page))
+    robustness = measure_robustness(
+        tracer, training, seed_set, sample=sample, seed=seed, corruptions=chosen, check=check
+    )
+    page = report.write(found, robustness, folder) if folder else None
+    data = found.to_dict() | {"robustness": robustness.to_dict()}
+    return Outcome(data, lambda: report.show(found, robustness, page))

@@ -1,6 +1,6 @@
 """Apply a corruption to images, each with randomness of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ SEVERITIES = (1, 2, 3, 4, 5)
 
 # A built-in's name, an albumentations transform, or a function from (severity, side) to one.
 Corruption = str | Callable[..., Any]
+Corruptions = Sequence[Corruption] | None  # None stands for all the built-in ones
 
 
 def corruption_names() -> tuple[str, ...]:
@@ -37,6 +38,14 @@ def name_of(corruption: Corruption) -> str:
             f"There is no corruption {corruption!r}. Choose from {', '.join(corruption_names())}."
         )
     return corruption
+
+
+def by_name(corruptions: Corruptions) -> dict[str, Corruption]:
+    chosen = corruption_names() if corruptions is None else corruptions
+    named = {name_of(corruption): corruption for corruption in chosen}
+    if not named or len(named) < len(chosen):
+        raise InputError("Choose at least one corruption, and give each a name of its own.")
+    return named
 
 
 def corrupt(images: np.ndarray, corruption: Corruption, severity: int, seed: int = 0) -> np.ndarray:

@@ -1,16 +1,16 @@
 """A batched fuzzer: corrupt seeds, and keep the valid variants that make the model fail or raise a proxy."""
 
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..data import ImageSet, InputError, Trace, load_set
+from ..data.choosers import chooser_record
 from ..data.hashing import digest
 from ..models import Tracer
 from ..proxies import proxy
-from .corruptions import SEVERITIES, Corruption, corrupt, corruption_names, name_of
+from .corruptions import SEVERITIES, Corruption, Corruptions, by_name, corrupt
 from .found import CornerCases
 from .guide import WINDOW, Guide
 from .quotas import MOST_SLACK, Quotas
@@ -47,7 +47,7 @@ def find_corner_cases(
     seed: int = 0,
     guide: str | None = "lscd",
     failures_only: bool = False,
-    corruptions: Sequence[Corruption] | None = None,
+    corruptions: Corruptions = None,
     per_seed: int = 3,
     attempts: int | None = None,
     check: ValidityCheck | None = None,
@@ -89,13 +89,9 @@ def find_corner_cases(
             f"count must be from 1 to {MOST_CORNER_CASES:,}, per_seed and attempts at least 1, "
             "and seed at least 0."
         )
-    chosen = corruption_names() if corruptions is None else corruptions
-    named = {name_of(corruption): corruption for corruption in chosen}
-    if not named or len(named) < len(chosen):
-        raise InputError("Choose at least one corruption, and give each a name of its own.")
-    train = tracer.numbered(train)
+    named, train = by_name(corruptions), tracer.numbered(train)
     seeds = load_set(seeds, like=train)
-    for corruption in chosen:  # a broken plug-in should not wait for the slow steps
+    for corruption in named.values():  # a broken plug-in should not wait for the slow steps
         corrupt(seeds.images[:1], corruption, 1)
 
     rng = np.random.default_rng(seed)
@@ -275,10 +271,11 @@ def _as_set(pixels: list[np.ndarray], rows: pd.DataFrame, seeds: ImageSet, name:
     manifest = rows.iloc[: len(pixels)].drop(columns="label").reset_index(drop=True)
     sources = seeds.take(manifest["seed_row"].to_numpy())
     inherited = sources.metadata.add_prefix("seed_").drop(columns="seed_row", errors="ignore")
+    record = chooser_record([np.array([seeds.class_name(each) for each in manifest["prediction"]], object)])
     return ImageSet(
         np.array(pixels, np.uint8).reshape(sources.images.shape),
         sources.labels,
         class_names=seeds.class_names,
-        metadata=manifest.join(inherited),
+        metadata=manifest.join([inherited, record]),
         name=name,
     )

@@ -10,15 +10,17 @@ import pandas as pd
 from markupsafe import Markup
 from PIL import Image
 
-from ..corner_cases import CornerCases, Verdicts
+from ..corner_cases import CornerCases, Robustness, Verdicts
+from ..corner_cases.corruptions import SEVERITIES
+from ..corner_cases.robustness import CLEAN
 from ..data import ImageSet, save_set
 from ..data.csv_files import to_csv
 from ..data.output_folder import OutputFolder
 from .page import render
 from .terminal import say, show_table
-from .text import number
+from .text import UNDEFINED, number
 
-FILES = ("report.html", "manifest.csv", "images.npz")
+FILES = ("report.html", "manifest.csv", "images.npz", "robustness.npz")
 VERDICT_FILES = ("report.html", "verdicts.csv")
 REASONS = {
     "close_to_seed": "far from its seed",
@@ -26,6 +28,8 @@ REASONS = {
     "shows_label": "label not shown",
 }
 THUMBNAIL = (168, 168)
+WEAKEST = 3
+ACCURACY = "Accuracy on valid images that were not chosen against the model, with their number"
 
 
 def contact_sheet(found: CornerCases, kept: int = 10, rejected: int = 5) -> Markup:
@@ -52,18 +56,22 @@ def contact_sheet(found: CornerCases, kept: int = 10, rejected: int = 5) -> Mark
     return Markup(render("contact_sheet.html", groups=groups))
 
 
-def show(found: CornerCases, page: Path | None) -> None:
+def show(found: CornerCases, robustness: Robustness, page: Path | None) -> None:
+    say(_weakness(robustness), "bold")
+    show_table(ACCURACY, _accuracies(robustness))
+    say()
     _show(_finding(found), found.notes, _tables(found), page)
 
 
-def write(found: CornerCases, folder: OutputFolder) -> Path:
-    """Write the set, its manifest and the page. Returns the page's path."""
+def write(found: CornerCases, robustness: Robustness, folder: OutputFolder) -> Path:
+    """Write the two sets, the manifest and the page. Returns the page's path."""
     images, classes = found.images, found.by("label")
     classes["label"] = [images.class_name(label) for label in classes["label"]]
     settings = _settings(found.settings)
     page = render(
         "corner_cases.html",
         title="Corner cases",
+        weakness={"finding": _weakness(robustness), "title": ACCURACY, "cells": _accuracies(robustness)},
         finding=_finding(found),
         notes=found.notes,
         sheet=contact_sheet(found, kept=45, rejected=25),
@@ -71,9 +79,8 @@ def write(found: CornerCases, folder: OutputFolder) -> Path:
         | {"By severity": _cells(found.by("severity")), "By class": _cells(classes), "Settings": settings},
     )
     manifest = to_csv(_labelled(images, images.metadata))
-    return folder.write(
-        {"report.html": page, "manifest.csv": manifest, "images.npz": partial(save_set, images)}
-    )
+    contents = page, manifest, partial(save_set, images), partial(save_set, robustness.images)
+    return folder.write(dict(zip(FILES, contents, strict=True)))
 
 
 def show_verdicts(images: ImageSet, verdicts: Verdicts, page: Path | None) -> None:
@@ -100,28 +107,49 @@ def write_verdicts(
         ]
 
     groups = [
-        ("The first rejected", cards(table.loc[~verdicts.valid].head(45))),
+        ("The first rejected", cards(table.loc[~verdicts.valid & ~verdicts.undecided].head(45))),
+        ("The first undecided", cards(table.loc[verdicts.undecided].head(45))),
         ("The first passed", cards(table.loc[verdicts.valid].head(15))),
     ]
     page = render(
         "corner_cases.html",
         title="Validity",
+        weakness=None,
         finding=_verdict_finding(images, verdicts),
         notes=verdicts.notes,
         sheet=Markup(render("contact_sheet.html", groups=groups)),
         tables=_verdict_tables(verdicts) | {"Settings": _settings(editions)},
     )
-    others = images.metadata.drop(columns=["valid", *REASONS], errors="ignore")  # an earlier check's answers
+    earlier_answers = ["valid", "undecided", *REASONS]
+    others = images.metadata.drop(columns=earlier_answers, errors="ignore")
     return folder.write({"report.html": page, "verdicts.csv": to_csv(_labelled(images, table.join(others)))})
+
+
+def _weakness(robustness: Robustness) -> str:
+    accuracy = robustness.by("corruption")["accuracy"]
+    weakest = ", ".join(f"{name} ({value:.1%})" for name, value in accuracy.drop(CLEAN).head(WEAKEST).items())
+    clean = f"The model is right on {accuracy[CLEAN]:.1%} of the sampled seeds."
+    return f"{clean} It is least accurate under {weakest}." if weakest else f"{clean} No variant is valid."
+
+
+def _accuracies(robustness: Robustness) -> pd.DataFrame:
+    def cells(*columns: str) -> pd.Series:
+        return robustness.by(*columns).apply("{0.accuracy:.0%} ({0.images:,.0f})".format, axis=1)
+
+    overall = cells("corruption")
+    worst_first = list(dict.fromkeys([*overall.index.drop(CLEAN), *robustness.corruptions]))
+    table = cells("corruption", "severity").unstack().reindex(worst_first, columns=SEVERITIES)
+    return table.add_prefix("severity ").assign(all=overall).fillna(UNDEFINED).reset_index()
 
 
 def _finding(found: CornerCases) -> str:
     facts = found.statistics
     if not facts["found"]:
-        return f"Kept no corner case of {facts['candidates']:,} candidates."
+        return f"The search kept no corner case of {facts['candidates']:,} candidates."
     return (
-        f"Kept {facts['found']:,} corner cases of {facts['candidates']:,} candidates. The model gets "
-        f"{facts['error_rate']:.1%} of them wrong, and {facts['seed_error_rate']:.1%} of the seeds."
+        f"The search kept {facts['found']:,} corner cases of {facts['candidates']:,} candidates. "
+        f"The model gets {facts['error_rate']:.1%} of them wrong, "
+        f"and {facts['seed_error_rate']:.1%} of the seeds."
     )
 
 
@@ -140,15 +168,14 @@ def _tables(found: CornerCases) -> dict[str, pd.DataFrame]:
 
 
 def _verdict_finding(images: ImageSet, verdicts: Verdicts) -> str:
-    return f"{verdicts.valid.sum():,} of the {len(images):,} images of {images.name} are valid."
+    undecided = f", and {verdicts.undecided.sum():,} are undecided" if verdicts.undecided.any() else ""
+    return f"{verdicts.valid.sum():,} of the {len(images):,} images of {images.name} are valid{undecided}."
 
 
 def _verdict_tables(verdicts: Verdicts) -> dict[str, pd.DataFrame]:
-    reasons = {"valid": "any"} | REASONS
-    rows = [
-        (reasons[str(name)], f"{(~passed).sum():,}", f"{(~passed).mean():.1%}")
-        for name, passed in verdicts.table().items()
-    ]
+    table, reasons = verdicts.table(), {"valid": "any"} | REASONS
+    failed = {reason: ~table[name] & ~verdicts.undecided for name, reason in reasons.items() if name in table}
+    rows = [(reason, f"{flags.sum():,}", f"{flags.mean():.1%}") for reason, flags in failed.items()]
     return {"Rejected": pd.DataFrame(rows, columns=["reason", "images", "share"])}
 
 

@@ -33,21 +33,27 @@ HARD_CLASS_ACCURACY = 0.8
 
 @dataclass(frozen=True)
 class Verdicts:
-    """One answer per image to each question. Without seeds, `close_to_seed` is true throughout."""
+    """One answer per image to each question. Without seeds, `close_to_seed` is true throughout.
+
+    An image is `undecided`, and so not valid, if it passes although the judges cannot tell its class and it
+    has no seed to vouch for it. `certainty` is how far the judges' log-odds are from changing their verdict.
+    """
 
     close_to_seed: np.ndarray
     like_training: np.ndarray
     shows_label: np.ndarray
+    undecided: np.ndarray
+    certainty: np.ndarray
     has_seeds: bool
     notes: tuple[str, ...]
 
     @property
     def valid(self) -> np.ndarray:
-        return self.close_to_seed & self.like_training & self.shows_label
+        return self.close_to_seed & self.like_training & self.shows_label & ~self.undecided
 
     def table(self) -> pd.DataFrame:
         """The answers to the questions that were asked."""
-        asked = QUESTIONS if self.has_seeds else QUESTIONS[1:]
+        asked = QUESTIONS if self.has_seeds else (*QUESTIONS[1:], "undecided")
         return pd.DataFrame({name: getattr(self, name) for name in ("valid", *asked)})
 
 
@@ -125,21 +131,30 @@ class ValidityCheck:
                     f"Label {label} is {own!r} in {images.name}, and {trained!r} in the training set. "
                     "Read the images with load_set(…, like=train)."
                 )
+        if not len(images):
+            return Verdicts(*np.empty((5, 0), bool), has_seeds=seeds is not None, notes=())
         natural, shown = self._judges.scores(pixels)
         known = np.isin(images.labels, self._classes)
         columns = np.where(known, np.searchsorted(self._classes, images.labels), 0)
-        close = np.ones(len(images), bool)
+        natural_lead = natural - limits.like_training
+        label_lead = np.where(known, shown[np.arange(len(images)), columns] - limits.shows_label, -np.inf)
+        lead = np.minimum(natural_lead, label_lead)
+        close, unsure = (
+            np.ones(len(images), bool),
+            np.isin(images.labels, limits.hard_classes) | self._shrinks,
+        )
         if seeds is not None:
             seeds = seeds[..., None] if seeds.ndim == 3 else seeds
             if (seeds.shape, seeds.dtype) != (pixels.shape, pixels.dtype):
                 raise InputError(f"Seeds must be uint8 {pixels.shape}, not {seeds.dtype} {seeds.shape}.")
-            unsure = np.isin(images.labels, limits.hard_classes) | self._shrinks
             for rows, least in ((~unsure, limits.close_to_seed), (unsure, limits.very_close_to_seed)):
                 close[rows] = closeness(pixels[rows], seeds[rows], least) >= least
         return Verdicts(
             close_to_seed=close,
-            like_training=natural >= limits.like_training,
-            shows_label=known & (shown[np.arange(len(images)), columns] >= limits.shows_label),
+            like_training=natural_lead >= 0,
+            shows_label=label_lead >= 0,
+            undecided=(lead >= 0) & unsure & (seeds is None),
+            certainty=np.abs(lead),
             has_seeds=seeds is not None,
             notes=self.notes(images, has_seeds=seeds is not None),
         )
@@ -166,7 +181,7 @@ class ValidityCheck:
             notes.append(
                 "It leans on closeness to the seed instead, with a stricter threshold."
                 if has_seeds
-                else "With no seeds to lean on, a pass is weak evidence: look at the images."
+                else "What passes there is undecided. Give --seeds, --embedding auto or --to-label."
             )
         if unknown := np.setdiff1d(images.labels, self._classes).tolist():
             notes.append(

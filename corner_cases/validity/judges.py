@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ...data import ImageSet
 from ...models.devices import model_input, to_device
+from ...models.predictor import Predictor
 from .distortions import Distortions
 
 JUDGES = 2
@@ -55,14 +57,14 @@ class Judges(nn.Module):
                 stop.set()
                 torch.set_num_threads(threads)
 
-    @torch.no_grad()
+    def forward(self, batch: Tensor) -> Tensor:
+        batch = _standardised(_square(batch, self.side))
+        return torch.stack([network(batch) for network in self.networks]).mean(0)
+
     def scores(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Per image, the log-odds that it is like the training data, and that it shows each class."""
-        parts = []
-        for part in in_chunks(images):
-            batch = _standardised(resized(part, self.side, self.device))
-            parts.append(torch.stack([network(batch) for network in self.networks]).mean(0).cpu())
-        outputs = torch.cat(parts).double()
+        found = Predictor(self, device=self.device).predict(ImageSet(images, None))
+        outputs = torch.from_numpy(found.scores).double()
         return outputs[:, -1].numpy(), outputs[:, :-1].softmax(1).logit(eps=1e-15).numpy()
 
 
@@ -72,7 +74,10 @@ def in_chunks(images: np.ndarray) -> list[np.ndarray]:
 
 
 def resized(images: np.ndarray, side: int, device: torch.device) -> Tensor:
-    batch = model_input(to_device(images, device))
+    return _square(model_input(to_device(images, device)), side)
+
+
+def _square(batch: Tensor, side: int) -> Tensor:
     if batch.shape[2:] == (side, side):
         return batch
     return F.interpolate(batch, (side, side), mode="bilinear", antialias=True)

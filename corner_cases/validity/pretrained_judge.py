@@ -37,8 +37,6 @@ class PretrainedJudge:
         )
 
     def scores(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if not len(images):
-            return np.empty(0), np.empty((0, self._class_count))
         vectors = self._vectors(images)
         chances = softmax(self._classes(vectors).astype(float), axis=1)
         return self._naturalness(vectors)[:, 1], logit(chances.clip(1e-15, 1 - 1e-15))

@@ -28,7 +28,7 @@ def search(run, digits_model, tmp_path):
     save_model(digits_model, weights)
     model = ["--model", "adequacy.models:tiny_convnet", "--weights", weights]
     sets = ["--train", "digits:train", "--seeds", "digits:test"]
-    return lambda *more: run("corner-cases", *model, *sets, "--count", 18, *more)
+    return lambda *more: run("corner-cases", *model, *sets, "--count", 18, "--sample", 5, *more)
 
 
 def contents(folder):
@@ -39,9 +39,15 @@ def test_the_output_is_a_valid_set_and_the_same_for_a_seed(search, run, tmp_path
     first, second = tmp_path / "first", tmp_path / "second"
     status, printed, _ = search("--out", first, "--json")
     assert (status, json.loads(printed)["found"]) == (0, 18)
-    assert "that the model fails" in search("--out", second)[1]
+    assert search("--out", second)[1].startswith("The model is right on")
     assert contents(first) == contents(second)
-    assert set(contents(first)) == {".adequacy.json", "images.npz", "manifest.csv", "report.html"}
+    assert set(contents(first)) == {
+        ".adequacy.json",
+        "images.npz",
+        "manifest.csv",
+        "report.html",
+        "robustness.npz",
+    }
 
     manifest, images = pd.read_csv(first / "manifest.csv"), load_set(first)
     assert manifest.label.tolist() == images.labels.tolist()
@@ -64,6 +70,7 @@ def test_a_plug_in_and_an_empty_result(search, tmp_path):
     status, printed, _ = search("--corruptions", plug_in, "--attempts", 30, "--out", tmp_path / "out")
     assert status == 0
     assert "Found 0 of 18" in printed
+    assert "No variant is valid" in printed
     assert "unlike the training data" in (tmp_path / "out/report.html").read_text()
 
 

@@ -1,15 +1,18 @@
+import re
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from adequacy.corner_cases import ValidityCheck, corrupt, find_corner_cases
+from adequacy.corner_cases import ValidityCheck, corrupt, find_corner_cases, measure_robustness
 from adequacy.corner_cases.guide import Guide
 from adequacy.corner_cases.quotas import _even_share
 from adequacy.corner_cases.transforms import A
 from adequacy.data import ImageSet, InputError, Trace
+from adequacy.data.choosers import fresh_runs
 from adequacy.data.copies import fingerprints
-from adequacy.models import Tracer
+from adequacy.models import Tracer, tiny_convnet
 from adequacy.proxies import proxy, proxy_names
 from adequacy.reports.corner_cases import contact_sheet
 
@@ -42,6 +45,38 @@ def test_corner_cases_are_valid_and_hard(found, tracer, check, digits):
     assert found.statistics["error_rate"] == (trace.predictions != trace.labels).mean() > 0.25
     lscd = proxy("lscd").fit(tracer(digits[0]))
     assert lscd.score(trace).value > 1.2 * lscd.score(tracer(digits[1])).value
+
+
+def test_the_model_that_searched_is_no_reference_for_what_it_found(found, tracer):
+    answers = tracer(found.images).predictions.astype(str)
+    with pytest.raises(InputError, match="chosen with the answers of old"):
+        fresh_runs({"old": answers}, found.images.metadata)
+
+
+def test_robustness_is_measured_on_valid_images_that_no_model_chose(tracer, check, digits):
+    train, test = digits
+    options = {"sample": 60, "corruptions": ["fog", "jpeg"], "check": check}
+    found, untrained = (
+        measure_robustness(each, train, test, **options) for each in (tracer, Tracer(tiny_convnet()))
+    )
+    assert found.images.digest == untrained.images.digest
+    seeds = test.take(found.images.metadata.query("corruption == 'none'").seed_row.to_numpy())
+    foggy = ImageSet(corrupt(seeds.images, "fog", 5), seeds.labels)
+    valid, cells = check(foggy, seeds.images).valid, found.by("corruption", "severity")
+    assert 0 < valid.sum() < 60
+    assert cells.loc["fog", 5].tolist() == [
+        valid.sum(),
+        (tracer(foggy).predictions == seeds.labels)[valid].mean(),
+    ]
+    assert cells.loc["none", 0].tolist() == [60, (tracer(seeds).predictions == seeds.labels).mean()]
+
+
+def test_the_manuals_loop_mends_the_weakness():
+    manual, names = (Path(__file__).parents[2] / "docs/corner-cases.md").read_text(), {}
+    exec(re.findall(r"```python\n(.*?)```", manual, re.S)[0], names)
+    slices = {each.name: each for each in names["result"].slices}
+    assert slices["corruption = fog"].verdict == "better"
+    assert slices["corruption = none"].verdict == "within noise"
 
 
 def test_the_manifest_rebuilds_every_image(found, digits):

@@ -157,7 +157,10 @@ def test_it_says_when_it_cannot_judge_labels_and_leans_on_the_seed(hasty, check,
     assert not sure.notes
     assert "cannot judge these labels well" in leaning.notes[0]
     assert leaning.close_to_seed.mean() < sure.close_to_seed.mean() - 0.3
-    assert "weak evidence" in unsure(foggy).notes[1]
+    alone = unsure(foggy)
+    assert not alone.valid.any()
+    assert alone.undecided.tolist() == (alone.like_training & alone.shows_label).tolist()
+    assert alone.undecided.any() > leaning.undecided.any()
 
 
 @pytest.mark.parametrize("shape", [(20, 1, 1, 1), (20, 25, 10, 3), (20, 120, 200, 3)])
