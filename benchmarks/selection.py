@@ -2,42 +2,55 @@
 
 python benchmarks/selection.py [RECORDING ...]
 
-The last columns are the harmless retrainings that `compare` calls worse on that tenth. Neither they, nor the
-old model, nor its reseeds took part in the pick.
+Each figure is a mean over several splits of the originals. The last are the harmless retrainings that
+`compare` calls worse on that tenth. Neither they, nor the old model, nor its reseeds took part in the pick.
 """
 
 import sys
+import warnings
+from dataclasses import replace
 
 import numpy as np
 
 from adequacy import compare
-from adequacy.mutation import select
+from adequacy.data import InputError
+from adequacy.mutation import PredictionTable, select
 from adequacy.studies import load_study
 from adequacy.studies.recordings import records
 
-TRIALS, RESEEDS = 200, (0, 1, 4)
+SPLITS, TRIALS, RESEEDS = 5, 40, (0, 1, 4)
 
 
-def false_alarms(labels: np.ndarray, originals: np.ndarray, reseeds: int) -> float:
-    rng, alarms = np.random.default_rng(0), 0
-    for _ in range(TRIALS):
-        old, new, *others = rng.permutation(originals)[: 2 + reseeds]
-        alarms += compare(labels, old, new, others).verdict == "worse"
-    return alarms / TRIALS
+def verdict(labels: np.ndarray, originals: np.ndarray, reseeds: int) -> str:
+    old, new, *others = originals[: 2 + reseeds]
+    try:
+        return compare(labels, old, new, others).verdict
+    except InputError:
+        return "refused"
 
 
-print(
-    "| subject | inputs | selected | random | whole | control | compare's false alarms with 0, 1, 4 reseeds |"
-)
-for name in sys.argv[1:] or records():
-    table = (study := load_study(name)).table
-    clean = np.arange(study.info["test"]["size"])
+def one_split(table: PredictionTable, clean: np.ndarray, rng: np.random.Generator) -> list[float]:
+    table = replace(table, originals=rng.permutation(table.originals))
     chosen = select(table, inputs=len(clean) // 10, candidates=clean)
-    figures = [each["all_operators"] for each in chosen.scores.values()] + [
-        chosen.scores["selected"]["control"]
-    ]
-    judges = np.delete(table.originals, chosen.chosen_by, axis=0)[:, chosen.rows]
-    alarms = " / ".join(f"{false_alarms(table.targets[chosen.rows], judges, count):.1%}" for count in RESEEDS)
-    print(
-        f"| {name} | {len(chosen.rows):,} |", *(f"{each:.2f} |" for each in figures), alarms, "|", flush=True
+    labels, judges = (
+        table.targets[chosen.rows],
+        np.delete(table.originals, chosen.chosen_by, 0)[:, chosen.rows],
     )
+    verdicts = np.array(
+        [[verdict(labels, rng.permutation(judges), k) for k in RESEEDS] for _ in range(TRIALS)]
+    )
+    scores = [each["all_operators"] for each in chosen.scores.values()]
+    return [
+        *scores,
+        chosen.scores["selected"]["control"],
+        *(verdicts == "worse").mean(0),
+        (verdicts == "refused").mean(),
+    ]
+
+
+warnings.simplefilter("ignore", UserWarning)  # on picked inputs, two runs often give the same answers
+print("| subject | selected | random | whole | control | false alarms: 0 | 1 | 4 reseeds | refused |")
+for name in sys.argv[1:] or records():
+    study, rng = load_study(name), np.random.default_rng(0)
+    figures = [one_split(study.table, np.arange(study.info["test"]["size"]), rng) for _ in range(SPLITS)]
+    print(f"| {name} |", *(f"{each:.3f} |" for each in np.mean(figures, axis=0)), flush=True)

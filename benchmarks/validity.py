@@ -47,9 +47,9 @@ def main() -> None:
     width = round(pixels.shape[1] / 7.5)
     cases[f"smeared, σ = {width} px"] = gaussian_filter(pixels, (0, width, width, 0))
     for name, changed in cases.items():
-        report(name, check(ImageSet(changed.round().clip(0, 255).astype(np.uint8), test.labels)).valid)
+        report(name, check(ImageSet(changed.round().clip(0, 255).astype(np.uint8), test.labels)).passed)
     others = (test.labels + rng.integers(1, classes, len(test))) % classes
-    report("another label", check(ImageSet(test.images, others)).valid)
+    report("another label", check(ImageSet(test.images, others)).passed)
 
     seeds = test.take(rng.permutation(len(test))[: PER_SETTING // (8 if arguments.embedding else 1)])
     print("Passed at severity 1 to 5, with seeds:")
@@ -59,7 +59,7 @@ def main() -> None:
 
     if arguments.judged:
         judged = np.load(arguments.judged)
-        valid = check(ImageSet(judged["images"], judged["labels"])).valid
+        valid = check(ImageSet(judged["images"], judged["labels"])).passed
         agree = judged["answers"] == judged["labels"][:, None]
         for name, rows in {"both people": agree.all(axis=1), "neither": ~agree.any(axis=1)}.items():
             report(f"{name} saw the label", valid[rows])

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..data import Trace
+from ..decisions.partitions import design_effect
 from .base import Proxy
 from .fitted import Fitted
-from .intervals import Z_95, design_effect, groups_of
+from .intervals import Z_95, groups_of
 from .projections import first_copies
 from .tabulation import Mean, RowBatch, Tabulation
 from .training import Training

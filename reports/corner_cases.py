@@ -107,7 +107,7 @@ def write_verdicts(
         ]
 
     groups = [
-        ("The first rejected", cards(table.loc[~verdicts.valid & ~verdicts.undecided].head(45))),
+        ("The first rejected", cards(table.loc[~verdicts.passed].head(45))),
         ("The first undecided", cards(table.loc[verdicts.undecided].head(45))),
         ("The first passed", cards(table.loc[verdicts.valid].head(15))),
     ]

@@ -48,8 +48,12 @@ class Verdicts:
     notes: tuple[str, ...]
 
     @property
+    def passed(self) -> np.ndarray:
+        return self.close_to_seed & self.like_training & self.shows_label
+
+    @property
     def valid(self) -> np.ndarray:
-        return self.close_to_seed & self.like_training & self.shows_label & ~self.undecided
+        return self.passed & ~self.undecided
 
     def table(self) -> pd.DataFrame:
         """The answers to the questions that were asked."""

@@ -17,7 +17,7 @@ def check(mnist):
 
 def test_the_check_agrees_with_people(check, shared):
     judged = np.load(shared / "reference/validity-mnist.npz")
-    valid, agree = check(ImageSet(judged["images"], judged["labels"])).valid, judged["answers"] == 5
+    valid, agree = check(ImageSet(judged["images"], judged["labels"])).passed, judged["answers"] == 5
     assert valid[agree.all(axis=1)].mean() >= 0.85
     assert (~valid[~agree.any(axis=1)]).mean() >= 0.45
 
@@ -27,7 +27,7 @@ def test_mnist_passes_unless_it_is_spoilt(check, mnist):
     pixels, noise = test.images.astype(float), rng.normal(size=test.images.shape)
 
     def passed(changed, labels=test.labels):
-        return check(ImageSet(changed.clip(0, 255).astype(np.uint8), labels)).valid.mean()
+        return check(ImageSet(changed.clip(0, 255).astype(np.uint8), labels)).passed.mean()
 
     assert passed(pixels) >= 0.97
     assert passed(pixels + 20 * noise) >= 0.95
