@@ -7,5 +7,6 @@ from .lazy import on_first_use
 if TYPE_CHECKING:
     from .assessment import assess, compare
 
+__version__ = "0.1.0"
 __all__ = ["assess", "compare"]
 __getattr__ = on_first_use(__name__, assess=".assessment", compare=".assessment")

@@ -11,24 +11,39 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from adequacy.studies import load_study
-from adequacy.studies.analysis import reanalysed
-from adequacy.studies.claims import claims
+from adequacy.execution.store import WEIGHTS
+from adequacy.models import Tracer
+from adequacy.proxies.registry import chosen_proxies
+from adequacy.studies import Study, load_study
+from adequacy.studies.analysis import analyse, describe_proxies
+from adequacy.studies.claims import with_paper_results
 from adequacy.studies.packed_weights import packed
 from adequacy.studies.presets import PRESETS
 from adequacy.studies.recordings import RECORDINGS, RECORDS, record
 from adequacy.studies.study_file import save_study
 
+
+def reanalysed(study: Study) -> Study:
+    """With today's proxies and analysis."""
+    train = study.train_set()
+    tracer, pool = Tracer(study.original(train=train)), study.pool(train)
+    known = tracer(train)
+    proxies = [each for each in chosen_proxies(None) if each.suits_many_sets(known)]
+    drawing = {key: study.info["settings"][key] for key in ("sets", "resamples", "seed")}
+    drawing["confidences"] = study.confidences
+    results = analyse(study.table, pool.metadata, known, tracer(pool), proxies, "cpu", **drawing)
+    return replace(study, info=study.info | describe_proxies(proxies), results=results)
+
+
 for source in sys.argv[1:]:
     study = load_study(source)
     if "claims" in study.results:
-        found = claims(study.name, study.correlations, study.results["costs"], study.manifest)
-        study = replace(study, results=study.results | {"claims": found})
+        study = with_paper_results(study, study.results["varied_points"])
     elif not Path(source).exists():
         study = reanalysed(study)
     elif study.info["settings"].get("pretrained"):
         pretrained = study.network().backbone.network.state_dict(prefix="backbone.")
-        study = replace(study, original_weights=packed(study.original_weights, pretrained))
+        study = replace(study, weights_file=WEIGHTS.encode(packed(study.original_weights, pretrained), {}))
     save_study(study, RECORDINGS / f"{study.name}.zip")
 
 recorded = [load_study(name) for name in PRESETS if (RECORDINGS / f"{name}.zip").exists()]

@@ -7,13 +7,15 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Annotated
 
 import typer
 
+from .. import __version__
 from ..reports.text import plain
 from . import study
 from .assess import assess
-from .compare import compare
+from .compare import FileLists, compare
 from .corner_cases import corner_cases
 from .gate import gate
 from .outcome import command
@@ -32,11 +34,25 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for job in (study.demo, assess, compare, corner_cases, validate, select, gate, proxies, benchmark):
-    app.command(short_help=job.__doc__)(command(job))  # the default cuts the sentence off
+    # The default help cuts the sentence off.
+    app.command(short_help=job.__doc__, cls=FileLists if job is compare else None)(command(job))
 studies = typer.Typer(help="Measure which proxy tracks the mutation score.", no_args_is_help=True)
 for job in (study.run, study.report):
     studies.command(short_help=job.__doc__)(command(job))
 app.add_typer(studies, name="study")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"adequacy {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -81,8 +81,9 @@ def report(
     """Rebuild a finished study's tables, plots and page. It needs no data set."""
     from ..reports.study import report_folder
     from ..studies import load_study
+    from ..studies.claims import judged_again
 
-    loaded = load_study(study)
+    loaded = judged_again(load_study(study))
     out = out or loaded.folder or options.default_out(f"{loaded.name}-recorded")
     folder = report_folder(out)
     if (out / "study.zip").is_file() and load_study(out).info["key"] != loaded.info["key"]:

@@ -1,12 +1,17 @@
 """Operators, prediction tables, kill rules, aggregators and budgeted selection."""
 
+from typing import TYPE_CHECKING
+
+from ..lazy import on_first_use
 from .kill_rules import DetectionRule, DisagreementRule, InputRule, KillRule, StatisticalRule, ThresholdRule
-from .operators import NotApplicableError, mutants, operator
 from .scores import SCORES, MutationScore, mutation_scores, over_mutants, over_operators
 from .selection import select
 from .statistics import statistical_kill
-from .subject import Subject
 from .table import PredictionTable
+
+if TYPE_CHECKING:
+    from .operators import NotApplicableError, mutants, operator
+    from .subject import Subject
 
 __all__ = [
     "SCORES",
@@ -28,3 +33,6 @@ __all__ = [
     "select",
     "statistical_kill",
 ]
+__getattr__ = on_first_use(
+    __name__, NotApplicableError=".operators", mutants=".operators", operator=".operators", Subject=".subject"
+)

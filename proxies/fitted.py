@@ -153,7 +153,7 @@ class Fitted:
 
 @contextmanager
 def _reporting(proxy: Any) -> Iterator[None]:
-    """A fault in someone's own proxy leaves it without a value, and the other proxies go on."""
+    """A fault in someone's own proxy leaves it without a value, as does a lack of torch."""
     try:
         yield
     except Exception as error:  # the user's code can raise anything

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..decisions.partitions import design_effect
+
 _RESAMPLES = 1000
 _MOST_BUNDLES = 500
 Z_95 = 1.96
@@ -15,7 +17,7 @@ def bootstrap_interval(
     What is resampled is each input's share in the value's error. Beyond 500 inputs the shares are first
     added up in 500 random bundles: their sum has the same spread, and the cost no longer grows with the set.
     """
-    from scipy.stats import bootstrap  # slow to import
+    from scipy.stats import bootstrap, t  # slow to import
 
     counts = np.bincount(strata)
     sizes = counts[strata]
@@ -25,6 +27,7 @@ def bootstrap_interval(
     if np.ptp(errors) <= 1e-12 * abs(value) / len(errors):
         return None
     errors *= np.sqrt(design_effect(errors, groups))
+    errors *= t.ppf(0.975, len(errors) - 1) / Z_95  # few inputs show their spread only roughly
     rng = np.random.default_rng(0)
     shuffled = rng.permutation(np.sort(errors))  # sorted first, so that the order of the rows plays no part
     bundles = np.bincount(np.arange(len(errors)) % _MOST_BUNDLES, shuffled)
@@ -51,23 +54,3 @@ def hits_interval(hits: np.ndarray, groups: np.ndarray | None) -> tuple[float, f
 
 def groups_of(rows: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
     return None if groups is None else groups[rows]
-
-
-def design_effect(numbers: np.ndarray, groups: np.ndarray | None) -> float:
-    """By how many times the groups raise the variance of the numbers' mean.
-
-    Few groups show that only roughly, which Student's t allows for. The most is Kish's figure for groups
-    whose inputs all agree, and that stands in where the numbers show no spread.
-    """
-    if groups is None:
-        return 1
-    from scipy.special import stdtrit
-
-    codes = np.unique(groups, return_inverse=True)[1]
-    sizes, errors = np.bincount(codes), numbers - numbers.mean()
-    most = float(sizes @ sizes / len(numbers))
-    if len(sizes) == 1 or not errors.any():
-        return most
-    totals = np.bincount(codes, errors)
-    seen = len(sizes) * totals.var(ddof=1) / (len(errors) * errors.var(ddof=1))
-    return float(np.clip(seen * (stdtrit(len(sizes) - 1, 0.975) / Z_95) ** 2, 1, most))

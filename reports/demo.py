@@ -4,25 +4,24 @@ from pathlib import Path
 
 from ..assessment.demo import Demo
 from ..data.output_folder import OutputFolder
+from ..studies.fair_table import SHORT_LIST
 from . import assessment, study, study_tables
 from .corner_cases import contact_sheet
 from .terminal import say, say_section, show_table
 from .text import number
 
-SHOWN = ("forecast_detection", "lscd", "dsa", "dsc", "nc", "kmnc", "size", "confidence")
-
 
 def show(demo: Demo, page: Path) -> None:
-    cells = study_tables.correlations(demo.study, "all_kinds", ("detection",))
-    cells = cells[cells["proxy"].isin(SHOWN)].rename(
-        columns=lambda name: name if name == "proxy" else f"ρ with {name}"
+    cells = study_tables.fair(demo.study, "detection")
+    cells = cells[cells["proxy"].isin(SHORT_LIST)].rename(
+        columns=lambda name: name if name == "proxy" else f"ρ {name}"
     )
     for position, each in enumerate(demo.assessment.sets, start=1):
         cells.insert(
             position, each.name, [number(each.proxies[name].value, ".3g") for name in cells["proxy"]]
         )
     show_table("Some proxies on two test sets, and their Spearman correlation ρ with faults detected", cells)
-    say(f"\n{study_tables.recommendations(demo.study)[0]['text']}")
+    study.show_action(demo.study)
     trainings = demo.study.info["trainings"]
     if trainings["reused"]:
         say(f"\nResumed: {trainings['reused']} of {trainings['planned']} trainings were done already.")

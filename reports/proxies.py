@@ -1,42 +1,44 @@
 """Where a proxy stands, and which one to use, in the terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .terminal import say, show_table
+from ..data.json_values import jsonable
+from .terminal import say, say_section, show_table
 from .text import number, with_interval
 
 if TYPE_CHECKING:
     from ..studies import Benchmark
 
-VERDICTS = {
-    "proxy": "{use}",
-    "baseline": "{use}: no proxy beats it",
-    "too noisy": "the score is too noisy to say",
-}
-SPEARMAN = (
-    "The figures are Spearman correlations: 1 means that the proxy ranks test sets exactly as real mutants "
-    "do, and 0 means that it says nothing."
-)
+CORRELATIONS = "1 means that a proxy ranks test sets exactly as real mutants do, and 0 that it says nothing."
+
+
+def fair_cells(fair: pd.DataFrame) -> pd.DataFrame:
+    """The fair table as text, with a row for each proxy and a column for each view."""
+    cells: dict[str, dict[str, str]] = {}
+    for row in jsonable(fair):
+        cells.setdefault(row["proxy"], {"proxy": row["proxy"]})[row["view"]] = _figure(row)
+    if (ceilings := fair.groupby("view", sort=False)["ceiling"].max()).notna().any():
+        cells["(ceiling)"] = {"proxy": "(ceiling)"} | {str(v): number(c, ".2f") for v, c in ceilings.items()}
+    return pd.DataFrame(list(cells.values()))
 
 
 def show_benchmark(found: "Benchmark") -> None:
-    rows = found.to_dict()["table"]
-    recordings = {name: list(ranked) for name, ranked in groupby(rows, lambda row: row["recording"])}
-    for name, ranked in recordings.items():
-        for own in (row for row in ranked if row["role"] == "yours"):
-            say(_standing(name, own, ranked), "bold")
-    cells: dict[str, dict[str, str]] = {}
-    for row in rows:
-        title = row["proxy"] + f" ({row['role']})" * (row["role"] != "built in")
-        cells.setdefault(title, {"proxy": title})[row["recording"]] = _figure(row)
-    ceilings = {name: number(ranked[0]["ceiling"], ".2f") for name, ranked in recordings.items()}
-    table = pd.DataFrame([*cells.values(), {"proxy": "(a perfect proxy)"} | ceilings])
-    show_table(f"Against the mutation score {found.score}, with 95% intervals", table)
-    say(f"\n{SPEARMAN}", "dim")
+    for recording, rows in found.views.groupby("recording", sort=False):
+        titles = rows["proxy"].where(rows["role"] == "built in", rows["proxy"] + " (" + rows["role"] + ")")
+        title = f"Correlation with the mutation score {rows['score'].iloc[0]} on {recording} [95% interval]"
+        show_table(title, fair_cells(rows.assign(proxy=titles)))
+        for name, own in rows[rows["role"] == "yours"].groupby("proxy", sort=False):
+            counts = rows.groupby("view")["rank"].count()
+            say_section(
+                f"{name} on {recording}", [_standing(row, counts[row["view"]]) for row in jsonable(own)]
+            )
+        if note := found.notes.get(str(recording)):
+            say(note, "yellow")
+    say()
+    say(f"{CORRELATIONS} The ceiling is what a perfect proxy would reach.", "dim")
     for name, why in found.unused.items():
         say(f"{name} was not used. {why}", "yellow")
 
@@ -50,11 +52,13 @@ def meanings(names: Iterable[str]) -> pd.DataFrame:
 
 
 def show_choices(choices: Sequence[Mapping[str, Any]]) -> None:
-    show_table("Which proxy tracks the detection of planted faults?", choice_table(choices))
+    show_table(
+        "Which proxy to use, and its Spearman correlation with the faults caught", choice_table(choices)
+    )
+    say()
     say(
-        f"\n{SPEARMAN} Seconds are those of one core, once the model has run. Reliability says how well "
-        "the ground truth agrees with itself. The advice was chosen on one half of each test set, and "
-        "confirmed on the other. `adequacy study run FILE.toml` gives it for your own data.",
+        f"{CORRELATIONS} Brackets hold what a perfect proxy would reach. `adequacy study report NAME` "
+        "gives a threshold, and `adequacy study run FILE.toml` gives the advice for your own data.",
         "dim",
     )
 
@@ -62,25 +66,27 @@ def show_choices(choices: Sequence[Mapping[str, Any]]) -> None:
 def choice_table(choices: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "kind of model": "{kind} ({recording})".format(**row),
-            "use": VERDICTS.get(row["verdict"], "none is confirmed").format(**row),
-            "best proxy": "{proxy} {spearman:.2f}".format(**row),
-            "seconds": f"{row['seconds']:.2g}",
-            "best free baseline": "{baseline} {baseline_spearman:.2f}".format(**row),
-            "reliability": number(row["reliability"], ".2f"),
+            "recording": row["recording"],
+            "kind of model": row["kind"],
+            "use": row["use"] or "none is confirmed",
+        }
+        | {
+            view: f"{number(figures.get(row['use']), '.2f')} ({number(figures['ceiling'], '.2f')})"
+            for view, figures in row["views"].items()
         }
         for row in choices
     )
 
 
-def _standing(recording: str, own: Mapping[str, Any], ranked: Sequence[Mapping[str, Any]]) -> str:
+def _standing(own: Mapping[str, Any], count: int) -> str:
     if own["rank"] is None:
-        return f"On {recording}, {own['proxy']} has no rank: it is constant, or has no value."
-    rated = [row for row in ranked if row["rank"]]
-    line = f"On {recording}, {own['proxy']} ranks {own['rank']} of {len(rated)}, with {_figure(own)}."
-    free = [row for row in rated if row["role"] == "free baseline"][:1]
-    return line + "".join(f" The best free baseline, {row['proxy']}, has {_figure(row)}." for row in free)
+        return f"{own['view'].capitalize()}: no rank, as it is constant or has no value."
+    line = f"{own['view'].capitalize()}: rank {own['rank']} of {count}, with {_figure(own)}."
+    if (p := own["p_against_lscd"]) is None:
+        return line
+    side = "ahead of" if own["lead_over_lscd"] > 0 else "behind"
+    return f"{line} It is {side if p < 0.05 else 'not told apart from'} LSCD (paired test, p = {p:.2g})."
 
 
 def _figure(row: Mapping[str, Any]) -> str:
-    return with_interval(row["spearman"], row["interval"], ".2f")
+    return with_interval(row["correlation"], row["interval"], ".2f")

@@ -1,37 +1,51 @@
 """A study's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..data.json_values import jsonable
 from ..studies.claims import published
-from ..studies.drawing import ALL_KINDS
-from ..studies.paper_protocol import kept_points
+from ..studies.drawing import ALL_KINDS, SCOPE_NAMES
+from ..studies.fair_table import fair_table
+from ..studies.recommendation import action
 from ..studies.set_scores import LESS_CONTROL_SCORES, main_scope
 from ..studies.study import Study
-from .study_tables import SCOPE_NAMES, base_scores, reliabilities, scopes, score_name
+from .page import figure_bytes
+from .study_tables import base_scores, reliabilities, scopes, score_name
 from .text import number
 
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444", "#d02020", "#66ccee")
-GROUP_COLOURS = dict(zip(ALL_KINDS, PALETTE, strict=True)) | dict(
-    zip(("clean", "nc", "kmnc", "nbc", "union", "lscd", "mixed"), PALETTE, strict=True)
-)
-PROXY_COLOUR, BASELINE_COLOUR = "#205493", "#c2620a"
+GROUP_COLOURS = dict(zip(ALL_KINDS, PALETTE, strict=True)) | {"fuzzed": PALETTE[1], "mixed": PALETTE[2]}
+PROXY_COLOUR, BASELINE_COLOUR, OWN_COLOUR = "#205493", "#c2620a", "#d02020"
+FAMILIES = {"nc": "neuron coverage", "dsc": "surprise coverage", "dsa": "mean surprise", "lscd": "LSCD"}
 
 
 def figures(study: Study) -> dict[str, Figure]:
-    with sns.axes_style("ticks"), sns.plotting_context("paper", font_scale=1.05):
-        drawn = {}
-        if "points" in study.results:
-            drawn = {"heat-map": heat_map(study), "scatter": scatter(study), "cost": cost(study)}
-        if len(study.results.get("paper_points", ())):
-            drawn["paper-protocol"] = paper_scatter(study)
+    drawn = {}
+    if "points" in study.results:
+        score = base_scores(study)[0]
+        fair = fair_figure(fair_table(study.correlations, score), score, study.info["baselines"])
+        drawn = {"scatter": leading_scatter(study, score), "fair-table": fair, "heat-map": heat_map(study)}
+        if names := [name for name in FAMILIES if name in study.results["points"]]:
+            drawn["families"] = scatter(
+                study, score, names, [*dict.fromkeys([main_scope(score), "fixed_size"])]
+            )
+    if "claims" in study.results:
+        drawn["paper-protocol"] = paper_scatter(study)
     return drawn
+
+
+def pdf(figure: Figure) -> bytes:
+    """With TrueType fonts, as publishers refuse Matplotlib's default, Type 3."""
+    with rc_context({"pdf.fonttype": 42}):
+        return figure_bytes(figure, "pdf")
 
 
 def spearman(study: Study, scope: str) -> pd.DataFrame:
@@ -56,117 +70,91 @@ def heat_map(study: Study) -> Figure:
         style = {"annot": True, "fmt": "z.2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
         sns.heatmap(grid.rename(columns=score_name), vmin=-1, vmax=1, cmap="RdBu", ax=axis, **style)
         axis.set(title=f"Test sets of {title}", xlabel="", ylabel="", facecolor="#ececec")
-        axis.tick_params(length=0)
+        axis.tick_params(length=0, labelsize=9)
         axis.set_xticks(axis.get_xticks(), map(score_name, grid.columns), rotation=40, ha="right", size=8)
         axis.hlines(lines, 0, grid.shape[1], color="black", linewidth=1.2)
     return figure
 
 
-def scatter(study: Study) -> Figure:
-    """LSCD, DSC, the best other proxy and the best baseline, against each score in its main scope."""
-    every, scores = study.results["points"], base_scores(study)
-    figure = Figure(figsize=(11, 2.5 * len(scores)))
-    spacing = {"wspace": 0.1, "hspace": 0.52, "left": 0.07, "right": 0.99, "bottom": 0.06, "top": 0.92}
-    rows = figure.subplots(len(scores), 4, sharey="row", gridspec_kw=spacing)
-    for row, score in zip(rows, scores, strict=True):
-        points, values = every[every["scope"] == main_scope(score)], spearman(study, main_scope(score))[score]
-        ranked = list(values.sort_values(ascending=False).index)
-        famous, baselines = ("lscd", "dsc"), [name for name in ranked if name in study.info["baselines"]]
-        others = [name for name in ranked if name not in (*famous, *baselines)]
-        shown = [*(name for name in famous if name in ranked), *others[:1], *baselines, *others[1:]]
-        for axis, name in zip(row, shown, strict=False):
-            _dots(axis, points, name, score, "kind", size=11)
-            axis.set_title(f"Spearman {number(values[name], '.2f')}")
-    _legend(figure, every["kind"])
+def leading_scatter(study: Study, score: str) -> Figure:
+    """The proxy of the study's action with its threshold or, where there is none, the highest."""
+    found, scope = action(study.results), main_scope(score)
+    name = found.proxy if found else str(spearman(study, scope)[score].fillna(-1).idxmax())
+    figure = scatter(study, score, [name], [scope])
+    figure.set_size_inches(9, 4.2)
+    if found:
+        figure.axes[0].axvline(found.threshold, color="black", linestyle="--", linewidth=1)
+        figure.axes[0].set_xlabel(f"{name}: the sets from the dashed line on pass")
+    return figure
+
+
+def scatter(study: Study, score: str, names: Sequence[str], shown_scopes: Sequence[str]) -> Figure:
+    """One dot for each test set, with a column for each proxy and a row for each scope."""
+    every, figure = study.results["points"], Figure((11, 0.4 + 2.6 * len(shown_scopes)), layout="constrained")
+    rows = figure.subplots(len(shown_scopes), len(names), sharey="row", squeeze=False)
+    for row, scope in zip(rows, shown_scopes, strict=True):
+        points, values = every[every["scope"] == scope], spearman(study, scope)[score]
+        for axis, name in zip(row, names, strict=True):
+            _dots(axis, points, name, score, "kind", s=13, lw=0)
+            axis.set_title(f"ρ = {number(values[name], '.2f')} on sets of {SCOPE_NAMES[scope]}", size=9)
+        row[0].set_ylabel(f"mutation score ({score})")
+    _legend(figure, every["kind"][every["scope"].isin(shown_scopes)])
     return figure
 
 
 def paper_scatter(study: Study) -> Figure:
-    figure, points = Figure(figsize=(11, 3.8)), study.results["paper_points"]
-    pearson = study.correlations.query("protocol == 'paper'").set_index(["proxy", "scope"])["pearson"]
-    spacing = {"wspace": 0.08, "left": 0.07, "right": 0.99, "bottom": 0.14, "top": 0.78}
-    shown = dict.fromkeys(
-        name for name in ("lscd", "dsc", "error_rate", *points.columns[3:]) if name in points
+    figure, points = Figure((11, 4), layout="constrained"), study.results["paper_points"]
+    pooled, theirs = study.correlations.query("scope == 'pooled'").set_index("proxy"), published(study.name)
+    names = [name for name in dict.fromkeys(("lscd", "dsc", "dsa", *pooled.index)) if name in points][:3]
+    for axis, name in zip(figure.subplots(1, 3, sharey=True), names, strict=False):
+        dropped = points[f"{name}_dropped"]
+        _dots(axis, points[~dropped], name, "disagreement", "set", s=22, lw=0)
+        _dots(axis, points[dropped], name, "disagreement", "set", s=30, marker="x")
+        kept, every = (number(pooled[key][name], ".2f") for key in ("pearson", "pearson_all_points"))
+        beside = f" (published: {theirs[name]:.2f})" if name in theirs else ""
+        axis.set_title(f"Pooled Pearson {kept}{beside}\n{every} with the dropped points", size=10)
+    figure.axes[0].set_ylabel("mutation score (disagreement)")
+    _legend(
+        figure, points["set"], Line2D([], [], color="black", marker="x", ls="", label="dropped as an outlier")
     )
-    theirs = published(study.name) if "claims" in study.results else {}
-    for axis, name in zip(figure.subplots(1, 3, sharey=True, gridspec_kw=spacing), shown, strict=False):
-        _dots(axis, points[kept_points(points, name)], name, "disagreement", "set", size=22)
-        pooled, within = (number(pearson[name, scope], ".2f") for scope in ("pooled", "within"))
-        beside = f" (published: {theirs[name, 'pooled']:.2f})" if (name, "pooled") in theirs else ""
-        axis.set_title(f"Pearson {pooled} pooled{beside}\n{within} within sets")
-    _legend(figure, points["set"])
     return figure
 
 
-def cost(study: Study) -> Figure:
-    figure = Figure(figsize=(11, 8.4))
-    seconds = study.results["costs"].set_index("proxy")["seconds"].clip(lower=1e-4)
-    by_score = {score: spearman(study, main_scope(score))[score].dropna() for score in base_scores(study)}
-    lowest = min(-0.2, *(values.to_numpy().min(initial=0) for values in by_score.values()))
-    grid = figure.add_gridspec(2, 2, wspace=0.16, hspace=0.24, left=0.07, right=0.99, bottom=0.06, top=0.96)
-    for place, (score, values) in enumerate(by_score.items()):
-        axis, scope = figure.add_subplot(grid[place]), main_scope(score)
-        colours = [
-            BASELINE_COLOUR if name in study.info["baselines"] else PROXY_COLOUR for name in values.index
-        ]
-        axis.scatter(seconds[values.index], values, c=colours, s=22)
-        axis.axhline(0, color="#bbb", linewidth=0.8, zorder=0)
-        if (ceiling := reliabilities(study, scope).get(score, {}).get("ceiling")) is not None:
-            axis.axhline(ceiling, color="#666", linestyle=":", linewidth=1)
-        limits = (seconds.min() / 2, seconds.max() * 30)
-        axis.set(
-            xscale="log",
-            xlim=limits,
-            ylim=(lowest - 0.1, 1.05),
-            xlabel="seconds of one core",
-            ylabel="Spearman",
-        )
-        axis.set_title(f"{score}, test sets of {SCOPE_NAMES[scope]}")
-        _label(axis, list(values.index), seconds[values.index].to_numpy(), values.to_numpy(), colours)
-        sns.despine(ax=axis)
+def fair_figure(
+    fair: pd.DataFrame, score: str, baselines: Collection[str], own: Collection[str] = ()
+) -> Figure:
+    """The fair table, with a panel for each view."""
+    names, views = list(fair["proxy"].unique()), fair.groupby("view", sort=False)
+    colours = dict.fromkeys(names, PROXY_COLOUR) | dict.fromkeys(baselines, BASELINE_COLOUR)
+    colours |= dict.fromkeys(own, OWN_COLOUR)
+    figure = Figure((11, 1.2 + 0.2 * len(names)), layout="constrained")
+    axes = figure.subplots(1, len(views), sharey=True, squeeze=False)[0]
+    for axis, (view, rows) in zip(axes, views, strict=True):
+        axis.axvline(0, color="#bbb", linewidth=0.8)
+        axis.axvline(rows["ceiling"].max(), color="black", linestyle=":", linewidth=1)
+        for row in jsonable(rows.dropna(subset="correlation")):
+            place, colour = names.index(row["proxy"]), colours[row["proxy"]]
+            axis.plot(row["correlation"], place, "o", color=colour, markersize=4)
+            axis.plot(row["interval"] or [np.nan] * 2, [place] * 2, color=colour, linewidth=1.2)
+        axis.set(xlim=(-1.02, 1.02), ylim=(len(names) - 0.5, -0.5), xticks=[-1, -0.5, 0, 0.5, 1])
+        axis.set_title(str(view).capitalize(), size=10)
+        axis.set_yticks(range(len(names)), names, size=9)
+    key = "Orange: free baselines." + (" Dotted: a perfect proxy." if fair["ceiling"].notna().any() else "")
+    figure.supxlabel(f"Correlation with the mutation score ({score}), with 95% intervals. {key}", size=10)
     return figure
 
 
-def _dots(axis: Any, points: pd.DataFrame, x: str, y: str, hue: str, size: int) -> None:
+def _dots(axis: Any, points: pd.DataFrame, x: str, y: str, hue: str, **style: Any) -> None:
     """Drawn in the points' order, which alternates between the groups, so that no group covers the rest."""
     colours = [GROUP_COLOURS[group] for group in points[hue]]
-    axis.scatter(points[x].astype(float), points[y].astype(float), size, colours, alpha=0.7, lw=0)
-    axis.set(xlabel=x, ylabel=y if axis.get_subplotspec().is_first_col() else "")
+    axis.scatter(points[x].astype(float), points[y].astype(float), c=colours, alpha=0.7, **style)
+    axis.set_xlabel(f"{FAMILIES[x]} ({x})" if x in FAMILIES else x)
     axis.locator_params(nbins=4)
     sns.despine(ax=axis)
 
 
-def _legend(figure: Figure, groups: pd.Series) -> None:
-    handles = [
-        Line2D([], [], color=GROUP_COLOURS[name], marker="o", ls="", label=name) for name in groups.unique()
-    ]
-    figure.legend(handles=handles, loc="upper center", ncols=len(handles), frameon=False)
-
-
-def _label(axis: Any, names: Sequence[str], x: np.ndarray, y: np.ndarray, colours: Sequence[str]) -> None:
-    """Each name goes right of its dot, moved up or down until it is clear of the dots and the other names."""
-    dots = axis.transData.transform(np.column_stack([x, y])) * 72 / axis.figure.dpi  # in points
-    boxes = [(left - 2, left + 2, height) for left, height in dots]
-    for name, point, (left, height), colour in zip(names, zip(x, y, strict=True), dots, colours, strict=True):
-        start, stop = left + 5, left + 5 + 4.8 * len(name)
-
-        def clashes(shift: int, start: float = start, stop: float = stop, height: float = height) -> int:
-            return sum(a < stop and start < b and abs(height + shift - h) < 8 for a, b, h in boxes)
-
-        shift = min(sorted(range(-28, 29, 2), key=abs), key=clashes)
-        boxes.append((start, stop, height + shift))
-        line = (
-            {"arrowstyle": "-", "color": "#bbb", "lw": 0.5, "shrinkA": 0, "relpos": (0, 0.5)}
-            if abs(shift) > 6
-            else None
-        )
-        axis.annotate(
-            name,
-            point,
-            (5, shift),
-            textcoords="offset points",
-            va="center",
-            size=8,
-            color=colour,
-            arrowprops=line,
-        )
+def _legend(figure: Figure, groups: pd.Series, *more: Line2D) -> None:
+    dots = [Line2D([], [], color=GROUP_COLOURS[n], marker="o", ls="", label=n) for n in groups.unique()]
+    figure.legend(
+        handles=[*dots, *more], loc="outside upper center", ncols=len(dots) + len(more), frameon=False
+    )

@@ -1,16 +1,22 @@
 """A study's results as tables of text, for the terminal and the page alike."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
+from .. import __version__
 from ..data.json_values import jsonable
 from ..mutation.table import Status
-from ..studies.reliability import LEAST_RELIABILITY
-from ..studies.set_scores import BASE_SCORES, LESS_CONTROL, main_scope
+from ..studies.correlation import column
+from ..studies.drawing import SCOPE_NAMES
+from ..studies.fair_table import fair_table
+from ..studies.recommendation import action
+from ..studies.set_scores import BASE_SCORES, LEAST_RELIABILITY, LESS_CONTROL, main_scope
 from ..studies.study import Study
-from .text import duration, number, with_interval
+from .proxies import fair_cells
+from .text import UNDEFINED, duration, number, with_interval
 
 SPLITS = (("train", "training"), ("test", "test"))
 FATES: dict[Status, str] = {
@@ -18,7 +24,6 @@ FATES: dict[Status, str] = {
     "failed": "failed to train",
     "not applicable": "did not apply",
 }
-SCOPE_NAMES = {"all_kinds": "all kinds and sizes", "fixed_size": "one size", "all_sizes": "all sizes"}
 MEANINGS = {
     "detection": "the share of mutant instances that do worse on the set than harmless retraining explains",
     "disagreement": "how often mutants predict differently from the original",
@@ -43,10 +48,16 @@ def reliabilities(study: Study, scope: str) -> dict[str, dict[str, Any]]:
 def summary(study: Study) -> list[str]:
     info, table = study.info, study.table
     instances, parts, accuracy = info["settings"]["instances"], info["pool"]["parts"], info["accuracy"]
-    noun, tried = info.get("input_kind", "image"), info["pool"]["corrupted_candidates"]
-    equivalent = sum(mutant.equivalent for mutant in table.mutants)
-    corner_cases = sum(size for part, size in parts.items() if part not in ("clean", "corrupted"))
-    others = [(count, fate) for key, fate in FATES.items() if (count := len(table.with_status(key)))]
+    noun = info.get("input_kind", "image")
+    fates = [f"{len(table.with_status('scored'))} are scored"]
+    if equivalent := sum(mutant.equivalent for mutant in table.mutants):
+        fates[0] += f" ({equivalent} of them no worse on the training set, so equivalent)"
+    fates += [f"{count} {fate}" for key, fate in FATES.items() if (count := len(table.with_status(key)))]
+    pool = [f"the test {noun}s"]
+    if tried := info["pool"]["corrupted_candidates"]:
+        pool.append(f"{parts.get('corrupted', 0):,} valid corruptions of {tried:,} tried")
+    if corner_cases := sum(size for part, size in parts.items() if part not in ("clean", "corrupted")):
+        pool.append(f"{corner_cases:,} corner cases")
     return [
         *(
             f"The {name} set has {info[key]['size']:,} {noun}s: {info[key]['edition']}."
@@ -55,17 +66,63 @@ def summary(study: Study) -> list[str]:
         f"The {len(accuracy)} originals have an accuracy of {min(accuracy):.1%} to {max(accuracy):.1%}, "
         f"and each trains in {duration(info['training_seconds'])}.",
         f"Each mutant is trained {'once' if instances == 1 else f'{instances} times'}.",
-        f"Of {len(table.mutants)} mutants, {len(table.with_status('scored'))} are scored"
-        + f" ({equivalent} of them no worse on the training set, so equivalent)" * bool(equivalent)
-        + "".join(f", and {count} {fate}" for count, fate in others)
-        + ".",
+        f"Of {len(table.mutants)} mutants, {', and '.join(fates)}.",
         *info.get("shortcuts", ()),
-        f"The pool of inputs holds the test {noun}s"
-        + f", and {parts.get('corrupted', 0):,} valid corruptions of {tried:,} tried" * bool(tried)
-        + f", and {corner_cases:,} corner cases" * bool(corner_cases)
-        + ".",
+        f"The pool of inputs holds {', and '.join(pool)}.",
         *([_drawn(study.results["points"])] if "points" in study.results else []),
     ]
+
+
+def provenance(study: Study) -> pd.DataFrame:
+    info = study.info
+    rows = [
+        ("The study ran with", ", ".join(f"{name} {version}" for name, version in info["versions"].items())),
+        ("This page was made by", f"adequacy {__version__}"),
+        ("Seed", str(info["settings"]["seed"])),
+        *((f"Hash of the {name} set", info[key]["digest"]) for key, name in SPLITS),
+        ("Hash of the settings and the trainings", info["key"]),
+    ]
+    return pd.DataFrame(rows, columns=["what", "which"])
+
+
+def what_to_do(study: Study) -> tuple[str, list[str], str]:
+    """The one action of a study: a headline, the sentences behind it, and its command."""
+    test, advice = study.info["test"]["name"], recommendations(study, ["detection"])
+    if "whole_set" not in study.results:
+        why = "The release that analysed it chose no threshold. Its trainings are kept."
+        return "Run this study again.", [why], "adequacy study run PRESET|FILE.toml"
+    command = ["adequacy", "assess", "--study", str(study.folder or study.name), "--test", test]
+    if not (study.info["preset"] or study.info["settings"].get("pretrained")):
+        command += ["--model", "FILE.py:NAME"]
+    saturated = []
+    if names := ", ".join(study.results["whole_set"].query("saturated")["proxy"]):
+        saturated = [f"Left out, as saturated at {study.info['test']['size']:,} inputs: {names}."]
+    if not (found := action(study.results)):
+        return (
+            "Use no proxy here, and measure the real score.",
+            [advice[0]["text"], *saturated],
+            shlex.join(command),
+        )
+    if "code" in study.info["proxy_settings"][found.proxy]:
+        command += ["--proxies", f"FILE.py:{found.proxy}"]
+    views = fair_table(study.correlations, "detection").query("proxy == @found.proxy")
+    figures = ", ".join(f"{number(row['correlation'], '.2f')} {row['view']}" for row in jsonable(views))
+    caught = study.results["scores"].set_index("score")["value"]["detection"]
+    lines = [
+        f"This study's test sets that pass catch {found.passing:.0%} of the planted faults on average, "
+        f"and nine in ten of them at least {found.least_passing:.0%}. "
+        f"Those that fail catch {number(found.failing, '.0%')}.",
+        f"The whole test set has {number(found.whole_set_value)}, so it "
+        f"{'passes' if found.whole_set_value >= found.threshold else 'fails'}. It catches {caught:.0%}.",
+        f"The proxy's Spearman correlation with the faults caught is {figures}.",
+        *saturated,
+    ]
+    command += ["--fail-under", f"{found.proxy}={found.threshold:.15g}"]
+    return f"Require {found.proxy} of at least {found.threshold:.15g}.", lines, shlex.join(command)
+
+
+def fair(study: Study, score: str, protocol: str = "selection") -> pd.DataFrame:
+    return fair_cells(fair_table(study.correlations, score, protocol))
 
 
 def _drawn(points: pd.DataFrame) -> str:
@@ -143,37 +200,44 @@ def by_kind(study: Study, score: str) -> pd.DataFrame:
     return _grid(rows[(rows["scope"] == main_scope(score)) & (rows["score"] == score)], "kind", "spearman")
 
 
-def paper(study: Study) -> pd.DataFrame | None:
-    rows = study.correlations.query("protocol == 'paper'")
-    if not len(rows):
-        return None
-    pooled = rows.query("scope == 'pooled'")
-    return _grid(rows, "scope", "pearson").assign(
-        points=pooled["n"].tolist(), dropped=pooled["dropped"].tolist()
-    )
+def paper(study: Study) -> pd.DataFrame:
+    pooled = study.correlations.query("scope == 'pooled'")
+    dropped = [f"{row['dropped']} of {row['n'] + row['dropped']}" for row in jsonable(pooled)]
+    return fair(study, "disagreement", "paper").assign(dropped=dropped)
 
 
 def claims(study: Study) -> pd.DataFrame:
-    rows = [
-        (r["claim"], r["verdict"], with_interval(r["ours"], r["interval"], ".2f"), r["theirs"], r["source"])
-        for r in jsonable(study.results["claims"])
-    ]
-    return pd.DataFrame(rows, columns=["claim", "verdict", "ours", "theirs", "source"])
-
-
-def about_claims(study: Study) -> str:
-    lscd, *_ = rows = jsonable(study.results["claims"])
-    held, failed = (sum(row["verdict"] == each for row in rows) for each in ("holds", "does not hold"))
-    return (
-        f"On {study.name}, LSCD's correlation with the mutation score is "
-        f"{with_interval(lscd['ours'], lscd['interval'], '.2f')}, and the paper has {lscd['theirs']}. "
-        f"{held} of the {held + failed} claims that could be tested hold."
+    return pd.DataFrame(
+        {"claim": row["claim"], "source": row["source"], "theirs": row["theirs"]}
+        | {"ours": with_interval(row["ours"], row["interval"], ".2f"), "verdict": row["verdict"]}
+        | {"with all points": _cell(row, "ours_all_points"), "verdict then": row["verdict_all_points"] or ""}
+        for row in jsonable(study.results["claims"])
     )
 
 
+def about_claims(study: Study) -> tuple[str, list[str]]:
+    every = claims(study)
+    lscd, theirs = every.iloc[0], every[every["source"] != "our question"]
+    within = paper(study).set_index("proxy")["within sets, outliers dropped"].get("lscd", UNDEFINED)
+    verdicts = ", ".join(
+        f"{verdict} ({count})" for verdict, count in theirs["verdict"].value_counts().items()
+    )
+    headline = (
+        f"On {study.name}, LSCD's pooled correlation is {lscd['ours']}, and the paper has {lscd['theirs']}."
+    )
+    return headline, [
+        f"Without the paper's outlier rule it is {lscd['with all points']}. Within sets it is {within}.",
+        f"With that rule, the verdicts on the {len(theirs)} published claims are: {verdicts}.",
+    ]
+
+
 def variations(study: Study) -> pd.DataFrame:
-    rows = study.results["variations"].rename(columns={"proxy": "of", "choice": "proxy"})
-    return _grid(rows, "of", "pearson").rename(columns={"proxy": "choice"})
+    cells: dict[str, dict[str, str]] = {}
+    for row in jsonable(study.results["variations"]):
+        choice = cells.setdefault(row["choice"], {"choice": row["choice"]})
+        choice[row["proxy"]] = _cell(row, "pearson")
+        choice[f"{row['proxy']}, all points"] = _cell(row, "pearson_all_points")
+    return pd.DataFrame(list(cells.values()))
 
 
 def comparisons(study: Study) -> pd.DataFrame:
@@ -196,8 +260,8 @@ def comparisons(study: Study) -> pd.DataFrame:
 def scores(frame: pd.DataFrame) -> pd.DataFrame:
     """From `mutation_scores`."""
     columns = ["value", "control", "without_equivalent", "with_trivial", "failed_as_killed"]
-    rows = [[row["score"], *(number(row[column], ".3f") for column in columns)] for row in jsonable(frame)]
-    return pd.DataFrame(rows, columns=["score", *(column.replace("_", " ") for column in columns)])
+    rows = [[row["score"], *(number(row[name], ".3f") for name in columns)] for row in jsonable(frame)]
+    return pd.DataFrame(rows, columns=["score", *(name.replace("_", " ") for name in columns)])
 
 
 def mutants(study: Study) -> pd.DataFrame:
@@ -226,10 +290,11 @@ def score_name(score: str) -> str:
 
 
 def _grid(rows: pd.DataFrame, across: str, measure: str) -> pd.DataFrame:
-    bounds = "interval" if measure == "spearman" else f"{measure}_interval"
     cells: dict[str, dict[str, Any]] = {}
     for row in jsonable(rows):
-        cells.setdefault(row["proxy"], {"proxy": row["proxy"]})[row[across]] = with_interval(
-            row[measure], row[bounds], ".2f"
-        )
+        cells.setdefault(row["proxy"], {"proxy": row["proxy"]})[row[across]] = _cell(row, measure)
     return pd.DataFrame(list(cells.values()))
+
+
+def _cell(row: dict[str, Any], measure: str) -> str:
+    return with_interval(row[measure], row[column(measure, "interval")], ".2f")

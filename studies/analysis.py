@@ -2,22 +2,20 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data import InputSet, Trace
+from ..data.hashing import digest
 from ..models import Tracer
+from ..models.user_code import code_digest
 from ..mutation import PredictionTable, mutation_scores
 from ..proxies import Proxy, fit_proxies
-from ..proxies.registry import chosen_proxies
 from .costs import measure_costs
-from .proxy_records import describe_proxies
-from .recommendation import recommend
+from .recommendation import on_whole_set, recommend
 from .selection_protocol import SelectionProtocol
-from .study import Study
 
 log = logging.getLogger(__name__)
 
@@ -40,25 +38,26 @@ def analyse(
         return results
     scorers = {name: each.on(pool) for name, each in fit_proxies(proxies, train, device).items()}
     protocol = SelectionProtocol(table, manifest, scorers, **drawing)
-    seconds = dict(zip(costs["proxy"], costs["seconds"], strict=True))
+    results |= protocol.run()
+    results["whole_set"] = on_whole_set(protocol, results["points"])
     baselines = [each.name for each in proxies if each.is_baseline]
-    return protocol.run() | {"recommendations": recommend(protocol, seconds, baselines)} | results
-
-
-def reanalysed(study: Study) -> Study:
-    """With today's proxies. The paper protocol needs the mutants' weights, so its results stay."""
-    train = study.train_set()
-    tracer, pool = Tracer(study.original(train=train)), study.pool(train)
-    known = tracer(train)
-    proxies = [each for each in chosen_proxies(None) if each.suits_many_sets(known)]
-    drawing = {key: study.info["settings"][key] for key in ("sets", "resamples", "seed")}
-    drawing["confidences"] = study.confidences
-    results = analyse(study.table, pool.metadata, known, tracer(pool), proxies, "cpu", **drawing)
-    paper = study.correlations.query("protocol == 'paper'")
-    results["correlations"] = pd.concat([results["correlations"], paper], ignore_index=True)
-    return replace(study, info=study.info | describe_proxies(proxies), results=study.results | results)
+    return {"recommendations": recommend(protocol, results, baselines)} | results
 
 
 def drawing_confidences(last_original: Tracer, test: InputSet) -> np.ndarray:
     """In float64, as most of a good model's confidences are exactly 1 in float32."""
     return np.nan_to_num(Trace(last_original(test).logits.astype(np.float64), test.labels).confidences)
+
+
+def describe_proxies(proxies: Sequence[Proxy]) -> dict[str, Any]:
+    """What a stored study says of its proxies. One's own code is in it, and so in every key, as a hash."""
+
+    def settings(each: Proxy) -> dict[str, Any]:
+        if each.is_built_in:
+            return each.settings
+        return {"code": digest(code_digest(each), code_digest(getattr(each, "function", type(each))))}
+
+    return {
+        "proxy_settings": {each.name: settings(each) for each in proxies},
+        "baselines": [each.name for each in proxies if each.is_baseline],
+    }

@@ -20,7 +20,9 @@ from ..mutation.instances import predict
 from .costs import one_core_seconds
 
 TIMED_EXAMPLES = 2560
-FEWEST_INSTANCES, FEWEST_MUTANTS = 3, 8
+# The smallest study that can judge a proxy. Cut to this, the seven recordings' `detection` kept a reliability
+# of 0.66 or more. With 3 instances and 6 originals, it fell under 0.5 in five of them.
+FEWEST_INSTANCES, FEWEST_ORIGINALS, FEWEST_MUTANTS = 4, 14, 8
 
 # Rough seconds of one core for the steps whose cost does not depend on the user's network.
 START_UP = 30
@@ -48,19 +50,20 @@ class Estimate:
         pool = test + self.candidates
         attempts = ATTEMPTS_PER_CORNER_CASE * self.corner_cases
         proxies = 2 * prediction * (train + test) + PER_PAIR_OF_INPUTS * train * test
-        on_workers = (
-            self.speed["training"] * sum(job.work for job in pending)
-            + self.speed.get("cached", prediction) * len(pending) * (pool + train)
-            + prediction * (pool + train) * bool(pending)
-            + proxies * sum(job.instance == 0 for job in pending) * bool(self.corner_cases)
-        )
+        on_workers = self.speed["training"] * sum(job.work for job in pending) + self.speed.get(
+            "cached", prediction
+        ) * len(pending) * (pool + train)
+        if pending:
+            on_workers += prediction * (pool + train)
+        if self.corner_cases:
+            on_workers += proxies * sum(job.instance == 0 for job in pending)
         here = (
-            min(PER_TRAINING_IMAGE_OF_THE_CHECK * train, MOST_FOR_THE_CHECK)
-            * bool(self.candidates + attempts)
-            + (PER_CANDIDATE + prediction) * (pool + attempts)
+            (PER_CANDIDATE + prediction) * (pool + attempts)
             + proxies * (2 + pool / test)
             + PER_DRAWN_INPUT * self.drawn_sets * min(test, 10_000) / 5
         )
+        if self.candidates or attempts:
+            here += min(PER_TRAINING_IMAGE_OF_THE_CHECK * train, MOST_FOR_THE_CHECK)
         return START_UP + here + on_workers / self.workers
 
 
@@ -68,16 +71,16 @@ def cut_to(seconds: float, plan: Plan, estimate: Estimate) -> Plan:
     """Cut instances first, then mutants: second settings of an operator before the operators themselves."""
     while (needed := estimate.seconds(plan.jobs)) > seconds:
         jobs, count, originals = dict(plan.mutants), plan.instances, plan.originals
-        if count > FEWEST_INSTANCES or len(originals) > 2 * FEWEST_INSTANCES:
+        if count > FEWEST_INSTANCES or len(originals) > FEWEST_ORIGINALS:
             count = min(count, max(count - 1, FEWEST_INSTANCES))
-            originals = originals[: 2 * count]
+            originals = originals[: max(2 * count, FEWEST_ORIGINALS)]
         elif len(jobs) > FEWEST_MUTANTS:
             operators = [mutant.operator for mutant in jobs]
             del jobs[max(jobs, key=lambda mutant: (operators.count(mutant.operator), jobs[mutant][0].work))]
         else:
             raise InputError(
-                f"The smallest useful study takes about {needed / 60:.1f} minutes here, and the budget is "
-                f"{seconds / 60:g}. Allow more minutes, or train for fewer epochs."
+                f"The smallest study that can judge a proxy takes about {needed / 60:.1f} minutes here, "
+                f"and the budget is {seconds / 60:g}. Allow more minutes, or train for fewer epochs."
             )
         plan = replace(plan, originals=originals, mutants={m: some[:count] for m, some in jobs.items()})
     return plan

@@ -94,6 +94,26 @@ def p_of_difference(
     return float(2 * stats.t.sf(abs(fisher(first) - fisher(second)) / error, freedom))
 
 
+def describe(
+    proxies: Sequence[str], measures: Sequence[str], estimates: np.ndarray, resampled: np.ndarray
+) -> list[dict[str, Any]]:
+    """For each proxy, its estimates (measures, proxies) with intervals and paired tests against LSCD."""
+    rows: list[dict[str, Any]] = [{} for _ in proxies]
+    lscd = proxies.index("lscd") if "lscd" in proxies else None
+    for measure, values, spreads in zip(measures, estimates, resampled, strict=True):
+        for i, row in enumerate(rows):
+            row |= {measure: values[i], column(measure, "interval"): interval(values[i], spreads[i])}
+            if lscd is not None and i != lscd:
+                p = p_of_difference(values[i], values[lscd], spreads[i], spreads[lscd])
+                row[column(measure, "p_against_lscd")] = p
+    return [row | {"reason": UNDEFINED if np.isnan(row["spearman"]) else None} for row in rows]
+
+
+def column(measure: str, figure: str) -> str:
+    """Where the table of correlations has that figure, such as the "interval", of a measure."""
+    return figure if measure == "spearman" else f"{measure}_{figure}"
+
+
 def _standard_error(resampled: np.ndarray) -> tuple[float, int]:
     """With its degrees of freedom. NaN when most resamples are undefined."""
     known = resampled[np.isfinite(resampled)]

@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 KINDS = ("clean", "corrupted", "skewed", "both")
 ALL_KINDS = (*KINDS, "easy", "hard", "repetitive")
 SCOPES = ("fixed_size", "all_sizes", "all_kinds")
+SCOPE_NAMES = {"all_kinds": "all kinds and sizes", "fixed_size": "one size", "all_sizes": "all sizes"}
 FIXED_SIZE, SMALLEST, LARGEST = 500, 100, 3000
 FULL_POOL = 10_000  # with fewer clean inputs than this, the sizes shrink in proportion
 CONCENTRATIONS = (0.5, 2, 10)

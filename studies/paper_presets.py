@@ -1,4 +1,4 @@
-"""Studies that follow the LSCD paper's authors, and where they still differ from them.
+"""Studies that follow the LSCD paper's authors.
 
 The settings are those of github.com/tum-i4/latent_space_class_dispersion: `mutagen/configs`, `models`, and
 `mutagen/2_prepare_mix_dataset.py`.
@@ -24,15 +24,6 @@ LENET_SIZES = {
     -2: (60 / 84, 150 / 84),
 }
 CONVNET_SIZES = {-5: (0.5, 2), -4: (100 / 150, 250 / 150), -2: (250 / 350, 450 / 350)}
-
-DIFFERENCES = (
-    "The corner cases come from our corruptions, guided search and validity check, as their fuzzer is not "
-    "published. That each fuzzed set is about as large as the test set is inferred from their plots.",
-    "Our four fuzzed sets come out much alike, as the guide changes little of what our search finds.",
-    "We train on the whole training set, where they keep a part for validation, and in full precision.",
-    "Our Adagrad mutant has no decay of its rate, and a removed optimiser step is a rate of almost 0.",
-    "Each change of a layer's size is one mutant. They also combine such changes.",
-)
 
 
 def paper_preset(data: str, full: bool) -> StudySettings:
@@ -66,26 +57,5 @@ def paper_preset(data: str, full: bool) -> StudySettings:
         originals=2,
         corner_cases=TEST_SIZES[data],
         corruptions=(),
-        guides=("nc", "kmnc", "nbc", "lscd"),
-        mixed_set="weighted",
-        coverage_range="own",
-        leave_out="no centroid",
         paper_only=True,
     )
-
-
-def differences(study_name: str) -> list[str]:
-    """Sentences on all that we know to differ from the authors' run."""
-    data, full = study_name.removeprefix("paper-").removesuffix("-full"), study_name.endswith("-full")
-    found: list[str] = list(DIFFERENCES)
-    if data == "mnist":
-        return [*found, "Pixels are divided by 255, and not standardised further."]
-    if data != "gtsrb":
-        cause = "The paper has no CIFAR-10" if data == "cifar10" else "We have not rebuilt their SVHN network"
-        found.append(f"{cause}, so this preset borrows the network, recipe and mutants of GTSRB.")
-    if not full:
-        found.append(
-            "The network has 0.1 million weights and no spatial transformer, and trains for 4 epochs in "
-            "batches of 128. Theirs has 0.9 million, and trains for 50 in batches of 1,024, as --full does."
-        )
-    return [*found, "Each image is standardised on its own, and the dropout mutants change every dropout."]

@@ -1,7 +1,7 @@
 """The LSCD paper's protocol: each proxy is computed on each mutant, and set against that mutant's score."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,121 +21,63 @@ from ..models import Tracer
 from ..models.devices import pick_device
 from ..mutation import PredictionTable, Subject, instances
 from ..proxies import Proxy, fit_proxies
-from . import correlation
-from .proxy_records import describe_proxies
+from .analysis import describe_proxies
+from .paper_statistics import KEYS, OTHER_RANGE
 from .settings import ANALYSIS_VERSION
 
 log = logging.getLogger(__name__)
 
 MEASUREMENTS = TensorFormat("adequacy measurements", 1)
-SCOPES = ("pooled", "within")
 CLEAN_SHARE = 0.3  # of the test set, in the authors' mixed set; the fuzzed sets share the rest
-SMALL, SMALL_SET = 500, "small "  # the size of a fuzzed set in the released presets, and its name's start
-OTHER_RANGE = "dsc_training_range"
 
 
-def paper_proxies(proxies: Sequence[Proxy], coverage_range: str) -> list[Proxy]:
-    """A forecast is about the original's mutants, and means nothing on one of them."""
-    ranged = [
-        replace(p, range=coverage_range) if p.is_built_in and "range" in p.settings else p for p in proxies
-    ]
-    others = [replace(p, name=OTHER_RANGE) for p in proxies if p.name == "dsc" and coverage_range == "own"]
+def paper_proxies(proxies: Sequence[Proxy]) -> list[Proxy]:
+    """Surprise coverage takes each set's own range. A forecast is about the original, and is left out."""
+    ranged = [replace(p, range="own") if p.is_built_in and "range" in p.settings else p for p in proxies]
+    others = [replace(p, name=OTHER_RANGE) for p in proxies if p.name == "dsc"]
     return [each for each in (*ranged, *others) if not each.forecasts]
 
 
-def paper_sets(parts: pd.Series, mixed_set: str, seed: int) -> dict[str, np.ndarray]:
-    """The pool's rows for the clean set, each fuzzed set and their mixture."""
+def paper_sets(parts: pd.Series, seed: int) -> dict[str, np.ndarray]:
+    """The pool's rows for the clean set, each fuzzed set and their mixture.
+
+    All are cut to the size of the smallest, or a coverage would mostly measure their sizes.
+    """
     sets = {str(part): np.flatnonzero(parts == part) for part in parts.unique() if part != "corrupted"}
-    if mixed_set == "union":
-        return sets | {"union": np.concatenate(list(sets.values()))}
+    size, cutting = min(map(len, sets.values())), np.random.default_rng([seed, 7])
+    sets = {part: np.sort(cutting.permutation(rows)[:size]) for part, rows in sets.items()}
     rng, (clean, *fuzzed) = np.random.default_rng([seed, 5]), sets
-    shares = {clean: CLEAN_SHARE} | dict.fromkeys(fuzzed, (1 - CLEAN_SHARE) / max(len(fuzzed), 1))
-    mixed = [rng.permutation(rows)[: int(shares[part] * len(rows))] for part, rows in sets.items()]
-    small = {SMALL_SET + part: rng.permutation(sets[part])[:SMALL] for part in fuzzed}
-    return sets | {"mixed": np.concatenate(mixed)} | small
+    each = int((1 - CLEAN_SHARE) / len(fuzzed) * size)
+    counts = {clean: size - each * len(fuzzed)} | dict.fromkeys(fuzzed, each)
+    mixed = [rng.permutation(rows)[: counts[part]] for part, rows in sets.items()]
+    return sets | {"mixed": np.concatenate(mixed)}
 
 
-def paper_points(
+def with_centroids(runner: Runner, table: PredictionTable) -> list[Job]:
+    """The first instance of each mutant that gets some training input of every class right."""
+    jobs = [some[0] for mutant, some in runner.plan.mutants.items() if mutant.name in table.predictions]
+    labels, said = runner.subject.train.targets, runner.predict(runner.subject.train, "Predicting")
+    return [job for job in jobs if set(labels[said[job] == labels]) == set(labels)]
+
+
+def measure_points(
     runner: Runner,
+    jobs: list[Job],
     table: PredictionTable,
     pool: ImageSet,
-    sets: Mapping[str, np.ndarray],
     proxies: Sequence[Proxy],
-    leave_out: str,
+    seed: int,
 ) -> pd.DataFrame:
-    """One row per mutant and test set, from instance 0."""
+    """One row for each of these instances and each of the paper's test sets."""
+    sets, proxies = paper_sets(pool.metadata["part"], seed), paper_proxies(proxies)
     used = np.unique(np.concatenate(list(sets.values())))
-    jobs = [some[0] for mutant, some in runner.plan.mutants.items() if mutant.name in table.predictions]
-    if leave_out == "trivial":
-        jobs = [job for job in jobs if job.name in {mutant.name for mutant in table.with_status("scored")}]
-    else:  # a centroid needs a training input of its class that the mutant gets right
-        labels, said = runner.subject.train.targets, runner.predict(runner.subject.train, "Predicting")
-        jobs = [job for job in jobs if set(labels[said[job] == labels]) == set(labels)]
     places = [np.searchsorted(used, rows) for rows in sets.values()]
-    values, names, points = (
-        _measure_all(runner, jobs, pool.take(used), places, proxies),
-        [p.name for p in proxies],
-        [],
-    )
+    values, points = _measure_all(runner, jobs, pool.take(used), places, proxies), []
     for job in jobs:
         differs = table.predictions[job.name][0] != table.originals[0]
         for index, (part, rows) in enumerate(sets.items()):
-            point = {"mutant": job.name, "set": part, "disagreement": differs[rows].mean()}
-            points.append(point | dict(zip(names, values[job][:, index], strict=True)))
-    return pd.DataFrame(points, columns=["mutant", "set", "disagreement", *names])
-
-
-def as_published(measured: pd.DataFrame) -> pd.DataFrame:
-    """Without the sets and the proxy that were measured only to explain the result."""
-    rows = measured[~measured["set"].str.startswith(SMALL_SET)]
-    return rows.drop(columns=OTHER_RANGE, errors="ignore").reset_index(drop=True)
-
-
-def paper_correlations(points: pd.DataFrame, resamples: int, seed: int) -> pd.DataFrame:
-    """The intervals resample mutants, since one mutant's points belong together."""
-    names = list(points.columns[3:])
-    if not len(points):
-        return pd.DataFrame()
-    shape = (-1, points["set"].nunique(), len(names))  # mutants, sets, proxies
-    values = points[names].to_numpy(float).reshape(shape)
-    scores = np.broadcast_to(points["disagreement"].to_numpy(float).reshape(*shape[:2], 1), values.shape)
-    known = np.isfinite(values)
-    kept = np.column_stack([kept_points(points, name) for name in names]).reshape(shape)
-    pairs = np.where(kept, np.stack([values, scores]), np.nan)
-
-    estimates = _measures(pairs)
-    rng = np.random.default_rng([seed, 3])
-    resampled = correlation.resample(
-        [np.arange(len(scores))], lambda some: _measures(pairs[:, some]), resamples, rng
-    )
-    rows = []
-    for s, scope in enumerate(SCOPES):
-        for i, name in enumerate(names):
-            spearman, pearson = estimates[s, :, i]
-            rows.append(
-                {"protocol": "paper", "scope": scope, "proxy": name, "score": "disagreement"}
-                | {"n": kept[..., i].sum(), "dropped": (known & ~kept)[..., i].sum()}
-                | {"spearman": spearman, "interval": correlation.interval(spearman, resampled[s, 0, i])}
-                | {"pearson": pearson, "pearson_interval": correlation.interval(pearson, resampled[s, 1, i])}
-                | {"reason": correlation.UNDEFINED if np.isnan(spearman) else None}
-            )
-    return pd.DataFrame(rows)
-
-
-def kept_points(points: pd.DataFrame, name: str) -> np.ndarray:
-    """Those with both values no further outside their set's 20–80% range than 1.5 times that range."""
-    pairs = points[[name, "disagreement"]].astype(float)
-    low, high = (pairs.groupby(points["set"]).transform("quantile", share) for share in (0.2, 0.8))
-    return ((pairs >= low - 1.5 * (high - low)) & (pairs <= high + 1.5 * (high - low))).all(axis=1).to_numpy()
-
-
-def _measures(pairs: np.ndarray) -> np.ndarray:
-    """(pooled or within, Spearman or Pearson, proxies)"""
-    known = np.isfinite(pairs)
-    means = np.where(known, pairs, 0).sum(1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
-    centred = np.where(np.isclose(pairs, means, rtol=1e-12, atol=0), 0, pairs - means)
-    scopes = (points.reshape(2, -1, pairs.shape[-1]) for points in (pairs, centred))
-    return np.array([[correlation.paired(x, y, how) for how in ("spearman", "pearson")] for x, y in scopes])
+            points.append((job.name, part, differs[rows].mean(), *values[job][:, index]))
+    return pd.DataFrame(points, columns=[*KEYS, *(each.name for each in proxies)])
 
 
 def _measure_all(

@@ -14,7 +14,6 @@ from ..data import ImageSet, InputError, InputSet, Trace
 from ..data.hashing import digest
 from ..data.progress import progress_bar
 from ..models import Tracer
-from .settings import RELEASED_GUIDES
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +39,8 @@ def build_pool(
     train_trace: Trace,
     corner_cases: int,
     seed: int,
-    guides: Sequence[str] = RELEASED_GUIDES,
-    corruptions: Sequence[Corruption] | None = None,
+    guides: Sequence[str],
+    corruptions: Sequence[Corruption] | None,
 ) -> ImageSet:
     """Its metadata is the manifest, from which `rebuild_pool` makes the same pixels again."""
     check = ValidityCheck.fit(train, original.device)
@@ -74,6 +73,8 @@ def build_pool(
             check=check,
             train_trace=train_trace,
         )
+        if not len(found.images):
+            raise InputError(f"The search under {guide} found no corner case. Set corner_cases to 0.")
         columns = found.images.metadata[["seed_row", "corruption", "severity", "corruption_seed"]]
         rows = _manifest(guide, *(columns[name].to_numpy() for name in columns))
         valid_share = found.candidates["valid"][found.candidates["fails"]].mean()

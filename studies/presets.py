@@ -47,7 +47,6 @@ PRESETS = {
         originals=8,
         sets=140,
         resamples=10,
-        corner_cases=40,
     ),
     "mnist": _on("mnist", lenet5, epochs=1),
     "gtsrb": _on("gtsrb", partial(convnet, 43, standardise=True), epochs=2),
@@ -58,7 +57,6 @@ PRESETS = {
         mutants=(*FINE_TUNING_MUTANTS[:-1], "other_crop=serving", "swap_channels=serving"),
         size=96,
         instances=4,
-        corner_cases=0,
     ),
     "banking77": replace(
         _on("banking77", FineTuning("sentence-transformers/all-MiniLM-L6-v2"), epochs=8, rate=0.02),

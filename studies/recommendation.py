@@ -1,6 +1,7 @@
 """Which proxy to use for each score: chosen on one half of the source images, confirmed on the other."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -8,32 +9,87 @@ import numpy as np
 import pandas as pd
 
 from . import correlation
-from .reliability import LEAST_RELIABILITY
+from .drawing import SCOPE_NAMES
 from .selection_protocol import Points, SelectionProtocol
-from .set_scores import STUDIED_SCORES, main_scope
+from .set_scores import LEAST_RELIABILITY, STUDIED_SCORES, main_scope
 
 AS_GOOD = 0.05
 TOO_WEAK = 0.3
+LEAST_SECONDS = 0.1  # shorter work is too small to time
+HALVINGS, FLAT, TOP = 8, 0.02, 0.9  # see `on_whole_set`
+PASSING_SHARE = 0.25  # of a study's test sets
+
+
+def on_whole_set(protocol: SelectionProtocol, points: pd.DataFrame) -> pd.DataFrame:
+    """Each proxy's value on the whole test set, and whether it is saturated at that size.
+
+    It is, if that value is in the top tenth of the study's `points`, and no random half of the test set
+    moves it by over 2% of their range. It could then not tell the test set from a much poorer one.
+    """
+    rng, whole, rows = protocol.rng(6), protocol.sources, []
+    halves = [rng.permutation(whole)[: len(whole) // 2] for _ in range(HALVINGS)]
+    for name, scorer in protocol.scorers.items():
+        values, drawn = np.asarray(scorer([whole, *halves]), float), points[name].astype(float)
+        is_flat = np.abs(values - values[0]).max() <= FLAT * (drawn.max() - drawn.min())
+        rows.append((name, values[0], bool(is_flat and values[0] >= drawn.quantile(TOP))))
+    return pd.DataFrame(rows, columns=["proxy", "value", "saturated"])
 
 
 def recommend(
-    protocol: SelectionProtocol, seconds: Mapping[str, float], baselines: Collection[str]
+    protocol: SelectionProtocol, results: Mapping[str, pd.DataFrame], baselines: Collection[str]
 ) -> pd.DataFrame:
-    """One row per score, about the test sets of its `main_scope`."""
-    names, rows = list(protocol.scorers), []
-    on_halves, reliabilities = cache(partial(_on_halves, protocol)), cache(protocol.reliability)
+    """One row per score, about the test sets of its `main_scope`. No saturated proxy takes part."""
+    seconds = dict(results["costs"][["proxy", "seconds"]].to_numpy())
+    saturated = set(results["whole_set"].query("saturated")["proxy"])
+    reliabilities = results["reliabilities"].set_index(["scope", "score"])["reliability"]
+    on_halves, rows = cache(partial(_on_halves, protocol)), []
     for j, score in enumerate(STUDIED_SCORES):
         if (scope := main_scope(score)) not in protocol.drawer.scopes:
             continue
-        if (reliability := reliabilities(scope)[j]) < LEAST_RELIABILITY:
-            verdict = _verdict("too noisy", None, _too_noisy(reliability))
-        else:
-            by_proxy = (dict(zip(names, values[:, j], strict=True)) for values in on_halves(scope))
-            choosing, confirming, resampled = by_proxy
+        if (reliability := reliabilities[scope, score]) >= LEAST_RELIABILITY:
+            choosing, confirming, resampled = (
+                {name: values[i, j] for i, name in enumerate(protocol.scorers) if name not in saturated}
+                for values in on_halves(scope)
+            )
             verdict = decide(choosing, confirming, resampled, seconds, baselines)
+        else:
+            verdict = _verdict("too noisy", None, _too_noisy(reliability))
+        if verdict["proxy"]:
+            verdict["text"] += (
+                f" That is on sets of {SCOPE_NAMES[scope]}, from the held-out half of the inputs."
+            )
         basis = {"scope": scope, "reliability": reliability, "ceiling": np.sqrt(reliability)}
         rows.append({"score": score} | verdict | basis)
     return pd.DataFrame(rows)
+
+
+@dataclass(frozen=True)
+class Action:
+    """A floor on the recommended proxy, and the share of planted faults that the study's test sets catch."""
+
+    proxy: str
+    threshold: float
+    passing: float  # the mean over the sets that pass
+    least_passing: float  # nine in ten of them catch this much
+    failing: float
+    whole_set_value: float
+
+
+def action(results: Mapping[str, pd.DataFrame]) -> Action | None:
+    """None if no proxy is confirmed for `detection`, or if the study did not look for saturation."""
+    if "whole_set" not in results:
+        return None
+    advice = results["recommendations"].query("score == 'detection'").dropna(subset="proxy")
+    if not len(advice):
+        return None
+    name, points = advice["proxy"].item(), results["points"].query("scope == 'all_kinds'")
+    values, caught = points[name].astype(float), points["detection"]
+    threshold = float(f"{values.quantile(1 - PASSING_SHARE):.3g}")
+    if not (values >= threshold).any():  # it was rounded past the highest
+        threshold = float(values.max())
+    passing, failing = caught[values >= threshold], caught[values < threshold]
+    whole = results["whole_set"].set_index("proxy")["value"][name]
+    return Action(name, threshold, passing.mean(), passing.quantile(0.1), failing.mean(), whole)
 
 
 def _on_halves(protocol: SelectionProtocol, scope: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,6 +103,10 @@ def _on_halves(protocol: SelectionProtocol, scope: str) -> tuple[np.ndarray, np.
 
 
 def _too_noisy(reliability: float) -> str:
+    if np.isnan(reliability):
+        return (
+            "The trainings are too few to measure this score's noise, or it is constant. Train more of them."
+        )
     shown = np.floor(100 * reliability) / 100  # never rounded up to the limit
     return (
         f"This score is too noisy to judge a proxy: its reliability is {shown:.2f}, "
@@ -66,7 +126,8 @@ def decide(
     if not known:
         return _verdict("undefined", None, f"Undefined: {correlation.UNDEFINED}.")
     as_good = [name for name in known if known[name] >= max(known.values()) - AS_GOOD]
-    chosen = min(as_good, key=lambda name: (0 if name in baselines else seconds[name], -known[name]))
+    cost = {name: 0 if name in baselines else max(seconds[name], LEAST_SECONDS) for name in as_good}
+    chosen = min(as_good, key=lambda name: (cost[name], -known[name]))
     baseline = max((name for name in known if name in baselines), key=known.__getitem__, default=None)
     bounds = {name: correlation.interval(confirming[name], resampled[name]) for name in known}
 

@@ -1,17 +1,15 @@
-"""Use a finished study's mutants again: score a later test set, or select the inputs worth keeping."""
+"""Use a finished study's mutants again, with no training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from torch import nn
 
-from ..data import ImageSet, InputError, save_set
+from ..data import ImageSet, InputError, InputSet
 from ..data.examples import Examples
-from ..data.output_folder import OutputFolder
-from ..data.readers.folders import refuse_class_folders
 from ..execution.jobs import Job, Plan
 from ..execution.runner import Runner, stack
 from ..execution.store import exclusive
@@ -20,7 +18,6 @@ from ..models.devices import pick_device
 from ..models.user_code import code_digest
 from ..mutation import Subject, mutants, mutation_scores
 from ..mutation.instances import predict
-from ..mutation.selection import Selection, select
 from .study import Study
 
 ROUNDING_SHARE = 0.005  # another device may decide a near tie differently
@@ -38,16 +35,9 @@ def score_on_mutants(
         raise InputError(
             f"A recording has no mutants' weights. Run the study: adequacy study run {study.name}"
         )
-    _require_the_studys_network(study, network, device)
-    plan, scores = _stored_plan(study), []
-    with exclusive(study.folder):
-        sample = tests[0].take(slice(2))
-        subject = Subject(sample, sample, study.network(network), preprocessing=study.preprocessing())
-        runner = Runner(subject, plan, study.folder, Workers(), device, code_digest(subject.network))
-        if runner.reused < len(plan.jobs):
-            raise InputError(
-                f"{study.folder} lacks some of its weights. Run its study again to restore them."
-            )
+    scores = []
+    with stored_runner(study, tests[0].take(slice(2)), network, device) as runner:
+        plan = runner.plan
         for test in tests:
             if test.labels.max() >= (study.table.classes or 0):
                 raise InputError(f"{test.name}: the study's data has no class {test.labels.max()}.")
@@ -61,18 +51,24 @@ def score_on_mutants(
     return scores
 
 
-def select_from(
-    study: Study, folder: OutputFolder, *, inputs: int, seconds: float | None, clean_only: bool, seed: int
-) -> Selection:
-    """Select from the clean and corrupted inputs, and save the chosen ones as a set in the folder."""
-    refuse_class_folders(folder.path)
-    pool = study.pool()
-    candidates = np.flatnonzero(
-        pool.metadata["part"].isin(["clean"] if clean_only else ["clean", "corrupted"])
-    )
-    selection = select(study.table, inputs=inputs, seconds=seconds, candidates=candidates, seed=seed)
-    folder.write({"images.npz": partial(save_set, pool.take(selection.rows))})
-    return selection
+@contextmanager
+def stored_runner(
+    study: Study, train: InputSet, network: Callable[[], nn.Module] | None, device: str | None
+) -> Iterator[Runner]:
+    """A runner of the trainings in a finished study's folder."""
+    assert study.folder, "a recording has no mutants' weights"
+    _require_the_studys_network(study, network, device)
+    plan = _stored_plan(study)
+    with exclusive(study.folder):
+        subject = Subject(
+            train, train.take(slice(2)), study.network(network), preprocessing=study.preprocessing()
+        )
+        runner = Runner(subject, plan, study.folder, Workers(), device, code_digest(subject.network))
+        if runner.reused < len(plan.jobs):
+            raise InputError(
+                f"{study.folder} lacks some of its weights. Run its study again to restore them."
+            )
+        yield runner
 
 
 def _require_the_studys_network(

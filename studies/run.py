@@ -3,38 +3,41 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import torch
 
+from .. import __version__
 from ..corner_cases.corruptions import name_of
 from ..data import ImageSet, InputError, InputSet, Trace, load_set, save_set
-from ..data.checks import Finding, near_chance, warnings_about
+from ..data.checks import Finding, near_chance, require_better_than_chance, warnings_about
 from ..data.errors import DamagedFileError
 from ..data.hashing import digest
 from ..data.json_values import jsonable
 from ..execution.runner import DIVERGES, Runner, start_workers
-from ..execution.store import exclusive
+from ..execution.store import WEIGHTS, Cache, exclusive
 from ..models import FineTuning, Recipe, Tracer
 from ..models.user_code import code_digest
 from ..mutation import PredictionTable, mutants
 from ..mutation.instances import weights_to_keep
-from .analysis import analyse, drawing_confidences
-from .claims import claims, variations
-from .paper_protocol import as_published, paper_correlations, paper_points, paper_proxies, paper_sets
+from .analysis import analyse, describe_proxies, drawing_confidences
+from .claims import with_paper_results
+from .paper_protocol import MEASUREMENTS, measure_points, with_centroids
 from .planning import Prepared, prepare
 from .pool import build_pool, candidate_count, clean_pool, pixel_digests
 from .presets import preset, preset_of
-from .proxy_records import describe_proxies
 from .recordings import FROM_SCRATCH
-from .settings import ANALYSIS_VERSION, RELEASED_GUIDES, StudySettings
+from .settings import ANALYSIS_VERSION, StudySettings
 from .study import Study, pool_path
 from .study_file import FILE_NAME, read_study, save_study
 
 log = logging.getLogger(__name__)
+
+LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "albumentations")  # whose versions can move results
 
 
 def run_study(
@@ -82,23 +85,21 @@ def _run(
     prepared: Prepared, runner: Runner, earlier: Study | None, on_original: Callable[[Trace], None] | None
 ) -> None:
     settings, subject, train, test = prepared.settings, prepared.subject, prepared.train, prepared.test
-    runner.train(runner.plan.originals, "Training the originals")
+    first = runner.plan.originals[: max(1, runner.workers.count)]  # enough to see whether the recipe works
+    runner.train(first, "Training the first originals")
     original, device = runner.model(runner.plan.originals[0]), runner.device if runner.workers.local else None
     tracer = Tracer(original, device=device, preprocessing=subject.preprocessing)
     train_trace = tracer(subject.train)
     if not np.isfinite(train_trace.logits).all():
         raise InputError(DIVERGES)
+    _require_a_trained_model(train_trace)
     prepared = _without_slow_proxies(prepared, train_trace)
     if on_original:
         on_original(tracer(subject.test))
     warnings = warnings_about(test, train)
-    if problem := near_chance(train_trace.predictions, train_trace.labels):
-        message = (
-            f"On its training set, the original gets {problem} The results mean little: check the recipe."
-        )
-        warnings.insert(0, Finding("near_chance", message))
     for warning in warnings:
         log.warning("Warning: %s", warning.message)
+    runner.train(runner.plan.originals, "Training the originals")
     pool, pool_key = _pool(prepared, runner, tracer, train_trace)
     runner.train(runner.plan.jobs, "Training the mutants")
     table = runner.table(inputs := subject.examples_of(pool))
@@ -117,13 +118,38 @@ def _run(
         last = Tracer(last, layers=[], device=device, preprocessing=subject.preprocessing)
         drawing = {"sets": settings.sets, "resamples": settings.resamples, "seed": settings.seed}
         drawing["confidences"] = drawing_confidences(last, subject.test)
+        drawing["kept"] = partial(_kept, Cache(runner.out / "measurements", MEASUREMENTS), info["key"])
     traces = train_trace, tracer(inputs)
     results = analyse(table, pool.metadata, *traces, prepared.proxies, str(tracer.device), **drawing)
-    if settings.corner_cases and isinstance(pool, ImageSet):
-        results |= _paper_results(prepared, runner, table, pool, results)
-    weights = {} if subject.is_estimator else weights_to_keep(original, subject.network)
+    weights = WEIGHTS.encode({} if subject.is_estimator else weights_to_keep(original, subject.network), {})
     study = Study(info, table, pool.metadata, weights, results, confidences=drawing.get("confidences"))
+    if settings.corner_cases and isinstance(pool, ImageSet):
+        if not (jobs := with_centroids(runner, table)):
+            raise InputError(
+                "No mutant has a centroid for every class. Set corner_cases to 0, or train longer."
+            )
+        measured = measure_points(runner, jobs, table, pool, prepared.proxies, settings.seed)
+        study = with_paper_results(study, measured)
     save_study(study, runner.out / FILE_NAME)
+
+
+def _require_a_trained_model(train: Trace) -> None:
+    try:
+        require_better_than_chance(train)
+    except InputError:  # whose advice is for a model that was loaded
+        raise InputError(
+            f"On its own training set, the original gets {near_chance(train.predictions, train.labels)} "
+            "A mutant could hardly be worse. Check the recipe, the preprocessing and the labels."
+        ) from None
+
+
+def _kept(cache: Cache, study_key: str, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """A piece of resampling takes minutes, so an interrupted study does not repeat those that it finished."""
+    if stored := cache.get(key := digest(study_key, name)):
+        return stored[0]["values"].numpy()
+    values = compute()
+    cache.put(key, MEASUREMENTS.encode({"values": torch.from_numpy(values)}, {}))
+    return values
 
 
 def _without_slow_proxies(prepared: Prepared, train: Trace) -> Prepared:
@@ -139,7 +165,7 @@ def _pool(prepared: Prepared, runner: Runner, original: Tracer, train_trace: Tra
     varied = settings.guides, settings.corruptions
     key = digest(
         *(ANALYSIS_VERSION, runner.checksums[runner.plan.originals[0]], test.digest),
-        *(settings.corner_cases, settings.seed, *[code_digest(varied)] * (varied != (RELEASED_GUIDES, None))),
+        *(settings.corner_cases, settings.seed, code_digest(varied)),
     )
     is_varied = settings.corner_cases or settings.corruptions != ()
     if not (is_varied and isinstance(train, ImageSet) and isinstance(test, ImageSet)):
@@ -154,37 +180,9 @@ def _pool(prepared: Prepared, runner: Runner, original: Tracer, train_trace: Tra
         return pool, key
 
 
-def _paper_results(
-    prepared: Prepared,
-    runner: Runner,
-    table: PredictionTable,
-    pool: ImageSet,
-    so_far: dict[str, pd.DataFrame],
-) -> dict[str, pd.DataFrame]:
-    settings, resampling = prepared.settings, (10 * prepared.settings.resamples, prepared.settings.seed)
-    sets = paper_sets(pool.metadata["part"], settings.mixed_set, settings.seed)
-    proxies = paper_proxies(prepared.proxies, settings.coverage_range)
-    measured = paper_points(runner, table, pool, sets, proxies, settings.leave_out)
-    found = paper_correlations(points := as_published(measured), *resampling)
-    if not settings.paper_only:
-        return {
-            "correlations": pd.concat([so_far["correlations"], found], ignore_index=True),
-            "paper_points": points,
-        }
-    if not len(points):
-        raise InputError("No mutant has a centroid for every class, so there is nothing to correlate.")
-    return {
-        "correlations": found,
-        "claims": claims(settings.name, found, so_far["costs"], pool.metadata),
-        "variations": variations(measured, table, *resampling),
-        "paper_points": points,
-        "varied_points": measured,
-    }
-
-
 def _lacks_measurements(study: Study) -> bool:
     """A worker that failed on a mutant leaves even that mutant's set sizes empty."""
-    return "paper_points" in study.results and bool(study.results["paper_points"]["size"].isna().any())
+    return "varied_points" in study.results and bool(study.results["varied_points"]["size"].isna().any())
 
 
 def _earlier_study(out: Path, name: str, train: InputSet) -> Study | None:
@@ -248,7 +246,7 @@ def _info(
         "accuracy": (table.originals[:, :size] == table.targets[:size]).mean(axis=1),
         "training_seconds": np.mean([runner.seconds[job] for job in prepared.plan.originals]),
         **describe_proxies(prepared.proxies),
-        "versions": {package: version(package) for package in ("adequacy", "torch", "numpy")},
+        "versions": {"adequacy": __version__} | {package: version(package) for package in LIBRARIES},
         "jobs": [
             {"name": job.name, "instance": job.instance, "seed": job.seed, "key": job.key}
             for job in prepared.plan.jobs

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from ..data.subsets import membership
 from ..mutation import PredictionTable
 from . import correlation
 from .drawing import KINDS, SCOPES, Drawer
-from .reliability import released_ceilings, reliabilities, reliability_table
-from .set_scores import STUDIED_SCORES, score_sets
+from .set_scores import STUDIED_SCORES, reliabilities, reliability_table, score_sets
 
 # Test sets, each a list of rows of the pool, to one value per set (NaN where there is none).
 SetFunction = Callable[[Sequence[np.ndarray]], Any]
+# The name of a piece of resampling, and the function that does it, to its result. It may be a stored one.
+Keeper = Callable[[str, Callable[[], np.ndarray]], np.ndarray]
 
 MEASURES = ("spearman", "pearson", "given_size", "given_size_and_errors")
 
@@ -61,8 +62,9 @@ class SelectionProtocol:
         resamples: int,
         seed: int,
         confidences: np.ndarray | None = None,
+        kept: Keeper = lambda _, compute: compute(),
     ) -> None:
-        self.table, self.scorers = table, scorers
+        self.table, self.scorers, self._kept = table, scorers, kept
         self.drawer = Drawer(manifest, table.targets, confidences)
         self.set_count, self.resamples, self.seed = sets, resamples, seed
         self.sources = np.arange(self.drawer.clean_count)
@@ -78,10 +80,6 @@ class SelectionProtocol:
     def sets(self, scope: str) -> list[np.ndarray]:
         """The test sets behind the scope's estimates."""
         return self.draw(scope, self.sources, self.rng(0, SCOPES.index(scope)))
-
-    def reliability(self, scope: str) -> np.ndarray:
-        """One value for each of `STUDIED_SCORES`."""
-        return reliabilities(self.truth(scope), self.sets(scope))
 
     def truth(self, scope: str) -> PredictionTable:
         """An original that chose the sets errs less on the easy ones than a retraining, so it is left out."""
@@ -114,33 +112,38 @@ class SelectionProtocol:
             return statistic(self.points(self.draw(scope, some_sources, rng), table, scope))
 
         with progress_bar(description, self.resamples) as progress:
-            return correlation.resample([sources, np.arange(len(scored))], once, self.resamples, rng)
+            samples = [sources, np.arange(len(scored))]
+            return self._kept(description, lambda: correlation.resample(samples, once, self.resamples, rng))
 
-    def run(self, only: str | None = None) -> dict[str, pd.DataFrame]:
-        """The tables `points`, `correlations`, `by_kind`, `comparisons`, `reliabilities` and `ceilings`."""
-        scopes = [self._run(scope) for scope in self.drawer.scopes if only in (None, scope)]
-        return {name: pd.concat([tables[name] for tables in scopes], ignore_index=True) for name in scopes[0]}
+    def run(self, scopes: Sequence[str] = SCOPES) -> dict[str, pd.DataFrame]:
+        """The tables `points`, `correlations`, `by_kind`, `comparisons` and `reliabilities`."""
+        found = [self._run(scope) for scope in self.drawer.scopes if scope in scopes]
+        return {name: pd.concat([tables[name] for tables in found], ignore_index=True) for name in found[0]}
 
     def _run(self, scope: str) -> dict[str, pd.DataFrame]:
-        sets = self.sets(scope)
-        points, reliability = self.points(sets, scope=scope), self.reliability(scope)
+        sets, names = self.sets(scope), list(self.scorers)
+        points = self.points(sets, scope=scope)
+        reliability, at_equal_size = reliabilities(self.truth(scope), sets)
         measured = pd.DataFrame({"scope": scope, "score": STUDIED_SCORES, "reliability": reliability})
-        measures = (*MEASURES, *points.kinds)
         estimates = points.measures()
         resampled = self.bootstrap(scope, self.sources, Points.measures, f"Resampling ({scope})")
-        rows, by_kind = [], []
-        for (i, proxy), (j, score) in product(enumerate(self.scorers), enumerate(STUDIED_SCORES)):
-            value = dict(zip(measures, estimates[:, i, j], strict=True))
-            bounds = {m: correlation.interval(value[m], resampled[k, i, j]) for k, m in enumerate(measures)}
-            row: dict[str, Any] = {"protocol": "selection", "scope": scope, "proxy": proxy, "score": score}
-            row["n"] = (points.proxies[proxy].notna() & points.scores[score].notna()).sum()
-            row |= {"dropped": 0, "spearman": value["spearman"], "interval": bounds["spearman"]}
-            for measure in MEASURES[1:]:
-                row |= {measure: value[measure], f"{measure}_interval": bounds[measure]}
-            row |= {"reliability": reliability[j], "ceiling": np.sqrt(reliability[j])}
-            rows.append(row | {"reason": correlation.UNDEFINED if np.isnan(value["spearman"]) else None})
-            pair = {"scope": scope, "proxy": proxy, "score": score}
-            by_kind += [pair | {"kind": k, "spearman": value[k], "interval": bounds[k]} for k in points.kinds]
+        rows, by_kind, overall = [], [], slice(len(MEASURES))
+        for j, score in enumerate(STUDIED_SCORES):
+            figures = correlation.describe(
+                names, MEASURES, estimates[overall, :, j], resampled[overall, :, j]
+            )
+            limits = {"reliability": reliability[j], "ceiling": np.sqrt(reliability[j])}
+            limits["given_size_ceiling"] = np.sqrt(at_equal_size[j])
+            for i, proxy in enumerate(names):
+                pair = {"scope": scope, "proxy": proxy, "score": score}
+                counts = {
+                    "n": (points.proxies[proxy].notna() & points.scores[score].notna()).sum(),
+                    "dropped": 0,
+                }
+                rows.append({"protocol": "selection"} | pair | counts | figures[i] | limits)
+                for k, kind in enumerate(points.kinds, start=len(MEASURES)):
+                    bounds = correlation.interval(estimates[k, i, j], resampled[k, i, j])
+                    by_kind.append(pair | {"kind": kind, "spearman": estimates[k, i, j], "interval": bounds})
         drawn = pd.DataFrame({"scope": scope, "kind": np.resize(points.kinds, len(sets))})
         return {
             "points": pd.concat([drawn, points.proxies, points.scores], axis=1),
@@ -148,7 +151,6 @@ class SelectionProtocol:
             "by_kind": pd.DataFrame(by_kind),
             "comparisons": self._comparisons(scope, estimates[0], resampled[0]),
             "reliabilities": reliability_table(measured),
-            "ceilings": released_ceilings(measured),
         }
 
     def _comparisons(self, scope: str, estimates: np.ndarray, resampled: np.ndarray) -> pd.DataFrame:

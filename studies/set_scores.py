@@ -1,17 +1,21 @@
-"""The mutation scores that a study sets the proxies against."""
+"""The mutation scores that a study sets the proxies against, and how well each agrees with itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..mutation import SCORES, PredictionTable
+from . import correlation
 
 BASE_SCORES = ("detection", "disagreement", "classes", "statistical")
 LESS_CONTROL = "_less_control"
 # The control of `detection` is near 0.05 on any set, so nothing is gained by subtracting it.
 LESS_CONTROL_SCORES = tuple(name + LESS_CONTROL for name in BASE_SCORES[1:])
 STUDIED_SCORES = (*BASE_SCORES[1:], *LESS_CONTROL_SCORES, "detection")
+LEAST_RELIABILITY = 0.5  # no proxy is judged on a score under this
+UNMEASURED = "half of the originals and instances are too few for the score, or it is constant"
 
 
 def main_scope(score: str) -> str:
@@ -29,3 +33,38 @@ def score_sets(
             values[name + LESS_CONTROL] = values[name] - SCORES[name].control(table, sets)
     ordered = {name: values[name] for name in STUDIED_SCORES if name in values}
     return pd.DataFrame(ordered).round(12)  # equal shares must tie, whatever order they were summed in
+
+
+def reliabilities(table: PredictionTable, sets: Sequence[np.ndarray]) -> np.ndarray:
+    """(over the sets or at equal size, studied scores): Spearman's correlation between two halves.
+
+    Both the originals and each mutant's instances are split, which Spearman–Brown's formula corrects for.
+    Halves that disagree give 0.
+    """
+    if len(table.originals) < 3 or any(len(rows) < 2 for rows in table.predictions.values()):
+        return np.full((2, len(STUDIED_SCORES)), np.nan)
+    first, second = (_score_half(table, sets, half) for half in (0, 1))
+    sizes = pd.DataFrame({"size": map(len, sets)})
+    both = correlation.correlations(first, second, "spearman"), correlation.controlled(first, second, sizes)
+    agreement = np.diagonal(both, axis1=1, axis2=2).clip(0)
+    return 2 * agreement / (1 + agreement)
+
+
+def reliability_table(measured: pd.DataFrame) -> pd.DataFrame:
+    """Add the `ceiling` that a perfect proxy would reach to the columns scope, score and reliability."""
+    reliability = measured["reliability"].astype(float)
+    reasons = pd.Series([UNMEASURED if np.isnan(each) else None for each in reliability], dtype=object)
+    return measured.reset_index(drop=True).assign(ceiling=np.sqrt(reliability.to_numpy()), reason=reasons)
+
+
+def _score_half(table: PredictionTable, sets: Sequence[np.ndarray], half: int) -> pd.DataFrame:
+    """The scores that are defined against the original keep it in both halves."""
+    instances = replace(table, predictions={name: rows[half::2] for name, rows in table.predictions.items()})
+    with_original = np.concatenate([table.originals[:1], table.originals[1:][half::2]])
+    scores = [
+        score_sets(replace(instances, originals=with_original), sets, ("disagreement", "classes")),
+        score_sets(
+            replace(instances, originals=table.originals[half::2]), sets, ("statistical", "detection")
+        ),
+    ]
+    return pd.concat(scores, axis=1)[list(STUDIED_SCORES)]

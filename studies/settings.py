@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ..corner_cases.corruptions import Corruption
 from ..data.errors import InputError
@@ -13,7 +13,7 @@ from ..proxies.registry import ProxyLike
 
 # Raise this when the pool, the tracer, a proxy or the analysis changes what it computes. Studies then redo
 # those steps, and keep their trainings.
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 
 # Mild and harsh settings of every operator that acts before training.
 USUAL_MUTANTS = (
@@ -35,7 +35,6 @@ FINE_TUNING_MUTANTS = (
     "truncate_texts",
 )
 ESTIMATOR_MUTANTS = (*DATA_MUTANTS, "add_noise", "drop_column", "swap_columns", "capacity", "hyperparameter")
-RELEASED_GUIDES = ("nc", "kmnc", "nbc")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +48,11 @@ class StudySettings:
     recipe: Recipe | TrainFunction = Recipe()  # noqa: RUF009 (it is frozen)
     mutants: tuple[str, ...] = USUAL_MUTANTS
     instances: int = 5
-    originals: int = 10
+    originals: int = 14
     seed: int = 0
     sets: int = 400  # test sets drawn for each scope
     resamples: int = 50  # bootstrap resamples behind each interval
-    corner_cases: int = 500  # per guide, for the paper protocol; 0 leaves that protocol out
+    corner_cases: int = 0  # the size of each test set of the paper's protocol; 0 leaves that protocol out
     minutes: float | None = None  # a time budget, which the number of instances and mutants is cut to
     proxies: tuple[ProxyLike, ...] | None = None  # all the built-in ones; the free baselines are always added
     corruptions: tuple[Corruption, ...] | None = None  # of the pool; all the built-in ones
@@ -63,11 +62,7 @@ class StudySettings:
     std: tuple[float, ...] | None = None
     label_column: str | None = None
     text_column: str | None = None
-    # Where the paper protocol can differ. The `paper-` presets set these as its authors did.
-    guides: tuple[str, ...] = RELEASED_GUIDES
-    mixed_set: Literal["union", "weighted"] = "union"
-    coverage_range: Literal["training", "own"] = "training"
-    leave_out: Literal["trivial", "no centroid"] = "trivial"
+    guides: tuple[str, ...] = ("nc", "kmnc", "nbc", "lscd")  # each steers the search for one fuzzed set
     paper_only: bool = False  # leave out the selection protocol
 
     def __post_init__(self) -> None:

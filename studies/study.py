@@ -1,29 +1,25 @@
 """A finished study: its ground truth and its results, with no image in it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ..data import ImageSet, InputError, InputSet, load_set
 from ..data.json_values import jsonable
-from ..models import FineTuning, Preprocessing
-from ..models.loading import as_module, build_model
-from ..models.predictor import Predictor
-from ..models.preprocessing import PLAIN
-from ..models.pretrained import load_backbone
 from ..mutation import PredictionTable
-from ..mutation.estimators import fit_seeded
-from ..mutation.instances import load_kept
-from .packed_weights import unpacked
-from .pool import clean_pool, rebuild_pool
-from .presets import preset
+from .drawing import SCOPES
+from .recommendation import action
 from .selection_protocol import SelectionProtocol, SetFunction
-from .sets import read_set, sizing
+
+if TYPE_CHECKING:  # a report needs no torch, so the methods that do need it import it themselves
+    import torch
+
+    from ..models import Preprocessing
+    from ..models.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Study:
     info: dict[str, Any]
     table: PredictionTable
     manifest: pd.DataFrame
-    original_weights: dict[str, torch.Tensor]
+    weights_file: bytes  # the original's, in the safetensors format
     results: dict[str, pd.DataFrame]
     folder: Path | None = None
     confidences: np.ndarray | None = None
@@ -54,8 +50,17 @@ class Study:
     def correlations(self) -> pd.DataFrame:
         return self.results["correlations"]
 
+    @property
+    def original_weights(self) -> "dict[str, torch.Tensor]":
+        import safetensors.torch
+
+        return safetensors.torch.load(self.weights_file)
+
     def network(self, given: Callable[[], Any] | None = None) -> Callable[[], Any]:
         """A stored study never names code to run, so the user's own network has to be given again."""
+        from ..models import FineTuning
+        from .presets import preset
+
         if given is None and (pretrained := self.info["settings"].get("pretrained")):
             return FineTuning(pretrained["name"], tuple(pretrained["layers"]), pretrained["classes"])
         if given is None and self.info["preset"] is None:
@@ -64,15 +69,21 @@ class Study:
             )
         return given or preset(**self.info["preset"]).network
 
-    def preprocessing(self) -> Preprocessing:
+    def preprocessing(self) -> "Preprocessing":
         """What the study's models need done to an input, whether it is as stored or from `pool`."""
+        from ..models.preprocessing import PLAIN
+        from ..models.pretrained import load_backbone
+        from .sets import sizing
+
         settings = self.info["settings"]
         steps = load_backbone(settings["pretrained"]["name"]).steps if settings.get("pretrained") else PLAIN
         steps = steps.overridden_by(sizing(settings))
         return replace(steps, mean=settings.get("mean") or steps.mean, std=settings.get("std") or steps.std)
 
-    def served_alike(self, predictor: Predictor) -> Predictor:
+    def served_alike(self, predictor: "Predictor") -> "Predictor":
         """Return a model of the study's kind with the study's preprocessing, unless it has its own."""
+        from ..models.preprocessing import PLAIN
+
         steps = self.preprocessing()
         if predictor.form == "estimator":
             steps = replace(predictor.preprocessing, size=steps.size, resize=steps.resize)
@@ -85,6 +96,12 @@ class Study:
 
         An estimator is never stored, so it is fitted again from its seed, on the training set.
         """
+        from ..models.loading import as_module, build_model
+        from ..models.predictor import Predictor
+        from ..mutation.estimators import fit_seeded
+        from ..mutation.instances import load_kept
+        from .packed_weights import unpacked
+
         factory = self.network(network)
         if self.info.get("kind") == "estimator":
             return fit_seeded(factory(), train or self.train_set(), self.info["jobs"][0]["seed"])
@@ -97,6 +114,8 @@ class Study:
 
     def train_set(self, source: Any = None) -> Any:
         """The training set, from where the study read it or from `source`. Its inputs must be the same."""
+        from .sets import read_set
+
         try:
             found = read_set(source or self.info["train"]["name"], self.info["settings"])
         except InputError as error:
@@ -105,6 +124,9 @@ class Study:
 
     def pool(self, train: InputSet | None = None, test: Any = None) -> Any:
         """The pool's inputs, row for row as in `table`. A recording makes them again from the data."""
+        from .pool import clean_pool, rebuild_pool
+        from .sets import read_set
+
         if self.folder and (stored := pool_path(self.folder, self.info["pool"]["key"])).exists():
             return load_set(stored)
         clean = read_set(test or self.info["test"]["name"], self.info["settings"], train or self.train_set())
@@ -117,12 +139,12 @@ class Study:
         pool: InputSet,
         scorers: Mapping[str, SetFunction],
         resamples: int | None = None,
-        scope: str | None = None,
+        scope: str | Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Score new proxies against this study's ground truth, by the selection protocol.
 
         A scorer takes test sets, each an array of rows of `pool`, and returns one value for each.
-        `scope` names the only scope to score.
+        `scope` names the only scope, or scopes, to score.
         """
         if len(pool) != len(self.manifest):
             raise InputError("That is not this study's pool. Get it from `study.pool()`.")
@@ -136,12 +158,13 @@ class Study:
             seed=settings["seed"],
             confidences=self.confidences,
         )
-        return protocol.run(scope)["correlations"]
+        return protocol.run([scope] if isinstance(scope, str) else scope or SCOPES)["correlations"]
 
     def to_dict(self) -> dict[str, Any]:
         info = {key: value for key, value in self.info.items() if key != "jobs"}
         results = {name: rows for name, rows in self.results.items() if "points" not in name}
-        return jsonable(info | {"mutants": self.table.accounting} | results)
+        found = action(self.results)
+        return jsonable(info | {"mutants": self.table.accounting, "action": found and vars(found)} | results)
 
     def _same_as_recorded(self, split: str, images: InputSet) -> InputSet:
         if images.digest != self.info[split]["digest"]:

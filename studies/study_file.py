@@ -8,18 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import safetensors.torch
 
 from ..data.errors import DamagedFileError, InputError
 from ..data.files import check_format, write_atomically
 from ..data.json_values import jsonable
 from ..data.limits import check_bytes
 from ..data.output_folder import OutputFolder
-from ..execution.store import WEIGHTS
 from ..mutation.table import MutantRecord, PredictionTable
-from .presets import PRESETS
 from .recordings import RECORDINGS, results_of
-from .reliability import reliability_table
+from .set_scores import reliability_table
 from .study import Study
 
 FORMAT, VERSION = "adequacy study", 2
@@ -40,16 +37,15 @@ def load_study(source: str | Path) -> Study:
     >>> len(load_study("digits").table.originals)
     30
     """
-    path, recording = Path(source), RECORDINGS / f"{source}.zip"
+    path, recordings = Path(source), {file.stem: file for file in sorted(RECORDINGS.glob("*.zip"))}
     if (path / FILE_NAME).is_file():
         return read_study(path / FILE_NAME, folder=path)
-    if source in PRESETS and recording.is_file():
-        return read_study(recording)
+    if isinstance(source, str) and source in recordings:
+        return read_study(recordings[source])
     if path.is_file():
         return read_study(path, folder=path.parent if (path.parent / "weights").is_dir() else None)
-    recorded = ", ".join(sorted(file.stem for file in RECORDINGS.glob("*.zip")))
     raise InputError(
-        f"{source} holds no finished study, and is not one of the recorded studies ({recorded})."
+        f"{source} holds no finished study, and is not one of the recorded studies ({', '.join(recordings)})."
     )
 
 
@@ -75,7 +71,7 @@ def save_study(study: Study, path: Path) -> None:
         "manifest.json": json.dumps(study.manifest.to_dict("list")).encode(),
         "targets.npy": _npy(table.targets),
         "predictions.npy": _npy(predictions.T),  # one input's predictions side by side compress best
-        "original.safetensors": WEIGHTS.encode(study.original_weights, {}),
+        "original.safetensors": study.weights_file,
     }
     if study.confidences is not None:
         members["confidences.npy"] = _npy(study.confidences)
@@ -100,7 +96,7 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
                 if name in archive.namelist()
             }
             targets, predictions = arrays["targets.npy"], arrays["predictions.npy"]
-            weights = safetensors.torch.load(archive.read("original.safetensors"))
+            weights = archive.read("original.safetensors")
     except (zipfile.BadZipFile, lzma.LZMAError, KeyError, EOFError, json.JSONDecodeError) as error:
         raise DamagedFileError(f"{path} is damaged, or is not a study.") from error
     names, counts = zip(*header["instances"], strict=True)

@@ -17,8 +17,8 @@ def test_the_demo_does_the_whole_job(demo):
     assert demo.json["trainings"]["reused"] == 0
     assert min(demo.json["accuracy"]) > 0.93
     rows = demo.json["correlations"]
-    scopes = {"paper": {"pooled", "within"}, "selection": {"fixed_size", "all_sizes", "all_kinds"}}
-    assert {(r["protocol"], r["scope"]) for r in rows} == {(p, s) for p in scopes for s in scopes[p]}
+    scopes = {"fixed_size", "all_sizes", "all_kinds"}
+    assert {(r["protocol"], r["scope"]) for r in rows} == {("selection", scope) for scope in scopes}
     assert {row["proxy"] for row in rows} == set(proxy_names())
     for row in rows:
         assert (row["spearman"] is None) == bool(row["reason"])

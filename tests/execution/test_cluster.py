@@ -100,7 +100,7 @@ def test_ones_own_code_runs_on_a_cluster_and_again_when_it_changes(dask, adequac
         assert result.status == 0, result.err
         study = load_study("study")
         assert study.results["paper_points"]["broken"].isna().all()
-        points = pd.concat([study.results["points"], study.results["paper_points"]])
+        points = pd.concat([study.results["points"], study.results["varied_points"]])
         return json.loads(result.out)["trainings"]["reused"], set(points["count"] / points["size"]), study
 
     reused, factors, study = run(OWN_CODE, "--scheduler", dask[0])

@@ -18,14 +18,17 @@ def test_the_report_works_alone_in_a_browser(demo, tmp_path):
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(f"file://{alone}")
-        assert page.locator("h2").first.inner_text() == "Recommendation"
-        assert demo.json["recommendations"][-1]["text"] in page.locator(".finding").nth(1).inner_text()
+        assert page.locator("h2").first.inner_text() == "What to do"
+        assert (
+            "Require {proxy} of at least {threshold}".format(**demo.json["action"])
+            in page.locator(".finding").nth(1).inner_text()
+        )
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert min(widths) > 0
         assert sum(width > 1000 for width in widths) == 6  # four of the study, two latent maps
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
         assert page.locator(".finding").first.inner_text().startswith("Would digits:test notice")
-        figure = page.locator("td", has_text=re.compile(r"^0\.\d+ \[")).first
+        figure = page.locator("td:visible", has_text=re.compile(r"^0\.\d+ \[")).first
         assert figure.bounding_box()["height"] < 35  # an interval stays on one line
         page.get_by_text("What each proxy measures").first.click()
         assert page.get_by_text("Latent space class dispersion: how far").first.is_visible()

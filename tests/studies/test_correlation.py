@@ -8,8 +8,9 @@ from scipy import stats
 from adequacy.mutation import PredictionTable
 from adequacy.mutation.table import MutantRecord
 from adequacy.studies import correlation
-from adequacy.studies.paper_protocol import paper_correlations
-from adequacy.studies.recommendation import decide, recommend
+from adequacy.studies.claims import verdict, verdict_on_order
+from adequacy.studies.paper_statistics import paper_correlations, paper_points, with_dropped
+from adequacy.studies.recommendation import action, decide, on_whole_set, recommend
 from adequacy.studies.selection_protocol import SelectionProtocol
 
 
@@ -104,12 +105,39 @@ def test_the_protocol_finds_a_planted_proxy():
         results["points"]["risk"].corr(results["points"]["disagreement"])
     )
     assert results["comparisons"].query("score == 'disagreement'")["p_adjusted"].item() < 0.001
-    assert 0.7 < results["ceilings"].query("score == 'disagreement'")["ceiling"].item() < 1
-    assert "statistical" not in set(results["ceilings"]["score"])
-    assert recommend(protocol, {"risk": 1}, ["noise"]).iloc[0][["verdict", "proxy"]].tolist() == [
-        "proxy",
-        "risk",
-    ]
+    assert 0.7 < results["reliabilities"].query("score == 'disagreement'")["reliability"].item() < 1
+    assert advice(protocol, results)[["verdict", "proxy"]].tolist() == ["proxy", "risk"]
+    assert advice(protocol, results, saturated=["risk"])["proxy"] is None
+
+
+def advice(protocol, results, saturated=()):
+    costs = pd.DataFrame({"proxy": ["risk"], "seconds": 1})
+    whole_set = pd.DataFrame({"proxy": saturated, "saturated": True})
+    found = recommend(protocol, results | {"costs": costs, "whole_set": whole_set}, ["noise"])
+    return found.astype(object).replace({np.nan: None}).set_index("score").loc["disagreement"]
+
+
+def test_a_proxy_at_its_top_on_half_of_the_set_is_saturated():
+    protocol = planted(100)
+    protocol.scorers = {
+        "size": lambda sets: [len(rows) for rows in sets],
+        "full from 100": lambda sets: [min(len(rows), 100) for rows in sets],
+        "a mean": lambda sets: [np.mean(rows % 3 == 0) for rows in sets],
+    }
+    found = on_whole_set(protocol, protocol.points(protocol.sets("all_sizes")).proxies)
+    assert found["value"].tolist() == pytest.approx([600, 100, 1 / 3])
+    assert found["saturated"].tolist() == [False, True, False]
+
+
+def test_the_action_by_hand():
+    values = np.arange(1.0, 10)
+    results = {
+        "points": pd.DataFrame({"scope": "all_kinds", "mine": values, "detection": values / 10}),
+        "recommendations": pd.DataFrame({"score": ["detection"], "proxy": "mine"}),
+        "whole_set": pd.DataFrame({"proxy": ["mine"], "value": 12.0}),
+    }
+    assert list(vars(action(results)).values()) == pytest.approx(["mine", 7, 0.8, 0.72, 0.35, 12])
+    assert action(results | {"recommendations": results["recommendations"].assign(proxy=None)}) is None
 
 
 def test_more_sets_do_not_shrink_an_interval_at_will():
@@ -159,6 +187,25 @@ def test_the_paper_protocol_tells_pooled_from_within():
     )
     assert found.loc[("proxy", "within"), ["n", "dropped", "pearson"]].tolist() == pytest.approx([19, 1, -1])
     assert np.isnan(found.loc[("size", "within"), "pearson"])
+    every = points["proxy"].corr(points["disagreement"])
+    assert found.loc[("proxy", "pooled"), "pearson_all_points"] == pytest.approx(every)
+    assert np.flatnonzero(with_dropped(points)["proxy_dropped"]).tolist() == [8]
+
+
+def test_the_fuzzed_sets_count_as_one():
+    sets = ["clean", "nc", "kmnc", "mixed"]
+    measured = pd.DataFrame({"mutant": "m", "set": sets, "disagreement": [1, 2, 4, 5], "lscd": [1, 6, 8, 3]})
+    assert paper_points(measured).iloc[:, 1:].to_numpy().tolist() == [
+        ["clean", 1, 1],
+        ["fuzzed", 3, 7],
+        ["mixed", 5, 3],
+    ]
+
+
+def test_a_claim_is_not_settled_where_intervals_overlap():
+    intervals, expected = ([0.71, 0.9], [0.6, 0.9], [0.1, 0.69]), ["holds", "not settled", "does not hold"]
+    assert [verdict(each, 0.7, 1) for each in intervals] == expected
+    assert [verdict_on_order([0.695, 0.7], each) for each in intervals] == expected
 
 
 def test_a_score_that_is_only_noise_judges_no_proxy():
@@ -166,8 +213,14 @@ def test_a_score_that_is_only_noise_judges_no_proxy():
     table = protocol.table
     noise = {name: (table.targets + (rng.random((4, 600)) < 0.02)) % 3 for name in table.predictions}
     protocol.table = replace(table, originals=np.tile(table.targets, (5, 1)), predictions=noise)
-    advice = recommend(protocol, {"risk": 1}, ["noise"]).set_index("score").loc["disagreement"]
-    assert (advice["verdict"], advice["reliability"] < 0.5) == ("too noisy", True)
+    found = advice(protocol, protocol.run(["fixed_size"]))
+    assert (found["verdict"], found["reliability"] < 0.5) == ("too noisy", True)
+
+
+def test_a_score_whose_noise_is_unknown_judges_no_proxy():
+    protocol = planted(20)
+    protocol.table = replace(protocol.table, originals=protocol.table.originals[:2])
+    assert "too few" in advice(protocol, protocol.run(["fixed_size"]))["text"]
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])

@@ -9,7 +9,7 @@ import pytest
 from saved_models import save_text_model, text_table
 
 from adequacy.models import Recipe, tiny_convnet
-from adequacy.studies import load_study, preset, run_study
+from adequacy.studies import benchmark_proxies, load_study, preset, run_study
 
 SMALL = "instances = 2\noriginals = 4\nsets = 20\nresamples = 10\n"
 FOREST = """
@@ -108,11 +108,17 @@ def test_the_papers_protocol(adequacy, tmp_path):
     study = run_study(settings, tmp_path / "out", workers=0)
     points = study.results["paper_points"]
     assert "learning_rate=1e-09" not in set(points["mutant"])  # it has no centroid for most classes
-    sizes = points.groupby("set")["size"].first().to_dict()
-    assert sizes == {"clean": 719, "nc": 40, "lscd": 40, "mixed": 215 + 14 + 14}
+    assert set(points["set"]) == {"clean", "fuzzed", "mixed"}
+    assert set(study.results["varied_points"]["size"]) == {40}
     claims = study.results["claims"].set_index("claim")
     expected = points["lscd"].corr(points["disagreement"])
-    assert claims["ours"]["LSCD correlates strongly"] == pytest.approx(expected)
-    assert claims["verdict"]["LSCD correlates strongly"] == ("holds" if expected >= 0.7 else "does not hold")
+    assert claims["ours_all_points"]["LSCD correlates strongly"] == pytest.approx(expected)
     assert claims["verdict"]["LSC correlates weakly"] == "could not be tested"
-    assert "As the authors did" in adequacy("study", "report", tmp_path / "out").out
+    assert claims["verdict"]["LSCD is faster than DSC and LSC"] == "too little work to judge"
+
+    def errors(train, test):
+        return (test.predictions != test.labels).mean()
+
+    found = benchmark_proxies(errors, [tmp_path / "out"], network=tiny_convnet).views
+    own, twin = (found["correlation"][found["proxy"] == name].tolist() for name in ("errors", "error_rate"))
+    assert own == pytest.approx(twin)

@@ -1,15 +1,20 @@
 """The recorded studies, and the commands that use them."""
 
 import json
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from adequacy.models import Tracer
 from adequacy.mutation import mutation_scores
 from adequacy.studies import load_study
-from adequacy.studies.paper_protocol import kept_points
+from adequacy.studies.claims import judged_again
+from adequacy.studies.paper_statistics import kept_points
 from adequacy.studies.recordings import RECORDINGS, record, records
 
 SAMPLES = Path(__file__).parents[1] / "release/samples"
@@ -43,16 +48,8 @@ def test_a_recording_is_whole(name):
     assert records()[name]["detection"]["reliability"] > 0.5
 
 
-@pytest.mark.parametrize("name", ["mnist", "gtsrb", "cifar10"])
-def test_a_renewed_recording_keeps_its_tables(name):
-    study = load_study(name)
-    assert {"paper_points", "ceilings", "by_kind", "comparisons"} <= set(study.results)
-    assert set(study.correlations["protocol"]) == {"selection", "paper"}
-    assert study.original().state_dict().keys() == study.original_weights.keys()
-
-
 @pytest.mark.parametrize("name", ["paper-mnist", "paper-gtsrb", "paper-cifar10"])
-def test_a_recording_of_the_paper_bears_out_its_figure_and_the_manual(name):
+def test_a_recording_of_the_paper_bears_out_its_figure(name):
     study = load_study(name)
     rows = study.correlations.query("scope == 'pooled'").set_index("proxy")
     assert rows["n"][["lscd", "lscd_relative", "dsc", "lsc", "mdsc", "nc", "kmnc", "nbc"]].min() >= 120
@@ -60,15 +57,34 @@ def test_a_recording_of_the_paper_bears_out_its_figure_and_the_manual(name):
     kept = points[kept_points(points, "lscd")]
     found = kept["lscd"].corr(kept["disagreement"])
     assert study.results["claims"]["ours"][0] == pytest.approx(found)
-    shown = "{:.2f} [{:.2f}, {:.2f}]".format(found, *rows["pearson_interval"]["lscd"])
-    assert shown in (Path(__file__).parents[2] / "docs/paper.md").read_text()
 
 
-def test_the_papers_report_sets_their_figure_beside_ours(adequacy, tmp_path):
-    result = adequacy("study", "report", "paper-gtsrb", "--out", "r")
-    assert "and the paper has 0.98" in result.out.partition("The claims")[0]
-    assert "trains for 4 epochs" in (tmp_path / "r/report.html").read_text()
-    assert (tmp_path / "r/figures/paper-protocol.pdf").read_bytes().startswith(b"%PDF")
+def test_the_papers_report_needs_no_torch_and_is_fit_for_a_paper(tmp_path):
+    code = "import sys; from adequacy.cli import main\n"
+    code += "try: main(['study', 'report', 'paper-gtsrb', '--out', 'r'])\n"
+    code += "finally: print('heavy:', *{'torch', 'torchvision', 'cv2', 'albumentations'} & set(sys.modules))"
+    out = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "and the paper has 0.98" in out.partition("The claims")[0]
+    assert out.endswith("heavy:\n")
+    page = (tmp_path / "r/report.html").read_text()
+    assert "trains for 4 epochs" in page
+    assert load_study("paper-gtsrb").info["test"]["digest"] in page
+    figure = (tmp_path / "r/figures/paper-protocol.pdf").read_bytes()
+    assert (b"/FontFile2" in figure, b"/Type3" in figure) == (True, False)
+    assert "lscd\\_relative & 0.99 [0.98, 0.99]" in (tmp_path / "r/tables/paper.tex").read_text()
+    assert "lscd_dropped" in (tmp_path / "r/tables/paper_points.csv").read_text()
+
+
+def test_a_stored_study_of_the_paper_is_judged_again_from_its_points():
+    study = load_study("paper-mnist")
+    measured = study.results["varied_points"][["mutant", "set", "disagreement", "lscd"]]
+    with_small = pd.concat([measured, measured.assign(set="small nc", lscd=0.0)])
+    older = {"correlations": study.correlations[["protocol", "proxy"]], "varied_points": with_small}
+    info = study.info | {"settings": study.info["settings"] | {"resamples": 2}}
+    again = judged_again(replace(study, info=info, results=study.results | older))
+    assert again.results["claims"]["ours_all_points"][0] == pytest.approx(
+        study.results["claims"]["ours_all_points"][0]
+    )
 
 
 def test_the_mnist_recording_matches_the_real_images(mnist):
@@ -86,12 +102,12 @@ def test_the_table_by_kind_of_model(adequacy):
     assert max(choices["adult"]["spearman"], choices["adult"]["baseline_spearman"]) == pytest.approx(
         rows["spearman"].max(), abs=1e-4
     )
-    assert "estimator (adult)" in adequacy("proxies").out
+    assert "among ordinary sets of one size" in adequacy("proxies").out
 
 
 def test_ones_own_proxy_ranks_as_its_built_in_twin(adequacy, tmp_path):
     (tmp_path / "mine.py").write_text("def count(train, test): return len(test)\ndef flat(*_): return 1")
-    found = json.loads(adequacy("benchmark", "mine.py:count,mine.py:flat", "--json").out)
+    found = json.loads(adequacy("benchmark", "mine.py:count,mine.py:flat", "--out", "b", "--json").out)
     rows = {row["proxy"]: row for row in found["table"]}
     assert rows["count"]["spearman"] == pytest.approx(rows["size"]["spearman"], abs=0.02)
     assert rows["count"]["interval"] == pytest.approx(rows["size"]["interval"], abs=0.08)
@@ -102,4 +118,12 @@ def test_ones_own_proxy_ranks_as_its_built_in_twin(adequacy, tmp_path):
     )
     assert list(found["unused"]) == SELECTION[1:]
     assert "It is published at" in found["unused"]["mnist"]  # and was not downloaded
-    assert "no recording 'minst'" in adequacy("benchmark", "mine.py:count", "--recordings", "minst").err
+    assert "adequacy study run gtsrb" in found["unused"]["gtsrb"]  # whose download has other pixels
+    written = pd.read_csv(tmp_path / "b/benchmark.csv").query("proxy == 'count'").set_index("view")
+    assert written["correlation"].isna().tolist() == [False, True, True]  # size says nothing at equal size
+    assert written["lead_over_lscd"].iloc[0] == pytest.approx(
+        rows["count"]["spearman"] - rows["lscd"]["spearman"]
+    )
+    assert 0.01 < written["p_against_lscd"].iloc[0] < 1
+    assert (tmp_path / "b/figures/digits.pdf").is_file()
+    assert "not one of the recorded" in adequacy("benchmark", "mine.py:count", "--recordings", "minst").err

@@ -1,5 +1,8 @@
 """A finished study, as the demo leaves it."""
 
+import json
+import shlex
+import shutil
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +15,8 @@ from adequacy.data import ImageSet, InputError
 from adequacy.execution.jobs import plan_jobs
 from adequacy.models import Recipe, Tracer, tiny_convnet
 from adequacy.mutation import Subject
-from adequacy.studies import load_study, preset, run_study
+from adequacy.reports.study_tables import what_to_do
+from adequacy.studies import correlation, load_study, preset, run_study
 from adequacy.studies.run import ground_truth_warnings
 
 SAMPLES = Path(__file__).parents[1] / "release/samples"
@@ -26,15 +30,13 @@ def study(demo):
 def test_the_pool_is_rebuilt_from_its_manifest(study):
     stored, rebuilt = study.pool(), replace(study, folder=None).pool()
     assert rebuilt.digest == stored.digest
-    assert set(rebuilt.metadata["part"]) == {"clean", "corrupted", "nc", "kmnc", "nbc"}
+    assert set(rebuilt.metadata["part"]) == {"clean", "corrupted"}
 
 
 def test_the_table_holds_the_originals_predictions(study):
     pool = study.pool()
     predictions = Tracer(study.original())(pool).predictions
     assert (predictions == study.table.originals[0]).mean() > 0.999  # a near tie may fall either way
-    fuzzed = pool.metadata["part"].isin(["nc", "kmnc", "nbc"])
-    assert (predictions != pool.labels)[fuzzed].all()
 
 
 def test_a_corruption_that_comes_out_otherwise_is_left_out(study):
@@ -73,6 +75,28 @@ def test_equal_originals_and_absent_classes_are_warned_of(study, digits):
     table = replace(study.table, originals=study.table.originals[[0, 0]])
     found = ground_truth_warnings(table, digits[0].take(digits[0].labels != 4))
     assert [each.code for each in found] == ["no_training_noise", "absent_classes"]
+
+
+def test_a_model_at_chance_stops_the_study_after_one_training(tmp_path):
+    with pytest.raises(InputError, match="and chance is 10%"):
+        run_study(replace(preset("digits"), recipe=Recipe(epochs=1, learning_rate=1e-9)), tmp_path, workers=0)
+    assert len(list((tmp_path / "weights").glob("*.safetensors"))) == 1
+
+
+def test_an_interrupted_study_keeps_its_resampling(demo, tmp_path, monkeypatch):
+    shutil.copytree(demo.folder, tmp_path / "again")
+    (tmp_path / "again/study.zip").unlink()
+    monkeypatch.delattr(correlation, "resample")
+    again = run_study("digits", tmp_path / "again", workers=0)
+    assert again.to_dict()["correlations"] == demo.json["correlations"]
+
+
+def test_the_command_of_the_action_runs_and_agrees(demo, study, adequacy):
+    found = demo.json["action"]
+    result = adequacy(*shlex.split(what_to_do(study)[2])[1:], "--no-corruptions", "--json")
+    value = json.loads(result.out)["sets"][0]["proxies"][found["proxy"]]["value"]
+    assert value == pytest.approx(found["whole_set_value"], rel=1e-3)
+    assert result.status == (value < found["threshold"])
 
 
 def test_spare_outputs_are_no_classes(digits):
