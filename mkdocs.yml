@@ -28,7 +28,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - How to: [assess.md, compare.md, cleaning.md, gate.md, studies.md, paper.md, extending.md, corner-cases.md]
+  - How to: [assess.md, compare.md, ci.md, cleaning.md, gate.md, studies.md, paper.md, extending.md, corner-cases.md]
   - Inputs: [data.md, models.md]
   - Methods: [findings.md, proxies.md, forecast.md, mutation.md, validity.md, certificates.md, execution.md, speed.md]
   - Reference: [reference/commands.md, reference/python.md, reference/operators.md, glossary.md]

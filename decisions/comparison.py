@@ -113,6 +113,12 @@ class Comparison:
     def passed(self) -> bool:
         return self.verdict != "worse"
 
+    def assert_not_worse(self) -> None:
+        """Raise `AssertionError` with the verdict's sentences if the new model is worse."""
+        __tracebackhide__ = True  # pytest then points at the caller's line
+        if not self.passed:
+            raise AssertionError(repr(self))
+
     @property
     def decided_by(self) -> PartKind | None:
         """What gave the verdict, or None if it is "within noise"."""
