@@ -48,7 +48,7 @@ class Runs:
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """Each input's text and path, where the files have them."""
-        titles = {role: candidates(list(self.columns), role) for role in ("text", "path")}
+        titles = {role: candidates(self.columns.columns.tolist(), role) for role in ("text", "path")}
         return pd.DataFrame(
             {role: self.columns[found[0]] for role, found in titles.items() if found}, self.columns.index
         )
@@ -120,7 +120,7 @@ def read_runs(
 ) -> Runs:
     """Read paths or DataFrames. The first gives the order of the rows, and the labels if it has any.
 
-    With `whole_labels`, a table that has some labels must have all.
+    With `whole_labels`, a column of labels may have no gap. Otherwise one with gaps is left aside.
     """
     found = find_metric(metric, lower_is_better)
 
@@ -139,7 +139,7 @@ def read_runs(
             raise
         tables = read("values")
     if (labels := tables[0].labels) is not None and tables[0].class_names and (labels < 0).any():
-        if whole_labels and (labels >= 0).any():
+        if whole_labels:
             read_answer_file(sources[0], reading, labels_needed=True)  # which names the first gap
         tables[0] = replace(tables[0], labels=None)
     if has_samples := any(_has_samples(table) for table in tables):
@@ -149,7 +149,7 @@ def read_runs(
     whole = (each.labels for each in tables if each.labels is not None and (each.labels >= 0).all())
     if tables[0].labels is None:
         tables[0] = replace(tables[0], labels=next(whole, None))
-    positive = reading.positive or usual_positive(tables[0].class_names) or tables[0].scored_class
+    positive = reading.positive or usual_positive(tables[0].class_names) or tables[0].scored_class or None
     return Runs(tables, found, notes, positive, has_samples)
 
 

@@ -14,7 +14,7 @@ from .answer_runs import Runs
 def refuse_hidden_labels(runs: Runs) -> None:
     """Without labels nothing can fail, so it must be clear that the files have none."""
     first, remedy = runs.tables[0], "If there are no labels, pass --max-changed or --to-label."
-    if first.predictions is None and first.scored_class:
+    if first.predictions is None and first.scored_class is not None:
         raise InputError(
             f"{first.name} has scores and no labels. For each input's own, pass --metric score. {remedy}"
         )
@@ -29,14 +29,13 @@ def refuse_hidden_labels(runs: Runs) -> None:
 
 def refuse_shifted_classes(labels: np.ndarray, *models: AnswerTable) -> None:
     """Models that are near chance, and would not be under other class numbers, were not read rightly."""
-    for model in models:
-        if not near_chance(model.answers, labels):
-            return
-        pairs = pd.DataFrame({"answer": model.answers, "label": labels}).value_counts(sort=True)
-        commonest = pairs.reset_index().drop_duplicates("answer").drop_duplicates("label")
-        renamed, constant = commonest["count"].sum() / len(labels), np.bincount(labels).max() / len(labels)
-        if renamed < (1 + constant) / 2:
-            return
+    if not all(near_chance(model.answers, labels) for model in models):
+        return
+    pairs = pd.DataFrame({"answer": models[0].answers, "label": labels}).value_counts().reset_index()
+    commonest = pairs.drop_duplicates("answer").drop_duplicates("label")
+    # Renamed, they must come halfway from always giving the commonest class to being always right.
+    if 2 * commonest["count"].sum() < len(labels) + np.bincount(labels).max():
+        return
     answer, label = (models[0].class_names[commonest[role].iloc[0]] for role in ("answer", "label"))
     raise InputError(
         f"{' and '.join(model.name for model in models)} are no better than chance, yet their answers follow "

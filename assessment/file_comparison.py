@@ -11,6 +11,7 @@ import pandas as pd
 from ..cleaning.groups import choose_groups
 from ..cleaning.labels import suspected_by_any
 from ..data.choosers import chooser_columns, fresh_runs
+from ..data.classes import matches
 from ..data.errors import InputError
 from ..data.readers.answer_tables import AnswerTable, Reading
 from ..decisions.comparison import Comparison
@@ -19,7 +20,8 @@ from ..decisions.verdicts import compare
 from .answer_runs import Runs, read_runs
 from .file_checks import refuse_hidden_labels, refuse_shifted_classes
 from .file_slices import default_slices
-from .label_queue import QUEUE_FILE, queue_table, read_queue
+from .label_queue import QUEUE_FILE, queue_ids, queue_table, read_queue
+from .prediction_files import in_same_classes
 
 SUSPECT = "suspect_label"  # a column of a cleaned list
 
@@ -111,13 +113,20 @@ def compare_files(files: Files, reading: Reading, question: Question) -> FileCom
         lower_is_better=question.lower_is_better,
         labels_needed=not uses_queue and bool(question.metric or reading.columns.label),
         shared_only=question.shared_only,
-        whole_labels=not uses_queue,
+        whole_labels=not uses_queue and question.max_changed is None,
     )
+    if uses_queue and len(names := runs.class_names or ()) == 2 and matches([runs.positive or ""], names[:1]):
+        runs = replace(runs, tables=in_same_classes(runs.tables, names[::-1]))  # a threshold picks the second
     trial = _Trial(runs, files, question)
     has_labels = not uses_queue and (runs.labels is not None or runs.metric.needs == "own scores")
     if not (has_labels or uses_queue or question.max_changed is not None):
         refuse_hidden_labels(runs)
-    labels = read_queue(files.labels, runs) if files.labels else pd.Series([], dtype=object)
+    labels = pd.Series([], dtype=object)
+    if files.labels:
+        has_scores = runs.tables[0].scores is not None
+        labels = read_queue(
+            files.labels, queue_ids(runs), runs.class_names or (), all_classes_known=has_scores
+        )
     found = trial.comparison() if has_labels else trial.labelled(labels) if files.labels else None
     disagreement = trial.disagreement() if found is None or question.max_changed is not None else None
     queue = queue_table(runs, trial.disputed()[: question.to_label], labels) if question.to_label else None
@@ -147,7 +156,7 @@ class _Trial:
         self.grouping = choose_groups(keys, named, errors, classes)
         self.sources = [self.grouping.note] if self.grouping.note else []
         threshold = question.threshold
-        self.threshold = threshold[0] if threshold and len(threshold) == 1 else threshold
+        self.threshold: Any = threshold[0] if threshold and len(threshold) == 1 else threshold
 
     def comparison(self) -> Comparison:
         runs, question = self.runs, self.question
@@ -173,7 +182,8 @@ class _Trial:
         if not self.runs.has_one_class_each:
             raise InputError("--max-changed counts changed classes, so it takes one class for each input.")
         return measure_disagreement(
-            *(self.runs.answers(each, scores_needed=True) for each in (self.old, self.new)),
+            self.runs.answers(self.old, scores_needed=True),
+            self.runs.answers(self.new, scores_needed=True),
             self.grouping.numbers,
             max_changed=self.question.max_changed,
             level=self.question.level,

@@ -20,31 +20,31 @@ QUEUE_FILE = "to_label.csv"
 def queue_table(runs: Runs, rows: np.ndarray, labels: pd.Series) -> pd.DataFrame:
     """It shows no model's answer, which would sway the person. `labels` are those given so far, by row."""
     table = runs.inputs.iloc[rows].reset_index(drop=True)
-    table.insert(0, "id", _ids(runs)[rows])
+    table.insert(0, "id", queue_ids(runs)[rows])
     return table.assign(label=labels.reindex(rows).to_numpy())
 
 
-def read_queue(source: str, runs: Runs) -> pd.Series:
-    """The labels that were filled in, by the rows of `runs`."""
+def read_queue(source: str, ids: Any, classes: tuple[str, ...], *, all_classes_known: bool) -> pd.Series:
+    """The labels that were filled in, by their places among the `ids`."""
     if (table := open_table(source)) is None:
         raise InputError(f"There is no table {source}. Name the {QUEUE_FILE} whose labels were filled in.")
     key, title = (column_for(table.titles, role, table.name) for role in ("id", "label"))
     if not (key and title):
         raise InputError(f"{source} needs the columns 'id' and 'label', and has {listing(table.titles)}.")
-    cells, classes = unguarded(table.read()), runs.class_names or ()
+    cells = unguarded(table.read())
     if not len(cells := cells[~is_withheld(cells[title], classes)]):
         raise InputError(f"{source} has no label yet. Fill in its column 'label', from the top.")
-    ours, theirs = comparable(_ids(runs), table.metadata(cells[[key]])[key])
+    ours, theirs = comparable(ids, table.metadata(cells[[key]])[key])
     rows = ours.get_indexer(theirs)
-    table.refuse(cells, rows < 0, "the id is none of the models' files", "Leave the ids as they were.")
+    table.refuse(cells, rows < 0, "the id is that of no input", "Leave the ids as they were.")
     table.refuse(cells, theirs.duplicated(), "the id is that of an earlier row", "Keep one of the two.")
     codes, names = table.names(cells[title], "label")
     found = matches(names, classes)
-    if runs.tables[0].scores is not None:  # then every class is known
+    if all_classes_known:
         unknown = np.array([name not in found for name in names])[codes]
         table.refuse(cells, unknown, "the label is no class", f"Write one of {listing(classes)}.")
     return pd.Series(np.array([classes[found[n]] if n in found else n for n in names], object)[codes], rows)
 
 
-def _ids(runs: Runs) -> Any:
+def queue_ids(runs: Runs) -> Any:
     return runs.ids if runs.ids is not None and pd.Index(runs.ids).is_unique else runs.tables[0].indices

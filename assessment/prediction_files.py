@@ -15,6 +15,7 @@ from ..data.files import as_path
 from ..data.readers.answer_tables import AnswerTable, Reading, read_answer_table
 from ..data.readers.cleaned_lists import FLAGS, PLACE
 from ..data.readers.columns import candidates, plain
+from ..data.readers.predicted_classes import scored_class
 from ..data.readers.predictions import of_traced, table_of
 from ..data.traced_sets import TracedSet, is_trace_file, load_trace
 
@@ -26,6 +27,8 @@ NOT_A_KEY = ("run", "job", "request", "response", "trace", "prediction", "model"
 
 def read_answer_file(source: Any, reading: Reading, *, labels_needed: bool) -> AnswerTable:
     """Read a table of predictions or a saved trace."""
+    if isinstance(source, AnswerTable):
+        return source
     if not (isinstance(source, str | Path) and is_trace_file(as_path(source))):
         return read_answer_table(table_of(source, "the table"), reading, labels_needed=labels_needed)
     traced = load_trace(as_path(source), str(source))
@@ -96,7 +99,7 @@ def _matching_rows(
         )
     for title, (ours, theirs) in pairs.items():  # such as a patient's id, which at least must agree
         ours, theirs = ours[rows >= 0], theirs[rows[rows >= 0]]
-        if (differs := ours.notna() & theirs.notna() & (ours != theirs)).any():
+        if (differs := np.all([ours.notna(), theirs.notna(), ours != theirs], axis=0)).any():
             raise InputError(
                 f"{reference.name} and {other.name} differ in {title!r} in {differs.sum():,} rows, so they "
                 "are not in the same order. Give both a column 'id' with one value for each input."
@@ -122,7 +125,7 @@ def _key_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[
 
 
 def key_titles(table: AnswerTable) -> list[str]:
-    titles = [title for title in table.metadata if title not in (*FLAGS, PLACE)]
+    titles = [str(title) for title in table.metadata if title not in (*FLAGS, PLACE)]
     named = [title for title in titles if KEY.search(title) and not plain(title).startswith(NOT_A_KEY)]
     named = [title for title in named if not re.match(r"pred|label|class", plain(title))]
     return [*named, *candidates(titles, "path"), *candidates(titles, "text")]
@@ -168,10 +171,9 @@ def _by_key(
     return rows
 
 
-def in_same_classes(tables: Sequence[AnswerTable]) -> list[AnswerTable]:
-    """Tables of the same rows, with their classes numbered alike. Their labels must agree."""
-    own = _class_names(tables)
-    classes: tuple[str, ...] = ()
+def in_same_classes(tables: Sequence[AnswerTable], classes: tuple[str, ...] = ()) -> list[AnswerTable]:
+    """Tables of the same rows, with one numbering that begins with `classes`. Their labels must agree."""
+    own = [_class_names(table, tables) for table in tables]
     numbers = []
     for table, names in zip(tables, own, strict=True):
         if classes and names and not matches(names, classes):
@@ -189,18 +191,18 @@ def in_same_classes(tables: Sequence[AnswerTable]) -> list[AnswerTable]:
     return found
 
 
-def _class_names(tables: Sequence[AnswerTable]) -> list[Sequence[str]]:
+def _class_names(table: AnswerTable, tables: Sequence[AnswerTable]) -> Sequence[str]:
     """Scores that come with no names have only their order, or their numbers."""
-    named = next((table.class_names for table in tables if table.class_names), ())
-    are_numbers = all(as_number(name) is not None for name in named)
-
-    def by_place(count: int) -> Sequence[str]:
-        places = [str(place) for place in range(count)]
-        return places if are_numbers and count != len(named) else [*named, *places[len(named) :]][:count]
-
-    return [
-        each.class_names or by_place(0 if each.scores is None else each.scores.shape[1]) for each in tables
-    ]
+    if table.class_names or table.scores is None:
+        return table.class_names
+    named = next((each for each in tables if each.class_names), table)
+    names, places = named.class_names, [str(place) for place in range(table.scores.shape[1])]
+    if table.scored_class is not None and names:  # its lone score is in the second column
+        place = scored_class(table.name, "score", names, table.scored_class or named.scored_class)
+        return names[1 - place], names[place]
+    if len(names) != len(places) and None not in map(as_number, names):
+        return places
+    return [*names, *places[len(names) :]][: len(places)]
 
 
 def _renumbered(table: AnswerTable, places: np.ndarray, classes: tuple[str, ...]) -> AnswerTable:

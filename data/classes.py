@@ -15,10 +15,6 @@ Numbering = tuple[np.ndarray, ClassNames]  # a label per input, and the class na
 NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
 
 
-class CountedFromOne(tuple[str, ...]):
-    """Class names whose first set called them 1, 2, 3, …, so that later sets are read in the same way."""
-
-
 def as_number(name: str) -> int | None:
     """7 for "7", "00007", "7.0" and "7.0e+00". "7.000" could be 7000, and a date is too long."""
     if not re.fullmatch(r"\s*\d+([.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+)?\s*", name):
@@ -72,7 +68,7 @@ def number_by_name(names: Sequence[str], known: ClassNames, source: str) -> Numb
     words = [name for name in distinct if name not in numbers]
     class_names = known or None
     if class_names is not None:
-        label_of, class_names = _match(distinct, class_names, source)
+        label_of = _match(distinct, class_names, source)
     elif not words:
         label_of = numbers
     elif known is None:
@@ -121,13 +117,13 @@ def renumber(labels: np.ndarray, own: ClassNames, known: tuple[str, ...], source
     """Bring labels, with their `own` class names if they have any, to the numbering of the `known` ones."""
     if own is None:
         distinct, places = np.unique(labels, return_inverse=True)
-        if are_values(names := list(map(str, distinct)), known) or _count_from_one(names, known):
+        if are_values(names := list(map(str, distinct)), known):
             numbers, class_names = number_by_name(names, known, source)
             return numbers[places], class_names
         if known and labels.max() >= len(known):
             raise InputError(
                 f"{source}: the training set has no class {labels.max()}; "
-                f"its labels are 0 to {len(known) - 1}."
+                f"its labels are 0 to {len(known) - 1}. If these count from 1, pass --classes 1,2,…"
             )
         refuse_two_orders(known, "this set", source)
         return labels, known or None
@@ -175,27 +171,17 @@ def _loose(name: str) -> str:
     return {"false": "0", "true": "1"}.get(name, name)
 
 
-def _match(names: Sequence[str], known: tuple[str, ...], source: str) -> tuple[dict[str, int], ClassNames]:
+def _match(names: Sequence[str], known: tuple[str, ...], source: str) -> dict[str, int]:
     found = matches(names, known)
-    from_one = _count_from_one(names, known)
-    if from_one or (len(found) < len(names) and _are_indices(names, known)):
-        found = matches(names, [str(label + from_one) for label in range(len(known))])
+    are_indices = None not in map(as_number, names) and all(as_number(name) is None for name in known)
+    if len(found) < len(names) and are_indices:
+        found = matches(names, [str(label) for label in range(len(known))])
     if unknown := [name for name in names if name not in found]:
         raise InputError(
             f"{source}: cannot tell which class is meant by {listing(unknown)}. The {len(known)} classes are "
             f"{listing(known)}. Correct the labels, or name the model's classes in order with --classes."
         )
-    return found, CountedFromOne(known) if from_one else known
-
-
-def _are_indices(names: Sequence[str], known: Sequence[str]) -> bool:
-    return all(as_number(name) is not None for name in names) and all(as_number(n) is None for n in known)
-
-
-def _count_from_one(names: Sequence[str], known: Sequence[str]) -> bool:
-    if len(known) < 2 or not _are_indices(names, known) or len(matches(names, known)) == len(names):
-        return False
-    return isinstance(known, CountedFromOne) or set(map(as_number, names)) == set(range(1, len(known) + 1))
+    return found
 
 
 def are_values(names: Sequence[str], known: Sequence[str]) -> bool:

@@ -66,9 +66,9 @@ def score_column(table: Table, rows: Any, chosen: Columns, prediction: str | Non
     if chosen.score:
         return column_for(table.titles, "score", table.name, chosen.score)
     found = [*class_scores(table.titles)] or candidates(table.titles, "score")
-    return only_one(
-        found if prediction else found + candidates(table.titles, "prediction"), "score", table.name
-    )
+    if prediction:  # then the scores can be done without
+        return found[0] if len(found) == 1 else None
+    return only_one(found + candidates(table.titles, "prediction"), "score", table.name)
 
 
 def holds_fractions(column: Any) -> bool:
@@ -83,16 +83,16 @@ def holds_lists(column: Any) -> bool:
     return is_nested(column) or str(first_cell(column)).startswith("[")
 
 
-def refuse_ranks(table: Table, scores: dict[str, str], values: Any, served: Any) -> None:
+def refuse_ranks(table: Table, titles: list[str], classes: list[str], values: Any, served: Any) -> None:
     """Some exports list the best classes first, so that prob_0 is the highest score and not class 0's."""
-    if any(as_number(name) is None for name in scores.values()):
+    if any(as_number(name) is None for name in classes):
         return
-    whose = [title for title, rank in family(table.titles, "rank").items() if rank in scores.values()]
+    whose = [title for title, rank in family(table.titles, "rank").items() if rank in classes]
     first = values[:1000]
-    is_sorted = len(scores) > 2 and len(first) >= 20 and (first[:, 1:] <= first[:, :-1]).all()
+    is_sorted = len(classes) > 2 and len(first) >= 20 and (first[:, 1:] <= first[:, :-1]).all()
     varies = first[:, 0].std() > 0 and (served is None or served.nunique() > 1)
-    if len(whose) == len(scores) or (is_sorted and varies):
+    if len(whose) == len(classes) or (is_sorted and varies):
         raise InputError(
-            f"{table.name}: {listing([*scores, *whose], 8)} go by rank, the highest score first, and not by "
+            f"{table.name}: {listing([*titles, *whose], 8)} go by rank, the highest score first, and not by "
             "class. Give each class its own column, or keep only the best class, as 'prediction'."
         )

@@ -28,6 +28,8 @@ from .label_columns import no_labels
 from .predicted_classes import among_scored, named_classes, scored_class, scored_classes
 from .tables import FILL_IN, Table
 
+SEVERAL = "With several labels for an input, every file needs its columns label_CLASS."
+
 # What the answers are: classes, a regression's values, or each input's own score, such as a judge's mark.
 Task = Literal["classes", "values", "scores"]
 Scale = Literal["probabilities", "logits", "margins"]  # a margin is the lone score of one of two classes
@@ -58,7 +60,7 @@ class AnswerTable:
     scores: np.ndarray | None = None  # a column for each class
     scale: Scale = "probabilities"
     class_names: tuple[str, ...] = ()
-    scored_class: str | None = None  # where the table has one column of scores for two classes
+    scored_class: str | None = None  # of a lone column of scores; "" if the table does not say which
     features: np.ndarray | None = None
     notes: tuple[str, ...] = ()
 
@@ -141,13 +143,13 @@ def _classes(table: Table, rows: Any, label: str | None, scores: dict[str, str],
     if len(scores) > 1:
         titles, own = scored_classes(table, scores, known)
         values = _filled(table, rows[titles])
-        refuse_ranks(table, scores, values, columns.get("prediction"))
     elif (score := score_column(table, rows, chosen, prediction)) and holds_lists(rows[score]):
         titles, values = [score], _vectors(table, rows[score], float)
         places = [str(place) for place in range(values.shape[1])]
         own = list(known) if known and len(known) == len(places) else places
     else:
         return _with_one_score(table, rows, columns, score, reading)
+    refuse_ranks(table, titles, own, values, columns.get("prediction"))
     numbers, names = {}, own
     for what, column in reversed(columns.items()):
         numbers[what], names = among_scored(table, column, what, own, known)
@@ -187,11 +189,11 @@ def _with_one_score(
     values = _filled(table, table.floats(rows[[score]]))[:, 0]
     is_probability = _scale(score) != "logits" and values.min() >= 0 and values.max() <= 1
     both = np.column_stack([1 - values if is_probability else np.zeros(len(values)), values])
-    place = scored_class(table, score, classes, named) if classes else 1
+    place = scored_class(table.name, score, classes, named) if classes else 1
     parts |= {
         "scores": both if place else both[:, ::-1],
         "scale": "probabilities" if is_probability else "margins",
-        "scored_class": classes[place] if classes else "1",
+        "scored_class": classes[place] if classes else named or "",
     }
     return parts, taken | {"scores": [score]}
 
@@ -254,7 +256,7 @@ def _probabilities(table: Table, rows: Any, values: np.ndarray) -> np.ndarray:
         values = values / 100
     if (wrong := not_summing_to_one(values)).any():
         cause = f"the probabilities sum to {values[wrong.argmax()].sum():.4g}, not to 1"
-        table.refuse(rows, wrong, cause, f"Give every class its column, from one softmax. {remedy}")
+        table.refuse(rows, wrong, cause, f"Give every class its column, from one softmax. {remedy} {SEVERAL}")
     return values
 
 
@@ -268,10 +270,7 @@ def _features(table: Table, rows: Any, titles: list[str]) -> np.ndarray | None:
 def _vectors(table: Table, cells: Any, dtype: type) -> np.ndarray:
     """A list of numbers in each cell, also as text or as one of Spark's dense vectors."""
     table.refuse(cells, cells.isna(), f"{cells.name!r} is missing", FILL_IN)
-    lists = [cell.strip("[]").replace(",", " ").split() if isinstance(cell, str) else cell for cell in cells]
-    lists = [
-        each.get("values") if isinstance(each, dict) and not each.get("size") else each for each in lists
-    ]
+    lists = list(map(_as_list, cells))
     sizes = np.array([np.size(each) for each in lists])
     table.refuse(cells, sizes != sizes[0], f"{cells.name!r} has not {sizes[0]} numbers, as at first", FILL_IN)
     try:
@@ -281,6 +280,12 @@ def _vectors(table: Table, cells: Any, dtype: type) -> np.ndarray:
             f"{table.name}: {cells.name!r} must hold a list of numbers in each row ({error})."
         ) from error
     return _filled(table, pd.DataFrame(values, cells.index, [f"a number of {cells.name!r}"] * sizes[0]))
+
+
+def _as_list(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell.strip("[]").replace(",", " ").split()
+    return cell.get("values") if isinstance(cell, dict) and not cell.get("size") else cell
 
 
 def _require_own_ids(table: Table, rows: Any, key: str, sample: str | None) -> None:

@@ -1,7 +1,7 @@
 """What a table's columns are for, by their titles."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..classes import listing
 from ..errors import InputError
@@ -91,7 +91,7 @@ def roles_among(titles: Sequence[str]) -> int:
     return named + len(family(titles, "prob")) + len(family(titles, "logit"))
 
 
-def taken_note(source: str, taken: dict[str, Sequence[str | None]]) -> str:
+def taken_note(source: str, taken: Mapping[str, Sequence[str | None]]) -> str:
     """The sentence with which a result says what was read."""
     titles = {what: [title for title in found if title] for what, found in taken.items()}
     parts = [f"{what} {listing(found, 3)}" for what, found in titles.items() if found]

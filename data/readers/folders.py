@@ -69,7 +69,7 @@ def _own_list(root: Path, wanted: Wanted, images: int, *, has_class_folders: boo
     lists = [entry.path for entry in _visible(root) if OWN_LIST.fullmatch(entry.name)]
     if len(lists) > 1:
         raise InputError(f"{root} has the lists {listing(lists)}. Name one of them as the set.")
-    if not (table := lists and open_table(lists[0])):
+    if not lists or not (table := open_table(lists[0])):
         return None
     has_labels = bool(wanted.label_column or candidates(table.titles, "label"))
     if has_class_folders and not (candidates(table.titles, "path") or candidates(table.titles, "image id")):
@@ -147,6 +147,3 @@ def refuse_hidden_classes(root: Path, name: str) -> None:
             f"{name} holds images.npz, and images in {listing(hidden)}. "
             f"Name {root / 'images.npz'} as the set, or move it away to read the folders."
         )
-
-
-warn_of_hidden_classes = refuse_hidden_classes

@@ -22,15 +22,14 @@ from .tables import Table
 def is_array(values: Any) -> bool:
     torch = sys.modules.get("torch")
     is_tensor = bool(torch and isinstance(values, torch.Tensor))
-    is_column = hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns")
-    return isinstance(values, np.ndarray | pd.Series) or is_tensor or is_column
+    return is_tensor or isinstance(as_pandas(values), np.ndarray | pd.Series)
 
 
 def is_pair(source: Any) -> bool:
     """Whether this is (inputs, labels), and neither two sets nor one sample."""
     if not isinstance(source, tuple) or len(source) != 2:
         return False
-    labels = source[1]
+    labels = as_pandas(source[1])
     return (is_array(labels) and labels.ndim > 0) or (
         isinstance(labels, list) and all(map(np.isscalar, labels))
     )

@@ -107,17 +107,17 @@ def usual_positive(classes: Sequence[str]) -> str | None:
     return next((second for first, second in pairs if POSITIVES.get(first.lower()) == second.lower()), None)
 
 
-def scored_class(table: Table, title: str, classes: Sequence[str], named: str | None) -> int:
+def scored_class(source: str, title: str, classes: Sequence[str], named: str | None) -> int:
     """Which of two classes a lone column of scores is for."""
     if len(classes) != 2:
         raise (NotClassesError if classes[2:] else InputError)(
-            f"{table.name}: one column of scores, {title!r}, needs two classes, and there are "
+            f"{source}: one column of scores, {title!r}, needs two classes, and there are "
             f"{listing(classes)}. Give each class a column prob_CLASS, or add 'prediction'. "
             "For a regression, name its metric, such as --metric mae."
         )
     if not (found := matches(filter(None, [named or usual_positive(classes)]), classes)):
         raise InputError(
-            f"{table.name}: is {title!r} the score of {classes[0]!r} or of {classes[1]!r}? "
+            f"{source}: is {title!r} the score of {classes[0]!r} or of {classes[1]!r}? "
             f"Say so with --positive, or call the column prob_CLASS."
         )
     return next(iter(found.values()))

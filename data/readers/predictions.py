@@ -131,10 +131,3 @@ def of_traced(traced: TracedSet) -> AnswerTable:
         "logits",
         traced.class_names or (),
     )
-
-
-has_predictions = is_predictions
-
-
-def layout_of(*_: object) -> None:
-    pass

@@ -80,7 +80,7 @@ def refuse_absent_shards(files: Sequence[Path], name: str) -> None:
 
 def _partition(file: Path, root: Path) -> dict[str, str | None]:
     folders = [each for each in file.parent.parts if "=" in each and each not in root.parts]
-    cells = dict(map(unquote, each.split("=", 1)) for each in folders)
+    cells = {unquote(title): unquote(cell) for title, _, cell in (each.partition("=") for each in folders)}
     return {title: None if cell == "__HIVE_DEFAULT_PARTITION__" else cell for title, cell in cells.items()}
 
 

@@ -51,6 +51,7 @@ def test_one_score_for_two_classes(run, fraud, options, expected):
     for tables, more in (
         ([{"y_true": true, "score": each} for each in (old, new)], ()),
         ([{"label": names, "score": each} for each in (old, new)], ("--positive", "fraud")),
+        ([{"label": names, "prob_fraud": old}, {"score": new}], ()),
         ([{"label": names, "prob_fraud": old}, {"prob_honest": 1 - new, "prob_fraud": new}], ()),
     ):
         found = run(*tables, *options, *more).data
@@ -125,6 +126,7 @@ def test_the_share_of_changed_answers(run, pool):
     better = run(new.assign(label=labels), old, "--max-changed", 0.1)
     assert (better.status, better.data["changed"]) == (1, share)
     assert better.data["comparison"]["verdict"] == "better"
+    assert "the label is missing" in run(old.assign(label=None), new).err
     assert "--label-column" in run(old.assign(species=labels), new).err
 
 

@@ -5,6 +5,7 @@ import json
 import datasets
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from PIL import Image
 
@@ -166,10 +167,18 @@ def test_shards(tmp_path):
 
 
 def test_labels_from_one_and_withheld_labels():
-    assert open_set(TABLE.assign(label=[3, 1, 2]), tuple(NAMES)).labels.tolist() == [2, 0, 1]
+    with pytest.raises(InputError, match="--classes 1,2"):
+        open_set(TABLE.assign(label=[3, 1, 2]), tuple(NAMES))
+    assert open_set(TABLE.assign(label=[3, 1, 2]), ("1", "2", "3")).labels.tolist() == [2, 0, 1]
     assert not open_set(TABLE.assign(label=-1), labels_needed=False).labelled
     with pytest.raises(InputError, match="can only be a --pool"):
         open_set(TABLE.assign(label=-1))
+
+
+def test_a_pair_of_any_library_that_speaks_arrow():
+    table = pa.table({"age": [39, 50], "label": ["b", "a"]})
+    found = open_set((table.select(["age"]), table["label"]))
+    assert (found.inputs["age"].tolist(), found.labels.tolist()) == ([39, 50], [1, 0])
 
 
 def test_any_object_with_a_length_and_items():
