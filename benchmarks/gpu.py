@@ -229,8 +229,8 @@ def check_validity() -> Gaps:
         return
     check = ValidityCheck.fit(TRAIN, DEVICE)
     noise = np.random.default_rng(0).integers(256, size=TEST.images.shape, dtype=np.uint8)
-    yield "share of clean images rejected", 1 - np.mean(check(TEST).valid), 0.2
-    yield "share of noise accepted", np.mean(check(ImageSet(noise, TEST.labels)).valid), 0.05
+    yield "share of clean images rejected", 1 - np.mean(check(TEST).passed), 0.2
+    yield "share of noise accepted", np.mean(check(ImageSet(noise, TEST.labels)).passed), 0.05
 
 
 def time_all() -> Gaps:

@@ -63,7 +63,7 @@ def corner_cases(
         layers=options.names(layers),
         device=device,
     )
-    training = load_set(train).numbered_as(tracer.class_names)
+    training = tracer.numbered(load_set(train))
     tracer.predictor = tracer.predictor.checked(training)
     seed_set, train_trace = load_set(seeds, like=training), tracer(training)
     require_better_than_chance(train_trace)
