@@ -3,12 +3,13 @@
 Each gives the half width of an interval. docs/compare.md has their equations.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtrik, betainc, stdtr, stdtrit
+from scipy.special import bdtrik, betainc, expit, logit, stdtr, stdtrit
 
 from ..data.errors import InputError
+from .metrics import Metric
 from .runs import Runs
 from .tally import Tally
 
@@ -16,6 +17,7 @@ PARTS_SHARE = 0.2  # of the level, which the classes share among them, and the s
 SURE_LOSS = 0.1  # of its value: retrainings trade less than this between classes
 FEWEST_DOF = 2  # with one, the bound is 6.3 deviations wide and would excuse nearly any loss
 PRIOR_DOF = 4  # what the other parts' variance counts for, beside a part's own
+DRIFTING = 3  # times the deviation that independent flips give; the recordings' clean sets stay under it
 LOWEST_LEVEL = 0.01  # a few runs say too little about rarer events
 
 
@@ -55,6 +57,7 @@ class Noise:
     dof: int
     references: int
     judged: int
+    skewed_share: float | None = None  # the references' mean, where the runs trail off below it
 
     @property
     def of_difference(self) -> np.ndarray:
@@ -62,10 +65,13 @@ class Noise:
         return self.variance * (1 / self.references + 1 / self.judged)
 
     def half_width(self, level: float) -> np.ndarray:
-        return stdtrit(max(self.dof, FEWEST_DOF), 1 - level) * np.sqrt(self.of_difference)
+        half_width = stdtrit(max(self.dof, FEWEST_DOF), 1 - level) * np.sqrt(self.of_difference)
+        if (share := self.skewed_share) is None:
+            return half_width
+        return np.maximum(half_width, share - expit(logit(share) - half_width / share / (1 - share)))
 
 
-def retraining_noise(tally: Tally, runs: Runs) -> Noise | None:
+def retraining_noise(tally: Tally, runs: Runs, metric: Metric) -> Noise | None:
     """None without runs. Few runs say little of one small part, so its variance is moderated (Smyth, 2004).
 
     It is drawn towards the part's own scatter, plus the drift that the parts have on average.
@@ -78,4 +84,10 @@ def retraining_noise(tally: Tally, runs: Runs) -> Noise | None:
     if prior_dof:
         drift = max(np.mean((variance - tally.scatter)[known]), 0)
         variance = (prior_dof * (tally.scatter + drift) + runs.dof * variance) / (prior_dof + runs.dof)
-    return Noise(variance, runs.dof + prior_dof, len(runs.references), max(len(runs.judged), 1))
+    noise = Noise(variance, runs.dof + prior_dof, len(runs.references), max(len(runs.judged), 1))
+    if metric.is_share and len(variance) == 1 and variance[0] > DRIFTING**2 * tally.scatter[0]:
+        # Drift multiplies the errors, so a share near 1 strays further down than up.
+        share = float(tally.values[list(runs.references)].mean())
+        if 0 < share < 1:
+            return replace(noise, skewed_share=share if metric.higher_is_better else 1 - share)
+    return noise

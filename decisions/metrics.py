@@ -34,6 +34,11 @@ class Metric:
         """A difference times this is a gain."""
         return 1 if self.higher_is_better else -1
 
+    @property
+    def is_share(self) -> bool:
+        """Whether its values lie between 0 and 1."""
+        return self.in_points or self.needs == "scores"
+
     def value(self, value: float | None, digits: int = 1) -> str:
         """A value as text: "93.1%", or "0.4123"."""
         if value is None or np.isnan(value):

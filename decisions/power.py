@@ -11,7 +11,7 @@ from .tally import Tallies, Tally
 
 POWER = 0.8
 GROWTHS = np.geomspace(1, 1000, 240)[:, None]  # nobody labels over a thousand times what they have
-ROUNDS = 60  # of the search for the smallest drop, which has settled to three digits by then
+MOST_ROUNDS = 60  # of the search for the smallest drop, in which a larger loss widens the test
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,11 @@ class Power:
     def smallest_drops(self) -> np.ndarray:
         """The loss that is caught with the chance `POWER`, or NaN if there is none."""
         losses, quantile = np.zeros(len(self.room)), stdtrit(self._dof, POWER)
-        for _ in range(ROUNDS if self.per_loss.any() else 1):
+        for _ in range(MOST_ROUNDS):
             threshold, deviation = self._threshold(np.minimum(losses, self.room))
-            losses = threshold + quantile * deviation
+            earlier, losses = losses, threshold + quantile * deviation
+            if not (np.abs(losses - earlier) > 1e-4 * losses).any():
+                break
         return np.where((losses > 0) & (losses <= self.room), losses, np.nan)
 
     def inputs_needed(self, losses: np.ndarray) -> np.ndarray:
@@ -103,8 +105,9 @@ def power_of(
         variance = tally.own_variance + (rarer**2 + rarer) * tally.concentration
     else:
         variance = 4 * tally.own_variance  # a difference deviates by at most the sum of the two deviations
-    is_share = metric.in_points or metric.needs == "scores"
-    room = (values if metric.higher_is_better else 1 - values) if is_share else np.full(len(values), np.inf)
+    room = np.full(len(values), np.inf)
+    if metric.is_share:
+        room = values if metric.higher_is_better else 1 - values
     return Power(tally, level, variance, per_loss, noise, excused, room)
 
 

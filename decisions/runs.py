@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import logit
 
 from ..data.errors import InputError
 from .answers import Answers
 from .estimates import Estimate
 
-OUTLIER_LEVEL = 0.01  # the share of harmless families in which the textbook test finds an outlier
-FAR = 5  # standard deviations: no chance flips take a run that far from the others
+SURELY = 5  # standard deviations, which chance flips do not reach
+FAR = (
+    12  # standard deviations of the other runs; with fewer, harmless runs on shifted sets are often left out
+)
 DIVERGED = 0.1  # a run that keeps less of the best run's lead over chance has learnt next to nothing
 
 
@@ -93,15 +95,16 @@ def screened(runs: Runs, answers: Answers, total: Estimate, chance: float | None
             if twin is None or run in (0, len(answers.models) - 1):
                 kept.append(run)
             else:
-                leave_out(run, f"it gives exactly the answers of {answers.models[twin]}.")
+                original = "the new model" if twin in new else answers.models[twin]
+                leave_out(run, f"it gives exactly the answers of {original}.")
         return kept
 
     values = total.values[:, 0] * answers.metric.sign
-    floor = None if chance is None else chance * answers.metric.sign
     families = {}
     for role, new in (("references", runs.judged), ("lent", runs.judged), ("judged", ())):
         family = without_copies(getattr(runs, role), new)
-        odd = _outliers(family, values, total.contributions, floor)
+        odd = _diverged(family, total, answers.metric.sign, chance)
+        odd += _outliers([run for run in family if run not in odd], total, answers)
         families[role] = kept = [run for run in family if run not in odd]
         for run in odd:
             if role == "judged":
@@ -125,30 +128,32 @@ def screened(runs: Runs, answers: Answers, total: Estimate, chance: float | None
 _BAD_RUN = "It may have failed to train, or be of another recipe."
 
 
-def _outliers(
-    family: Sequence[int], values: np.ndarray, contributions: np.ndarray, chance: float | None
-) -> list[int]:
-    """A forward search: runs join the closest majority, nearest first, until one lies too far from it."""
-    if len(family) < 2:
+def _diverged(family: Sequence[int], total: Estimate, sign: int, chance: float | None) -> list[int]:
+    if chance is None or not family:
         return []
-    best = max(family, key=lambda run: values[run])
-    diverged = [
+    leads, contributions = sign * (total.values[:, 0] - chance), total.contributions
+    best = max(family, key=lambda run: leads[run])
+    return [
         run
         for run in family
-        if chance is not None
-        and values[run] - chance < DIVERGED * (values[best] - chance)
-        and values[best] > chance
-        and values[best] - values[run] > FAR * np.linalg.norm(contributions[run] - contributions[best])
+        if max(leads[run], 0) < DIVERGED * leads[best]
+        and leads[best] - leads[run] > SURELY * np.linalg.norm(contributions[run] - contributions[best])
     ]
-    family = [run for run in family if run not in diverged]
+
+
+def _outliers(family: Sequence[int], total: Estimate, answers: Answers) -> list[int]:
+    """A forward search: runs join the closest majority, nearest first, until one lies too far from it."""
+    if len(family) < 3:
+        return []
+    values, slopes = total.values[:, 0], np.ones(len(total.values))
+    if answers.metric.is_share:  # harmless runs trail off far from 0 or 1, but not on the logit scale
+        shares = (values * len(answers.labels) + 0.5) / (len(answers.labels) + 1)
+        values, slopes = logit(shares), 1 / (shares * (1 - shares))
     nearest = sorted(family, key=lambda run: abs(values[run] - np.median(values[family])))
     for size in range(len(family) // 2 + 1, len(family)):
-        core, run = nearest[:size], nearest[size]
-        scatter = contributions[core].var(0, ddof=1).sum()
+        core = nearest[:size]
+        scatter = total.contributions[core].var(0, ddof=1).sum() * slopes[core].mean() ** 2
         deviation = np.sqrt(max(values[core].var(ddof=1), scatter) * (1 + 1 / size))
-        bound = stdtrit(size - 1, 1 - OUTLIER_LEVEL / 2 / len(family)) * deviation
-        # Runs drift apart by flipping inputs, so drift seldom exceeds what the others flip one way.
-        flips = np.abs(contributions[core] - np.roll(contributions[core], 1, 0)).sum(1).mean() / 2
-        if deviation and abs(values[run] - values[core].mean()) > max(FAR * deviation, min(bound, flips)):
-            return diverged + nearest[size:]
-    return diverged
+        if 0 < FAR * deviation < abs(values[nearest[size]] - values[core].mean()):
+            return nearest[size:]
+    return []

@@ -174,7 +174,7 @@ def measure_sensitivity(
 
 def _of_total(known: Sensitivity, tallies: Tallies) -> Sensitivity:
     runs, total = tallies.runs, tallies.total
-    noise, sampling = retraining_noise(total, runs), sampling_variance(tallies.answers)
+    noise, sampling = retraining_noise(total, runs, known.metric), sampling_variance(tallies.answers)
     power = power_of(tallies, total, known.level, noise)
     variance = sampling if noise is None else float(noise.variance[0])
     known = replace(
@@ -230,7 +230,7 @@ def _of_classes(tallies: Tallies, total: Sensitivity) -> list[ClassSensitivity]:
     if (tally := tallies.classes()) is None:
         return []
     values = tally.values[list(tallies.runs.references)].mean(0)
-    noise, half = retraining_noise(tally, tallies.runs), BLIND * np.abs(values)
+    noise, half = retraining_noise(tally, tallies.runs, total.metric), BLIND * np.abs(values)
     level = PARTS_SHARE * total.level / max(np.isfinite(values).sum(), 1)
     power = power_of(tallies, tally, level, noise, SURE_LOSS * np.abs(values) if noise is None else 0)
     dilution = len(values) if tallies.answers.is_averaged else total.size / tally.sizes

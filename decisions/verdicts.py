@@ -163,7 +163,7 @@ class Judge:
         """The comparison of the totals."""
         tallies, runs = self.tallies, self.tallies.runs
         (total,) = self.changes("total", tallies.total, self.level, paired_level)
-        noise = retraining_noise(tallies.total, runs)
+        noise = retraining_noise(tallies.total, runs, self._answers.metric)
         variance = sampling_variance(self._answers) if noise is None else float(noise.variance[0])
         power = power_of(tallies, tallies.total, self.level, noise, self.margin)
         notes = runs.notes
@@ -200,7 +200,7 @@ class Judge:
         difference = new - baseline
         gain = metric.sign * difference
         half_width = paired = paired_half_width(tally, paired_level or level, difference)
-        if (noise := retraining_noise(tally, runs)) is not None:
+        if (noise := retraining_noise(tally, runs, metric)) is not None:
             half_width = np.maximum(paired, noise.half_width(level))
 
         def verdicts(width: np.ndarray) -> list[Verdict | None]:
@@ -211,7 +211,7 @@ class Judge:
         if kind != "total" and noise is None and self._retrained:
             excused = np.maximum(self.margin, SURE_LOSS * np.abs(baseline))
         ends = np.stack([difference - half_width, difference + half_width], 1)
-        if metric.in_points or metric.needs == "scores":
+        if metric.is_share:
             ends = ends.clip(-baseline[:, None], 1 - baseline[:, None])
         columns = (
             *(

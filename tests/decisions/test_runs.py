@@ -20,8 +20,8 @@ def accuracies(models):
 
 
 def test_the_interval_is_the_prediction_bound_of_the_runs():
-    references = [RECIPE.train(loss) for loss in (0, 0.012, -0.012, 0.006, -0.006)]
-    new, values = RECIPE.train(0.015), accuracies(references)
+    references = [RECIPE.train(loss) for loss in (0, 0.007, -0.007, 0.004, -0.004)]
+    new, values = np.where(np.arange(5000) % 130, OLD, -1), accuracies(references)
     found = compare(LABELS, references[0], new, references[1:])
     half_width = stats.t.ppf(0.95, 4) * values.std(ddof=1) * np.sqrt(1.2)
     assert found.difference == pytest.approx(accuracies([new])[0] - values.mean())
@@ -34,8 +34,17 @@ def test_the_interval_is_the_prediction_bound_of_the_runs():
     assert np.ptp(lent.interval) / 2 == pytest.approx(half_width * np.sqrt(2 / 1.2))
 
 
+def test_where_drift_dominates_the_bound_is_taken_on_the_logit_scale():
+    references = [RECIPE.train(loss) for loss in (0, 0.04, -0.04, 0.02, -0.02)]
+    values = accuracies(references)
+    mean, half_width = values.mean(), stats.t.ppf(0.95, 4) * values.std(ddof=1) * np.sqrt(1.2)
+    odds = mean / (1 - mean) * np.exp(-half_width / mean / (1 - mean))
+    found = compare(LABELS, references[0], WORSE, references[1:])
+    assert found.difference - found.interval[0] == pytest.approx(mean - odds / (1 + odds))
+
+
 def test_several_runs_on_each_side_give_students_test():
-    old, new = ([RECIPE.train(shift + loss) for loss in (0, 0.01, -0.01)] for shift in (0, 0.01))
+    old, new = ([RECIPE.train(shift + loss) for loss in (0, 0.005, -0.005)] for shift in (0, 0.01))
     found = compare(LABELS, old[0], new[0], old[1:], new_reseeds=new[1:])
     expected = stats.ttest_ind(accuracies(new), accuracies(old)).confidence_interval(0.9)
     assert found.interval == pytest.approx(tuple(expected))
