@@ -19,9 +19,15 @@ def accuracies(models):
     return np.mean(np.array(models) == LABELS, axis=1)
 
 
+def with_errors(count, seed):
+    """The old model's 500 or so errors, of which a few are mended and others added, to make `count`."""
+    wrong = np.argsort(np.random.default_rng(seed).normal(0, 0.25, len(OLD)) + (OLD == LABELS))[:count]
+    return np.where(np.isin(np.arange(len(OLD)), wrong), (LABELS + 1) % 10, LABELS)
+
+
 def test_the_interval_is_the_prediction_bound_of_the_runs():
-    references = [RECIPE.train(loss) for loss in (0, 0.007, -0.007, 0.004, -0.004)]
-    new, values = np.where(np.arange(5000) % 130, OLD, -1), accuracies(references)
+    references = [with_errors(count, count) for count in (500, 525, 475, 515, 485)]
+    new, values = with_errors(540, 0), accuracies(references)
     found = compare(LABELS, references[0], new, references[1:])
     half_width = stats.t.ppf(0.95, 4) * values.std(ddof=1) * np.sqrt(1.2)
     assert found.difference == pytest.approx(accuracies([new])[0] - values.mean())
@@ -35,7 +41,7 @@ def test_the_interval_is_the_prediction_bound_of_the_runs():
 
 
 def test_where_drift_dominates_the_bound_is_taken_on_the_logit_scale():
-    references = [RECIPE.train(loss) for loss in (0, 0.04, -0.04, 0.02, -0.02)]
+    references = [with_errors(count, count) for count in (500, 700, 300, 600, 400)]
     values = accuracies(references)
     mean, half_width = values.mean(), stats.t.ppf(0.95, 4) * values.std(ddof=1) * np.sqrt(1.2)
     odds = mean / (1 - mean) * np.exp(-half_width / mean / (1 - mean))
@@ -44,7 +50,7 @@ def test_where_drift_dominates_the_bound_is_taken_on_the_logit_scale():
 
 
 def test_several_runs_on_each_side_give_students_test():
-    old, new = ([RECIPE.train(shift + loss) for loss in (0, 0.005, -0.005)] for shift in (0, 0.01))
+    old, new = ([with_errors(count, count) for count in (mean, mean + 20, mean - 20)] for mean in (500, 550))
     found = compare(LABELS, old[0], new[0], old[1:], new_reseeds=new[1:])
     expected = stats.ttest_ind(accuracies(new), accuracies(old)).confidence_interval(0.9)
     assert found.interval == pytest.approx(tuple(expected))
@@ -66,13 +72,14 @@ def test_a_bad_reseed_hides_no_loss(bad, others):
 
 @pytest.mark.parametrize("loss", [0.1, -0.07])
 def test_a_reseed_of_another_recipe_hides_no_loss(loss):
-    assert compare(LABELS, OLD, WORSE, [GOOD[0], RECIPE.train(loss)]).verdict == "worse"
-    assert compare(LABELS, OLD, WORSE, noise_from=[*GOOD, RECIPE.train(loss)]).verdict == "worse"
+    other = Recipe(5000, drift=0.02).train(loss)
+    assert compare(LABELS, OLD, WORSE, [GOOD[0], other]).verdict == "worse"
+    assert compare(LABELS, OLD, WORSE, noise_from=[*GOOD, other]).verdict == "worse"
 
 
 def test_reseeds_that_are_all_of_a_weaker_recipe_are_refused():
     with pytest.raises(InputError, match=r"reseed 1.* far worse than the old model"):
-        compare(LABELS, OLD, WORSE, [RECIPE.train(0.1) for _ in range(3)])
+        compare(LABELS, OLD, WORSE, [with_errors(1000, seed) for seed in range(3)])
 
 
 @pytest.mark.parametrize("rows", [OLD == LABELS, OLD != LABELS], ids=["hits", "misses"])
