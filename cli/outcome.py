@@ -24,7 +24,9 @@ def command(job: Callable[..., Outcome]) -> Callable[..., None]:
 
     @wraps(job)
     def run(**options: Any) -> None:
-        with _output_to_stderr():
+        from ..data.progress import signs_of_life
+
+        with _output_to_stderr(), signs_of_life():
             outcome = job(**options)
         if options["as_json"]:
             print(json.dumps(outcome.data, allow_nan=False))

@@ -4,10 +4,15 @@ import io
 import multiprocessing
 import sys
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
-TERMINAL_DELAY, LOG_INTERVAL = 2, 15  # seconds
+TICK, TERMINAL_DELAY, LOG_INTERVAL, LONGEST_SILENCE = 1, 2, 15, 30  # seconds
+
+_shown: list[tqdm] = []  # the latest bar that is not silent
 
 
 def progress_bar(description: str, total: float | None) -> tqdm:
@@ -32,7 +37,31 @@ def progress_bar(description: str, total: float | None) -> tqdm:
     )
     if bar.pos:
         bar.close()
+    if not bar.disable:
+        _shown[:] = [bar]
     return bar
+
+
+@contextmanager
+def signs_of_life() -> Iterator[None]:
+    """Keep a bar's clock going during one long task, and say something in a long step that has no bar."""
+    ended = threading.Event()
+
+    def tick() -> None:
+        start = last_sign = time.monotonic()
+        while not ended.wait(TICK):
+            if _shown and not _shown[0].disable:
+                _shown[0].update(0)
+                last_sign = time.monotonic()
+            elif time.monotonic() - last_sign >= LONGEST_SILENCE:
+                last_sign = time.monotonic()
+                print(f"Still working: {tqdm.format_interval(last_sign - start)} gone", file=sys.stderr)
+
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 class _PlainLines(tqdm):
