@@ -8,6 +8,7 @@ Either way, records.json is written again from all the recordings.
 
 import json
 import sys
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,7 +45,7 @@ for source in sys.argv[1:]:
     elif study.info["settings"].get("pretrained"):
         pretrained = study.network().backbone.network.state_dict(prefix="backbone.")
         study = replace(study, weights_file=WEIGHTS.encode(packed(study.original_weights, pretrained), {}))
-    save_study(study, RECORDINGS / f"{study.name}.zip")
+    save_study(study, RECORDINGS / f"{study.name}.zip", zipfile.ZIP_LZMA)
 
 recorded = [load_study(name) for name in PRESETS if (RECORDINGS / f"{name}.zip").exists()]
 records = {each.name: record(each.info, each.results) for each in recorded if each.confidences is not None}

@@ -48,6 +48,7 @@ def run(
     from ..execution.runner import start_workers
     from ..reports.study import report_folder, show_plan
     from ..studies import planning, preset, run_study
+    from ..studies.released_trainings import with_released_trainings
     from ..studies.settings_file import read_settings
 
     is_file = study.lower().endswith(".toml")
@@ -69,7 +70,9 @@ def run(
         return _reported(finished, folder)
     with start_workers(workers, scheduler, device) as started:
         here = device if started.local else None
-        plan = planning.dry_run(planning.prepare(settings, started.count, here), out, started.count, here)
+        prepared = planning.prepare(settings, started.count, here)
+        prepared = with_released_trainings(prepared, out, here, remember=False)
+        plan = planning.dry_run(prepared, out, started.count, here)
     return Outcome(plan, lambda: show_plan(plan))
 
 

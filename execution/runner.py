@@ -25,7 +25,7 @@ from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
 from .jobs import Job, Jobs, Plan, plan_jobs, predict_job, restore_job, run_jobs
 from .shortcuts import Shortcuts, find_shortcuts
-from .store import PREDICTIONS, WEIGHTS, Cache, exclusive
+from .store import PREDICTIONS, WEIGHTS, Store, exclusive
 from .workers import Failure, Workers
 
 log = logging.getLogger(__name__)
@@ -114,8 +114,8 @@ class Runner:
         self.subject, self.plan, self.out, self.workers, self.device = subject, plan, out, workers, device
         self._variant = variant  # whatever else the predictions depend on
         self.shared_subject = workers.share(subject)
-        self.weights = Cache(out / "weights", WEIGHTS)
-        self._predictions = Cache(out / "predictions", PREDICTIONS)
+        self.weights = Store(out / "weights", WEIGHTS)
+        self._predictions = Store(out / "predictions", PREDICTIONS)
         self.checksums: dict[Job, str] = {}  # of the finished jobs' weights
         self.seconds: dict[Job, float] = {}
         self._failures: dict[Mutant, str] = {}
@@ -133,36 +133,34 @@ class Runner:
     def shortcuts(self) -> Shortcuts:
         return find_shortcuts(self.subject, self.plan)
 
+    @property
+    def jobs_per_task(self) -> int:
+        return HEADS_AT_ONCE if self.shortcuts.only_a_head_trains else 1
+
     def train(self, jobs: Sequence[Job], description: str = "Training") -> None:
         pending = [job for job in jobs if job not in self.checksums]
         with progress_bar(description, sum(max(job.work, LEAST_WORK) for job in pending)) as progress:
             for stage in ([j for j in pending if not j.parent], [j for j in pending if j.parent]):
                 tasks = (
-                    (
-                        some,
-                        (
-                            self.shared_subject,
-                            some,
-                            some[0].parent and self.read(some[0].parent),
-                            self.device,
-                        ),
-                    )
+                    (some, (self.shared_subject, some, self._parents_weights(some[0]), self.device))
                     for some in self._together(stage)
                     if some[0].mutant not in self._failures
                 )
                 for some, results in self.workers.map(run_jobs, tasks):
-                    for job, content in (
-                        () if self._failed(some[0], results) else zip(some, results, strict=True)
-                    ):
-                        self.weights.put(job.key, content)
-                        self._note_if_finished(job)
+                    if not self._failed(some[0], results):
+                        for job, content in zip(some, results, strict=True):
+                            self.weights.put(job.key, content)
+                            self._note_if_finished(job)
                     progress.update(sum(max(job.work, LEAST_WORK) for job in some))
 
     def _together(self, jobs: list[Job]) -> Iterator[Jobs]:
         for _, group in groupby(jobs, lambda job: job.mutant):
             alike = list(group)
-            size = HEADS_AT_ONCE if not alike[0].parent and self.shortcuts.only_a_head_trains else 1
+            size = 1 if alike[0].parent else self.jobs_per_task
             yield from (Jobs(alike[start : start + size]) for start in range(0, len(alike), size))
+
+    def _parents_weights(self, job: Job) -> bytes | None:
+        return self.read(job.parent) if job.parent else None
 
     def read(self, job: Job) -> bytes:
         return self.weights.path(job.key).read_bytes()
@@ -179,13 +177,27 @@ class Runner:
             on_test = {job: predictions[: len(test)] for job, predictions in on_pool.items()}
         else:
             on_test = self.predict(test, "Predicting the test set")
-        on_train = self.predict(train, "Predicting the training set")
         test_set, train_set = (accounting.whole(e.targets, self.plan.classes) for e in (test, train))
-        originals_test, originals_train = (stack(on, self.plan.originals) for on in (on_test, on_train))
+        originals_test = stack(on_test, self.plan.originals)
         if accounting.diverged(originals_test):
             raise InputError(DIVERGES)
         if self.plan.classes and (problem := near_chance(originals_test[0], test.targets)):
             log.warning("Warning: on the test set, the original gets %s The scores mean little.", problem)
+
+        trivial, undecided = {}, []
+        for mutant, jobs in self.plan.mutants.items():
+            if mutant not in self._failures:
+                answers = stack(on_test, jobs)
+                trivial[mutant] = accounting.why_trivial(originals_test, answers, test_set)
+                # A fault after training may need the whole network run on the training set. That is spared
+                # if the test set has shown the fault already.
+                is_shown = mutant.acts_after_training and accounting.is_killed(
+                    originals_test, answers, test_set
+                )
+                if not (trivial[mutant] or is_shown):
+                    undecided += jobs
+        on_train = self.predict(train, "Predicting the training set", [*self.plan.originals, *undecided])
+        originals_train = stack(on_train, self.plan.originals)
 
         records, predictions = [], {}
         for mutant, jobs in self.plan.mutants.items():
@@ -193,15 +205,14 @@ class Runner:
                 records.append(MutantRecord(mutant.name, mutant.operator, "failed", self._failures[mutant]))
                 continue
             predictions[mutant.name] = stack(on_pool, jobs)
-            trivial = accounting.why_trivial(originals_test, stack(on_test, jobs), test_set)
-            equivalent = accounting.is_equivalent(originals_train, stack(on_train, jobs), train_set)
             records.append(
                 MutantRecord(
                     mutant.name,
                     mutant.operator,
-                    "trivial" if trivial else "scored",
-                    trivial,
-                    equivalent and not trivial,
+                    "trivial" if trivial[mutant] else "scored",
+                    trivial[mutant],
+                    jobs[0] in on_train
+                    and accounting.is_equivalent(originals_train, stack(on_train, jobs), train_set),
                     accounting.mean_quality(stack(on_test, jobs), test_set),
                     sum(self.seconds[job] for job in jobs),
                 )
@@ -211,10 +222,13 @@ class Runner:
         originals = stack(on_pool, self.plan.originals)
         return PredictionTable(pool.targets, self.plan.classes, originals, predictions, records)
 
-    def predict(self, pool: Examples, description: str) -> dict[Job, np.ndarray]:
+    def predict(
+        self, pool: Examples, description: str, jobs: Sequence[Job] | None = None
+    ) -> dict[Job, np.ndarray]:
+        """By default with every job."""
         keys = {
             job: digest(job.key, self.checksums[job], pool.digest, *self._variant)
-            for job in self._alive(self.plan.jobs)
+            for job in self._alive(jobs or self.plan.jobs)
         }
         stored = {job: self._predictions.get(key) for job, key in keys.items()}
         found = {job: file[0]["predictions"].numpy() for job, file in stored.items() if file}

@@ -19,7 +19,7 @@ WEIGHTS = TensorFormat("adequacy weights", 1)
 PREDICTIONS = TensorFormat("adequacy predictions", 1)
 
 
-class Cache:
+class Store:
     """Files of one format, each named by the hash of all that determines it."""
 
     def __init__(self, folder: Path, file_format: TensorFormat) -> None:

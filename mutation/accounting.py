@@ -33,6 +33,13 @@ def why_trivial(originals: np.ndarray, mutant: np.ndarray, test: Sets) -> str | 
     return "its accuracy is under 80% of the originals'" if ours < theirs * TRIVIAL_BELOW else None
 
 
+def is_killed(originals: np.ndarray, mutant: np.ndarray, inputs: Sets) -> bool:
+    try:
+        return bool(StatisticalRule()(originals, mutant, inputs)[0])
+    except UndefinedError:
+        return False
+
+
 def is_equivalent(originals: np.ndarray, mutant: np.ndarray, train: Sets) -> bool:
     """Takes predictions on the training set. One instance cannot be tested, and is not called equivalent."""
     try:

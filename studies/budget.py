@@ -1,6 +1,5 @@
 """Estimate how long a study takes, and cut its plan to a time budget."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,8 +8,9 @@ from typing import Any
 import torch
 
 from ..data import Examples, InputError
+from ..data.cache import cached_arrays
 from ..data.errors import describe
-from ..data.files import cache_dir, write_atomically
+from ..data.hashing import digest
 from ..execution.jobs import Job, Plan
 from ..models import FineTuning, Recipe
 from ..models.devices import pick_device
@@ -89,15 +89,13 @@ def cut_to(seconds: float, plan: Plan, estimate: Estimate) -> Plan:
 def measure_speed(subject: Subject, key: str, device: str | None) -> dict[str, float]:
     """Seconds per training and per prediction. Cached, so that a resumed study is cut to the same plan."""
     target = pick_device(device)
-    path = cache_dir() / "timings" / f"{key}-{target.type}.json"
-    if not path.exists():
-        try:
-            write_atomically(path, json.dumps(_time_a_sample(subject, target)))
-        except OSError:
-            raise
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"The unmutated subject failed: {describe(error)}") from error
-    return json.loads(path.read_text())
+    try:
+        found = cached_arrays("timings", digest(key, target.type), lambda: _time_a_sample(subject, target))
+    except OSError:
+        raise
+    except Exception as error:  # the user's code can raise anything
+        raise InputError(f"The unmutated subject failed: {describe(error)}") from error
+    return {name: float(seconds) for name, seconds in found.items()}
 
 
 def _time_a_sample(subject: Subject, device: torch.device) -> dict[str, float]:

@@ -15,7 +15,7 @@ from ..data.progress import progress_bar
 from ..data.tensor_files import TensorFormat
 from ..execution.jobs import Job, restore_job
 from ..execution.runner import Runner
-from ..execution.store import Cache
+from ..execution.store import Store
 from ..execution.workers import Failure
 from ..models import Tracer
 from ..models.devices import pick_device
@@ -83,10 +83,10 @@ def measure_points(
 def _measure_all(
     runner: Runner, jobs: list[Job], images: ImageSet, sets: list[np.ndarray], proxies: Sequence[Proxy]
 ) -> dict[Job, np.ndarray]:
-    cache = Cache(runner.out / "measurements", MEASUREMENTS)
+    store = Store(runner.out / "measurements", MEASUREMENTS)
     method = ANALYSIS_VERSION, list(describe_proxies(proxies)["proxy_settings"].items())
     keys = {job: digest(job.key, runner.checksums[job], images.digest, *sets, method) for job in jobs}
-    found = {job: file[0]["values"].numpy() for job in jobs if (file := cache.get(keys[job]))}
+    found = {job: file[0]["values"].numpy() for job in jobs if (file := store.get(keys[job]))}
     pending = [job for job in jobs if job not in found]
     shared = runner.workers.share((images, sets, proxies)) if pending else None
     tasks = ((job, (runner.shared_subject, job, runner.read(job), shared, runner.device)) for job in pending)
@@ -96,7 +96,7 @@ def _measure_all(
                 log.warning("The proxies have no value on %s: %s", job.name, values.reason)
                 found[job] = np.full((len(proxies), len(sets)), np.nan)
             else:
-                cache.put(keys[job], MEASUREMENTS.encode({"values": torch.from_numpy(values.copy())}, {}))
+                store.put(keys[job], MEASUREMENTS.encode({"values": torch.from_numpy(values.copy())}, {}))
                 found[job] = values
             progress.update()
     return found

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data import InputError, InputSet
 from ..execution.jobs import Plan, plan_jobs
-from ..execution.store import WEIGHTS, Cache
+from ..execution.store import WEIGHTS, Store
 from ..models.preprocessing import PLAIN
 from ..models.pretrained import FineTuning
 from ..mutation import Subject, mutants
@@ -94,8 +94,8 @@ def _with_baselines(given: Any) -> list[Proxy]:
 
 def dry_run(prepared: Prepared, out: Path, workers: int, device: str | None) -> dict[str, Any]:
     """What `run_study` would do, and about how long it would take. Writes nothing to `out`."""
-    plan, cache = prepared.plan, Cache(out / "weights", WEIGHTS)
-    pending = [job for job in plan.jobs if cache.get(job.key) is None]
+    plan, store = prepared.plan, Store(out / "weights", WEIGHTS)
+    pending = [job for job in plan.jobs if store.get(job.key) is None]
     estimate = prepared.estimate(workers, device)
     rows = []
     for jobs in (plan.originals, *plan.mutants.values()):

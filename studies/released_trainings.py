@@ -14,8 +14,8 @@ from ..data.errors import InputError
 from ..data.files import write_atomically
 from ..data.json_values import jsonable
 from ..execution.jobs import Job, Plan, predict_job, run_jobs
-from ..execution.store import WEIGHTS, Cache
-from ..execution.workers import call
+from ..execution.store import WEIGHTS, Store
+from ..execution.workers import Failure, call
 from ..models import FineTuning, Recipe
 from ..mutation.operators import OPERATORS
 from .planning import Prepared
@@ -53,7 +53,7 @@ def with_released_trainings(prepared: Prepared, out: Path, device: str | None, *
 def _released_study(out: Path) -> Study | None:
     with suppress(InputError, OSError):
         earlier = read_study(out / FILE_NAME)
-        stored = [Cache(out / "weights", WEIGHTS).get(job["key"]) for job in earlier.info["jobs"][:2]]
+        stored = [Store(out / "weights", WEIGHTS).get(job["key"]) for job in earlier.info["jobs"][:2]]
         if all(each and "training_version" not in each[1] for each in stored):
             return earlier
     return None
@@ -80,11 +80,12 @@ def _is_unchanged(prepared: Prepared, earlier: Study, out: Path, device: str | N
     settings, subject, job = prepared.settings, prepared.subject, prepared.plan.originals[0]
     if not _has_the_same_settings(prepared, earlier.info):
         return False
-    store = Cache(out / "weights", WEIGHTS)
+    store = Store(out / "weights", WEIGHTS)
     first, second = (store.path(each["key"]).read_bytes() for each in earlier.info["jobs"][:2])
     if prepared.test.digest == earlier.info["test"]["digest"]:
         answers = call(predict_job, (subject, job, first, subject.test, device))
-        if (earlier.table.originals[0, : len(subject.test)] != answers).mean() > ROUNDING_SHARE:
+        recorded = earlier.table.originals[0, : len(subject.test)]
+        if isinstance(answers, Failure) or (recorded != answers).mean() > ROUNDING_SHARE:
             return False
     is_preset = earlier.info["preset"] is not None and earlier.info["preset"] == preset_of(settings)
     if isinstance(settings.recipe, Recipe) and (is_preset or isinstance(settings.network, FineTuning)):

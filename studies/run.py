@@ -19,8 +19,9 @@ from ..data.errors import DamagedFileError
 from ..data.hashing import digest
 from ..data.json_values import jsonable
 from ..execution.runner import DIVERGES, Runner, start_workers
-from ..execution.store import WEIGHTS, Cache, exclusive
+from ..execution.store import WEIGHTS, Store, exclusive
 from ..models import FineTuning, Recipe, Tracer
+from ..models.prefix_cache import from_the_cut
 from ..models.user_code import code_digest
 from ..mutation import PredictionTable, mutants
 from ..mutation.instances import weights_to_keep
@@ -31,6 +32,7 @@ from .planning import Prepared, prepare
 from .pool import build_pool, candidate_count, clean_pool, pixel_digests
 from .presets import preset, preset_of
 from .recordings import FROM_SCRATCH
+from .released_trainings import with_released_trainings
 from .settings import ANALYSIS_VERSION, StudySettings
 from .study import Study, pool_path
 from .study_file import FILE_NAME, read_study, save_study
@@ -70,9 +72,11 @@ def run_study(
     """
     settings, out = preset(settings) if isinstance(settings, str) else settings, Path(out)
     with start_workers(workers, scheduler, device) as started:
-        prepared = prepare(settings, started.count, device if started.local else None)
+        here = device if started.local else None
+        prepared = prepare(settings, started.count, here)
         with exclusive(out):
             earlier = _earlier_study(out, settings.name, prepared.train)
+            prepared = with_released_trainings(prepared, out, here, remember=True)
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
             runner.announce()
             _run(prepared, runner, earlier, on_original)
@@ -85,10 +89,13 @@ def _run(
     prepared: Prepared, runner: Runner, earlier: Study | None, on_original: Callable[[Trace], None] | None
 ) -> None:
     settings, subject, train, test = prepared.settings, prepared.subject, prepared.train, prepared.test
-    first = runner.plan.originals[: max(1, runner.workers.count)]  # enough to see whether the recipe works
+    # One task for each worker is enough to see whether the recipe works.
+    first = runner.plan.originals[: max(1, runner.workers.count) * runner.jobs_per_task]
     runner.train(first, "Training the first originals")
     original, device = runner.model(runner.plan.originals[0]), runner.device if runner.workers.local else None
     tracer = Tracer(original, device=device, preprocessing=subject.preprocessing)
+    if isinstance(subject.network, FineTuning):
+        tracer.predictor = tracer.predictor.in_quickest_layout(subject.train)
     train_trace = tracer(subject.train)
     if not np.isfinite(train_trace.logits).all():
         raise InputError(DIVERGES)
@@ -115,10 +122,13 @@ def _run(
     drawing: dict[str, Any] = {}
     if not settings.paper_only:
         last = runner.model(runner.plan.originals[-1])
-        last = Tracer(last, layers=[], device=device, preprocessing=subject.preprocessing)
+        clean, steps = subject.test, subject.preprocessing
+        if not subject.is_estimator:
+            last, clean, steps = from_the_cut(last, clean, steps, tracer.device)
+        last = Tracer(last, layers=[], device=device, preprocessing=steps)
         drawing = {"sets": settings.sets, "resamples": settings.resamples, "seed": settings.seed}
-        drawing["confidences"] = drawing_confidences(last, subject.test)
-        drawing["kept"] = partial(_kept, Cache(runner.out / "measurements", MEASUREMENTS), info["key"])
+        drawing["confidences"] = drawing_confidences(last, clean)
+        drawing["kept"] = partial(_kept, Store(runner.out / "measurements", MEASUREMENTS), info["key"])
     traces = train_trace, tracer(inputs)
     results = analyse(table, pool.metadata, *traces, prepared.proxies, str(tracer.device), **drawing)
     weights = WEIGHTS.encode({} if subject.is_estimator else weights_to_keep(original, subject.network), {})
@@ -143,12 +153,12 @@ def _require_a_trained_model(train: Trace) -> None:
         ) from None
 
 
-def _kept(cache: Cache, study_key: str, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+def _kept(store: Store, study_key: str, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
     """A piece of resampling takes minutes, so an interrupted study does not repeat those that it finished."""
-    if stored := cache.get(key := digest(study_key, name)):
+    if stored := store.get(key := digest(study_key, name)):
         return stored[0]["values"].numpy()
     values = compute()
-    cache.put(key, MEASUREMENTS.encode({"values": torch.from_numpy(values)}, {}))
+    store.put(key, MEASUREMENTS.encode({"values": torch.from_numpy(values)}, {}))
     return values
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,8 @@ def load_study(source: str | Path) -> Study:
     )
 
 
-def save_study(study: Study, path: Path) -> None:
+def save_study(study: Study, path: Path, compression: int = zipfile.ZIP_DEFLATED) -> None:
+    """Every `unzip` opens the default. LZMA gives a smaller file."""
     table = study.table
     header = {
         "format": FORMAT,
@@ -78,7 +80,7 @@ def save_study(study: Study, path: Path) -> None:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, member in members.items():
-            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_LZMA)
+            archive.writestr(zipfile.ZipInfo(name), member, compression)
     OutputFolder(path.parent, REPORT_OWNER, []).clear()  # that report is of the study that this one replaces
     write_atomically(path, content.getvalue())
 
@@ -97,7 +99,14 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
             }
             targets, predictions = arrays["targets.npy"], arrays["predictions.npy"]
             weights = archive.read("original.safetensors")
-    except (zipfile.BadZipFile, lzma.LZMAError, KeyError, EOFError, json.JSONDecodeError) as error:
+    except (
+        zipfile.BadZipFile,
+        lzma.LZMAError,
+        zlib.error,
+        KeyError,
+        EOFError,
+        json.JSONDecodeError,
+    ) as error:
         raise DamagedFileError(f"{path} is damaged, or is not a study.") from error
     names, counts = zip(*header["instances"], strict=True)
     originals, *mutants = np.split(np.ascontiguousarray(predictions.T), np.cumsum(counts)[:-1])

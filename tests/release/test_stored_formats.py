@@ -1,6 +1,7 @@
 """What users stored with a release opens, whole. The samples were written by 25c1280 and by 0e00e0e."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from adequacy.data import load_set, read_predictions
 from adequacy.data.traced_sets import load_trace
 from adequacy.execution.store import PREDICTIONS, WEIGHTS
 from adequacy.gate.baseline import read_baseline
-from adequacy.studies import load_study
+from adequacy.studies import load_study, planning, run_study
 from adequacy.studies.paper_protocol import MEASUREMENTS
+from adequacy.studies.released_trainings import with_released_trainings
+from adequacy.studies.settings_file import read_settings
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -115,3 +118,41 @@ def test_gate_baseline_with_any_relation():
     stored = json.loads((SAMPLES / "baseline-v2.json").read_bytes())
     for name in ("sha256", "hashes", "code", "preprocessing", "checks", "data", "classes", "confidences"):
         assert getattr(baseline, name) == stored[name]
+
+
+@pytest.fixture
+def finished(tmp_path):
+    """A user's study in its folder, with its settings file and its network."""
+    return Path(shutil.copytree(SAMPLES / "study-folder-v2", tmp_path / "own"))
+
+
+def test_a_finished_study_keeps_its_trainings(finished):
+    before = load_study(finished).table
+    study = run_study(read_settings(finished / "own.toml"), finished, workers=0, device="cpu")
+    assert study.info["trainings"] == {"planned": 8, "reused": 8}
+    assert (study.table.originals == before.originals).mean() > 0.999
+    assert {member.compress_type for member in zipfile.ZipFile(finished / "study.zip").infolist()} == {
+        zipfile.ZIP_DEFLATED  # which `unzip` opens
+    }
+    assert kept_trainings(finished) == 8
+    edit(finished / "net.py", "Dropout(0.1)", "Dropout(0.11)")
+    assert kept_trainings(finished) == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [("net.py", "Dropout(0.1)", "Dropout(0.3)"), ("net.py", "ReLU", "Tanh"), ("own.toml", "0.03", "0.031")],
+)
+def test_a_finished_study_trains_again_if_it_was_edited_since(finished, file, old, new):
+    edit(finished / file, old, new)
+    assert kept_trainings(finished) == 0
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def kept_trainings(folder):
+    prepared = planning.prepare(read_settings(folder / "own.toml"), 1, "cpu")
+    jobs = with_released_trainings(prepared, folder, "cpu", remember=False).plan.jobs
+    return sum((folder / "weights" / f"{job.key}.safetensors").exists() for job in jobs)
