@@ -11,7 +11,6 @@ from ..data.csv_files import to_csv
 from ..data.json_values import jsonable
 from ..data.output_folder import Content, OutputFolder
 from ..studies.claims import differences
-from ..studies.set_scores import LESS_CONTROL_SCORES
 from ..studies.study import Study
 from ..studies.study_file import REPORT_OWNER
 from . import study_tables as tables
@@ -85,8 +84,6 @@ def write(study: Study, folder: OutputFolder, **more: Any) -> Path:
         study=study,
         tables=tables,
         proxies=meanings(study.correlations["proxy"].unique()),
-        base_scores=tables.base_scores(study),
-        less_control=list(LESS_CONTROL_SCORES),
         figures={name: figure_uri(figure) for name, figure in drawn.items()},
         **{"answer": None, "assessment": None, "contact_sheet": None} | more,
     )

@@ -18,7 +18,7 @@ from ..studies.recommendation import action
 from ..studies.set_scores import LESS_CONTROL_SCORES, main_scope
 from ..studies.study import Study
 from .page import figure_bytes
-from .study_tables import base_scores, reliabilities, scopes, score_name
+from .study_tables import base_scores
 from .text import number
 
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc3399", "#444444", "#d02020", "#66ccee")
@@ -34,9 +34,8 @@ def figures(study: Study) -> dict[str, Figure]:
         fair = fair_figure(fair_table(study.correlations, score), score, study.info["baselines"])
         drawn = {"scatter": leading_scatter(study, score), "fair-table": fair, "heat-map": heat_map(study)}
         if names := [name for name in FAMILIES if name in study.results["points"]]:
-            drawn["families"] = scatter(
-                study, score, names, [*dict.fromkeys([main_scope(score), "fixed_size"])]
-            )
+            scopes = list(dict.fromkeys([main_scope(score), "fixed_size"]))
+            drawn["families"] = scatter(study, score, names, scopes)
     if "claims" in study.results:
         drawn["paper-protocol"] = paper_scatter(study)
     return drawn
@@ -56,23 +55,20 @@ def spearman(study: Study, scope: str) -> pd.DataFrame:
 
 
 def heat_map(study: Study) -> Figure:
-    figure, titles = Figure(figsize=(11, 7)), scopes(study)
-    spacing = {"wspace": 0.04, "left": 0.14, "right": 0.99, "bottom": 0.17, "top": 0.95}
-    for axis, (scope, title) in zip(
-        figure.subplots(1, len(titles), sharey=True, gridspec_kw=spacing), titles.items(), strict=True
-    ):
+    figure = Figure((11, 7), layout="constrained")
+    scopes = [scope for scope in SCOPE_NAMES if scope in set(study.correlations["scope"])]
+    ceilings = study.results["reliabilities"].set_index(["scope", "score"])["ceiling"].astype(float)
+    style = {"annot": True, "fmt": "z.2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
+    for axis, scope in zip(figure.subplots(1, len(scopes), sharey=True), scopes, strict=True):
         grid = spearman(study, scope)
         lines = [len(grid) - len(study.info["baselines"]), len(grid)]
-        found = reliabilities(study, scope)
-        grid.loc["(ceiling)"] = np.array(
-            [found.get(score, {}).get("ceiling") for score in grid.columns], float
-        )
-        style = {"annot": True, "fmt": "z.2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
-        sns.heatmap(grid.rename(columns=score_name), vmin=-1, vmax=1, cmap="RdBu", ax=axis, **style)
-        axis.set(title=f"Test sets of {title}", xlabel="", ylabel="", facecolor="#ececec")
+        grid.loc["(ceiling)"] = ceilings[scope]
+        sns.heatmap(grid, vmin=-1, vmax=1, cmap="RdBu", ax=axis, xticklabels=False, yticklabels=True, **style)
+        axis.set(title=f"Test sets of {SCOPE_NAMES[scope]}", xlabel="", ylabel="", facecolor="#ececec")
         axis.tick_params(length=0, labelsize=9)
-        axis.set_xticks(axis.get_xticks(), map(score_name, grid.columns), rotation=40, ha="right", size=8)
-        axis.hlines(lines, 0, grid.shape[1], color="black", linewidth=1.2)
+        titles = grid.columns.str.replace("_", " ")
+        axis.set_xticks(np.arange(len(titles)) + 0.5, titles, rotation=40, ha="right", size=8)
+        axis.hlines(lines, 0, len(titles), color="black", linewidth=1.2)
     return figure
 
 

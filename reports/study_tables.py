@@ -1,7 +1,6 @@
 """A study's results as tables of text, for the terminal and the page alike."""
 
 import shlex
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,10 +9,9 @@ from .. import __version__
 from ..data.json_values import jsonable
 from ..mutation.table import Status
 from ..studies.correlation import column
-from ..studies.drawing import SCOPE_NAMES
 from ..studies.fair_table import fair_table
 from ..studies.recommendation import action
-from ..studies.set_scores import BASE_SCORES, LEAST_RELIABILITY, LESS_CONTROL, main_scope
+from ..studies.set_scores import BASE_SCORES
 from ..studies.study import Study
 from .proxies import fair_cells
 from .text import UNDEFINED, duration, number, with_interval
@@ -32,17 +30,8 @@ MEANINGS = {
 }
 
 
-def scopes(study: Study) -> dict[str, str]:
-    """Those that the study has, with their names. The first leads the report."""
-    return {scope: name for scope, name in SCOPE_NAMES.items() if scope in set(study.correlations["scope"])}
-
-
 def base_scores(study: Study) -> list[str]:
     return [score for score in BASE_SCORES if score in set(study.correlations["score"])]
-
-
-def reliabilities(study: Study, scope: str) -> dict[str, dict[str, Any]]:
-    return {row["score"]: row for row in jsonable(study.results["reliabilities"]) if row["scope"] == scope}
 
 
 def summary(study: Study) -> list[str]:
@@ -69,7 +58,6 @@ def summary(study: Study) -> list[str]:
         f"Of {len(table.mutants)} mutants, {', and '.join(fates)}.",
         *info.get("shortcuts", ()),
         f"The pool of inputs holds {', and '.join(pool)}.",
-        *([_drawn(study.results["points"])] if "points" in study.results else []),
     ]
 
 
@@ -87,7 +75,7 @@ def provenance(study: Study) -> pd.DataFrame:
 
 def what_to_do(study: Study) -> tuple[str, list[str], str]:
     """The one action of a study: a headline, the sentences behind it, and its command."""
-    test, advice = study.info["test"]["name"], recommendations(study, ["detection"])
+    test = study.info["test"]["name"]
     if "whole_set" not in study.results:
         why = "The release that analysed it chose no threshold. Its trainings are kept."
         return "Run this study again.", [why], "adequacy study run PRESET|FILE.toml"
@@ -100,7 +88,7 @@ def what_to_do(study: Study) -> tuple[str, list[str], str]:
     if not (found := action(study.results)):
         return (
             "Use no proxy here, and measure the real score.",
-            [advice[0]["text"], *saturated],
+            [recommendations(study)["detection"], *saturated],
             shlex.join(command),
         )
     if "code" in study.info["proxy_settings"][found.proxy]:
@@ -108,13 +96,15 @@ def what_to_do(study: Study) -> tuple[str, list[str], str]:
     views = fair_table(study.correlations, "detection").query("proxy == @found.proxy")
     figures = ", ".join(f"{number(row['correlation'], '.2f')} {row['view']}" for row in jsonable(views))
     caught = study.results["scores"].set_index("score")["value"]["detection"]
+    sizes = study.results["points"].query("scope == 'all_kinds'")["size"]
     lines = [
-        f"This study's test sets that pass catch {found.passing:.0%} of the planted faults on average, "
-        f"and nine in ten of them at least {found.least_passing:.0%}. "
-        f"Those that fail catch {number(found.failing, '.0%')}.",
-        f"The whole test set has {number(found.whole_set_value)}, so it "
+        f"Of the study's {len(sizes):,} test sets of {sizes.min():,.0f} to {sizes.max():,.0f} inputs, "
+        f"those that pass catch {found.passing:.0%} of the planted faults on average, and nine in ten of "
+        f"them at least {found.least_passing:.0%}. Those that fail catch {number(found.failing, '.0%')}.",
+        f"The whole test set has {round(found.whole_set_value, 3):,.15g}, so it "
         f"{'passes' if found.whole_set_value >= found.threshold else 'fails'}. It catches {caught:.0%}.",
         f"The proxy's Spearman correlation with the faults caught is {figures}.",
+        "Corner cases, which were chosen against this model, are no such sets: measure their real score.",
         *saturated,
     ]
     command += ["--fail-under", f"{found.proxy}={found.threshold:.15g}"]
@@ -125,79 +115,10 @@ def fair(study: Study, score: str, protocol: str = "selection") -> pd.DataFrame:
     return fair_cells(fair_table(study.correlations, score, protocol))
 
 
-def _drawn(points: pd.DataFrame) -> str:
-    sizes = dict(list(points.groupby("scope")["size"]))
-    fixed, varied = sizes["fixed_size"], sizes["all_sizes"]
-    more = (
-        f"Another {len(sizes['all_kinds']):,} are of all kinds: easy, hard and repetitive ones too."
-        if "all_kinds" in sizes
-        else "An earlier release analysed this study. Run it again to add the detection score."
-    )
-    return (
-        f"From it come {len(fixed):,} test sets of {fixed.max():,.0f} inputs, and as many of "
-        f"{varied.min():,.0f} to {varied.max():,.0f}. {more}"
-    )
-
-
-def recommendations(study: Study, scores: Sequence[str] = BASE_SCORES) -> list[dict[str, str]]:
-    texts = study.results["recommendations"].set_index("score")["text"].to_dict()
-    return [
-        {
-            "score": score_name(score),
-            "meaning": MEANINGS.get(score, ""),
-            "basis": _basis(study, score),
-            "text": texts[score],
-        }
-        for score in scores
-        if score in texts
-    ]
-
-
-def _basis(study: Study, score: str) -> str:
-    scope = main_scope(score)
-    found = reliabilities(study, scope).get(score, {})
-    measured = "Its reliability was not measured"
-    if found.get("reliability") is not None:
-        measured = "Its reliability is {reliability:.2f}, and its ceiling {ceiling:.2f}".format(**found)
-    return f"This score is judged on test sets of {SCOPE_NAMES[scope]}. {measured}."
-
-
-def _judged(study: Study, table: str) -> pd.DataFrame:
-    """A table's rows for each score in its main scope, but for the scores that are too noisy."""
-    rows, measured = study.results[table], study.results["reliabilities"]
-    noisy = measured[measured["reliability"].astype(float) < LEAST_RELIABILITY]
-    noisy = noisy[noisy["scope"] == noisy["score"].map(main_scope)]
-    return rows.loc[(rows["scope"] == rows["score"].map(main_scope)) & ~rows["score"].isin(noisy["score"])]
-
-
-def inverse_warnings(study: Study) -> list[str]:
-    """Proxies that point the wrong way beyond doubt."""
-    rows = jsonable(_judged(study, "correlations"))
-    inverse = {
-        score: [r["proxy"] for r in rows if r["score"] == score and r["interval"] and r["interval"][1] < 0]
-        for score in BASE_SCORES
-    }
-    return [
-        f"The {score} score falls as these proxies rise: {', '.join(names)}."
-        for score, names in inverse.items()
-        if names
-    ]
-
-
-def correlations(
-    study: Study, scope: str, scores: Sequence[str] = BASE_SCORES, measure: str = "spearman"
-) -> pd.DataFrame:
-    cells = _grid(study.correlations.query("scope == @scope"), "score", measure)
-    scores = [score for score in scores if score in cells]
-    cells, found = cells[["proxy", *scores]].rename(columns=score_name), reliabilities(study, scope)
-    for key in ("reliability", "ceiling") if measure == "spearman" else ():
-        cells.loc[len(cells)] = [f"({key})", *(number(found.get(s, {}).get(key), ".2f") for s in scores)]
-    return cells
-
-
-def by_kind(study: Study, score: str) -> pd.DataFrame:
-    rows = study.results["by_kind"]
-    return _grid(rows[(rows["scope"] == main_scope(score)) & (rows["score"] == score)], "kind", "spearman")
+def recommendations(study: Study) -> dict[str, str]:
+    """What the study says of each score."""
+    texts = study.results["recommendations"].set_index("score")["text"]
+    return {score: texts[score] for score in base_scores(study)}
 
 
 def paper(study: Study) -> pd.DataFrame:
@@ -240,23 +161,6 @@ def variations(study: Study) -> pd.DataFrame:
     return pd.DataFrame(list(cells.values()))
 
 
-def comparisons(study: Study) -> pd.DataFrame:
-    """For each score, the best proxy in its main scope, and those that cannot be told from it."""
-    rows = []
-    judged, pairs = (_judged(study, name) for name in ("correlations", "comparisons"))
-    judged = judged.dropna(subset="spearman").sort_values("scope", kind="stable")  # all_kinds first
-    for score, group in judged.groupby("score", sort=False):
-        best = group.sort_values("spearman")["proxy"].iloc[-1]
-        others = {
-            pair["second"] if pair["first"] == best else pair["first"]: pair["p_adjusted"] < 0.05
-            for pair in jsonable(pairs[pairs["score"] == score])
-            if best in (pair["first"], pair["second"])
-        }
-        level = ", ".join(name for name, worse in others.items() if not worse) or "none"
-        rows.append((score_name(str(score)), best, level, sum(others.values())))
-    return pd.DataFrame(rows, columns=["score", "highest", "not significantly lower", "significantly lower"])
-
-
 def scores(frame: pd.DataFrame) -> pd.DataFrame:
     """From `mutation_scores`."""
     columns = ["value", "control", "without_equivalent", "with_trivial", "failed_as_killed"]
@@ -283,17 +187,6 @@ def costs(study: Study) -> pd.DataFrame:
         (r["proxy"], f"{r['seconds']:.3f}", f"{r['megabytes']:.1f}") for r in jsonable(study.results["costs"])
     ]
     return pd.DataFrame(rows, columns=["proxy", "seconds of one core", "peak MB"])
-
-
-def score_name(score: str) -> str:
-    return score.replace(LESS_CONTROL, " less control")
-
-
-def _grid(rows: pd.DataFrame, across: str, measure: str) -> pd.DataFrame:
-    cells: dict[str, dict[str, Any]] = {}
-    for row in jsonable(rows):
-        cells.setdefault(row["proxy"], {"proxy": row["proxy"]})[row[across]] = _cell(row, measure)
-    return pd.DataFrame(list(cells.values()))
 
 
 def _cell(row: dict[str, Any], measure: str) -> str:

@@ -79,9 +79,12 @@ def run_study(
             prepared = with_released_trainings(prepared, out, here, remember=True)
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
             runner.announce()
+            plan = prepared.plan
+            if not settings.paper_only and (plan.instances < 2 or len(plan.originals) < 5):
+                log.warning("Warning: To recommend a proxy takes at least 2 instances and 5 originals.")
             _run(prepared, runner, earlier, on_original)
             study = read_study(out / FILE_NAME, out)
-    trainings = {"planned": len(prepared.plan.jobs), "reused": runner.reused}
+    trainings = {"planned": len(plan.jobs), "reused": runner.reused}
     return replace(study, info=study.info | {"trainings": trainings})
 
 

@@ -25,9 +25,10 @@ def test_the_report_works_alone_in_a_browser(demo, tmp_path):
         )
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert min(widths) > 0
-        assert sum(width > 1000 for width in widths) == 6  # four of the study, two latent maps
+        assert sum(width > 1000 for width in widths) == 4
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
         assert page.locator(".finding").first.inner_text().startswith("Would digits:test notice")
+        page.get_by_text("The table for").first.click()
         figure = page.locator("td:visible", has_text=re.compile(r"^0\.\d+ \[")).first
         assert figure.bounding_box()["height"] < 35  # an interval stays on one line
         page.get_by_text("What each proxy measures").first.click()
