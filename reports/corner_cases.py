@@ -10,18 +10,20 @@ import pandas as pd
 from markupsafe import Markup
 from PIL import Image
 
+from ..assessment.label_queue import QUEUE_FILE
 from ..corner_cases import CornerCases, Robustness, Verdicts
 from ..corner_cases.corruptions import SEVERITIES
 from ..corner_cases.robustness import CLEAN
+from ..corner_cases.validity.review import UNCLEAR, doubtful_rows, image_ids
 from ..data import ImageSet, save_set
 from ..data.csv_files import to_csv
-from ..data.output_folder import OutputFolder
+from ..data.output_folder import Content, OutputFolder
 from .page import render
 from .terminal import say, show_table
 from .text import UNDEFINED, number
 
 FILES = ("report.html", "manifest.csv", "images.npz", "robustness.npz")
-VERDICT_FILES = ("report.html", "verdicts.csv")
+VERDICT_FILES = ("report.html", "verdicts.csv", "valid.npz")
 REASONS = {
     "close_to_seed": "far from its seed",
     "like_training": "unlike the training data",
@@ -122,7 +124,21 @@ def write_verdicts(
     )
     earlier_answers = ["valid", "undecided", *REASONS]
     others = images.metadata.drop(columns=earlier_answers, errors="ignore")
-    return folder.write({"report.html": page, "verdicts.csv": to_csv(_labelled(images, table.join(others)))})
+    valid = partial(save_set, images.take(np.flatnonzero(verdicts.valid)))
+    contents = page, to_csv(_labelled(images, table.join(others))), valid
+    return folder.write(dict(zip(VERDICT_FILES, contents, strict=True)))
+
+
+def write_queue(images: ImageSet, verdicts: Verdicts, count: int, folder: OutputFolder) -> str:
+    """Write the doubtful images without their labels or verdicts, and return what to do with them."""
+    rows = doubtful_rows(verdicts, count)
+    ids = image_ids(images)[rows]
+    pictures: dict[str, Content] = {
+        f"to_label/{name}.png": _picture(images.images[row]).save for name, row in zip(ids, rows, strict=True)
+    }
+    table = pd.DataFrame({"id": ids, "path": list(pictures), "label": ""})
+    path = folder.write({QUEUE_FILE: to_csv(table), **pictures})
+    return f"Have a person write each image's class or {UNCLEAR!r} in {path}, and pass that file as --labels."
 
 
 def _weakness(robustness: Robustness) -> str:
@@ -192,8 +208,12 @@ def _card(pictures: dict[str, np.ndarray], caption: str, verdict: str) -> dict[s
     return {"pictures": small, "caption": caption, "verdict": verdict}
 
 
+def _picture(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def _thumbnail(pixels: np.ndarray) -> np.ndarray:
-    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    picture = _picture(pixels)
     picture.thumbnail(THUMBNAIL)
     return np.atleast_3d(np.asarray(picture))
 

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from safetensors.torch import save_model
 
 from adequacy.cli import main
@@ -123,3 +124,33 @@ def test_validate_records_editions_and_only_its_own_answers(run, digits, tmp_pat
     assert "close_to_seed" not in pd.read_csv(tmp_path / "out/verdicts.csv")
     assert (answers["images"], answers["seeds"]) == (images.edition, None)
     assert "UCI digits" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_person_overrules_the_check_through_a_queue(run, digits, tmp_path):
+    images = digits[0].take(slice(4))
+    images.images[1] //= 255  # almost black
+    save_set(images, tmp_path / "four.npz")
+    arguments = [
+        "validate",
+        "--train",
+        "digits:train",
+        "--images",
+        tmp_path / "four.npz",
+        "--out",
+        tmp_path / "out",
+    ]
+    assert json.loads(run(*arguments, "--to-label", 4, "--json")[1])["valid"] == [True, False, True, True]
+    queue = pd.read_csv(path := tmp_path / "out/to_label.csv", dtype=str).sort_values("id")
+    assert queue["label"].isna().all()
+    assert np.array_equal(Image.open(tmp_path / "out" / queue["path"].iloc[2]), images.images[2, ..., 0])
+
+    queue.assign(label=["", images.labels[1], "Unclear", (images.labels[3] + 1) % 10]).to_csv(
+        path, sep=";", index=False
+    )
+    answers = json.loads(run(*arguments, "--labels", path, "--json")[1])
+    assert answers["valid"] == [True, True, False, False]
+    assert answers["notes"][0] == "The person gave 1 of 3 images their label, and overruled 3."
+    assert load_set(tmp_path / "out/valid.npz").digest == images.take([0, 1]).digest
+    assert len(list(tmp_path.glob("out/to_label/*.png"))) == 4
+    assert run(*arguments, "--to-label", 2)[0] == 2
+    assert run(*arguments, "--images", "digits:test", "--labels", path)[0] == 2

@@ -75,7 +75,8 @@ def test_the_manuals_loop_mends_the_weakness():
     manual, names = (Path(__file__).parents[2] / "docs/corner-cases.md").read_text(), {}
     exec(re.findall(r"```python\n(.*?)```", manual, re.S)[0], names)
     slices = {each.name: each for each in names["result"].slices}
-    assert slices["corruption = fog"].verdict == "better"
+    assert slices["corruption = fog"].difference > 0.1
+    assert slices["corruption = fog"].paired_verdict == "better"
     assert slices["corruption = none"].verdict == "within noise"
 
 

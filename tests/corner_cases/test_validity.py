@@ -3,10 +3,11 @@ import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
-from adequacy.corner_cases import ValidityCheck, corrupt
+from adequacy.corner_cases import ValidityCheck, Verdicts, corrupt
 from adequacy.corner_cases.validity import judges
 from adequacy.corner_cases.validity.check import _calibrate, _held_out
 from adequacy.corner_cases.validity.closeness import closeness, seeds_of
+from adequacy.corner_cases.validity.review import doubtful_rows
 from adequacy.data import ImageSet, InputError, load_set
 
 
@@ -169,6 +170,12 @@ def test_any_image_size_works_and_shrinking_is_said(hasty, shape):
     verdicts = ValidityCheck.fit(images)(images, images.images)
     assert verdicts.close_to_seed.all()
     assert ("shrinks" in verdicts.notes[0]) == (shape[1] > 32)
+
+
+def test_undecided_images_and_narrow_verdicts_are_the_doubtful_ones():
+    passed, undecided = np.ones(4, bool), np.array([False, False, False, True])
+    verdicts = Verdicts(passed, passed, passed, undecided, np.array([3, 0.5, 2, 9]), False, ())
+    assert sorted(doubtful_rows(verdicts, 2)) == [1, 3]
 
 
 def test_every_class_keeps_images_to_learn_from():
