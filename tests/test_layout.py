@@ -46,6 +46,14 @@ def test_every_folder_is_packaged():
     assert {".".join(["adequacy", *source.parent.parts]) for source in SOURCES} <= set(listed)
 
 
+def test_the_light_package_is_the_whole_less_its_heavy_dependencies():
+    whole, lite = (tomllib.loads((ROOT / each / "pyproject.toml").read_text()) for each in (".", "lite"))
+    heavy = ("albumentations", "cloudpickle", "loky", "opencv", "torch")
+    light = [each for each in whole["project"]["dependencies"] if not each.startswith(heavy)]
+    assert lite["project"]["dependencies"] == light
+    assert lite["tool"]["setuptools"] == whole["tool"]["setuptools"] | {"package-dir": {"adequacy": ".."}}
+
+
 def run_without(modules, code):
     blocked = f"import sys; sys.modules.update(dict.fromkeys({modules!r}))\n"
     return subprocess.run([sys.executable, "-c", blocked + code], capture_output=True, text=True)
