@@ -79,9 +79,10 @@ def choice_table(choices: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 def _standing(own: Mapping[str, Any], count: int) -> str:
-    if own["rank"] is None:
-        return f"{own['view'].capitalize()}: no rank, as it is constant or has no value."
-    line = f"{own['view'].capitalize()}: rank {own['rank']} of {count}, with {_figure(own)}."
+    if own["correlation"] is None:
+        return f"{own['view'].capitalize()}: no correlation, as it is constant there or has no value."
+    rank = f", which ranks {own['rank']} of {count}" if own["rank"] else ""
+    line = f"{own['view'].capitalize()}: {_figure(own)}{rank}."
     if (p := own["p_against_lscd"]) is None:
         return line
     side = "ahead of" if own["lead_over_lscd"] > 0 else "behind"

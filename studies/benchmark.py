@@ -20,7 +20,7 @@ from .fair_table import SELECTION_VIEWS, fair_table
 from .paper_protocol import measure_points, paper_proxies, paper_sets
 from .paper_statistics import KEYS, paper_correlations, paper_points
 from .recordings import records
-from .reuse import stored_runner
+from .reuse import ROUNDING_SHARE, stored_runner
 from .set_scores import BASE_SCORES, main_scope
 from .study import Study
 from .study_file import load_study
@@ -32,7 +32,7 @@ RESAMPLES = 20
 COPIES = ("gtsrb:train", "cifar10:train", "flowers:train")
 ON_THE_ORIGINAL = (
     "A recording has no mutants' weights. So your proxy, and LSCD in its paired test, were computed on the "
-    "original, and show only how they tell the test sets apart. For the whole protocol, run "
+    "original. That shows only how they tell the sets apart, and gives no rank. For the whole protocol, run "
     "`adequacy study run {0}` once, and give --recordings adequacy-out/{0}."
 )
 
@@ -113,6 +113,7 @@ def benchmark_proxies(
                 table = _ranked(study, found, chosen, "disagreement", "paper")
                 if study.folder is None:
                     notes[name] = ON_THE_ORIGINAL.format(study.name)
+                    table["rank"] = table["rank"].mask(table["role"] == "yours")
             tables.append(table.assign(recording=name))
         except InputError as error:
             unused[name] = str(error)
@@ -157,6 +158,8 @@ def _on_drawn_sets(
     if has_changed := "changed" in set(pool.metadata["part"]):  # other sets are drawn than were recorded
         again |= set(study.info["proxy_settings"]) & set(proxy_names())
     fitted, trace = fit_proxies([*sorted(again), *chosen], tracer(train), str(tracer.device)), tracer(pool)
+    if network and (trace.predictions != study.table.originals[0]).mean() > ROUNDING_SHARE:
+        raise InputError("That is not its network: with the original's weights, it predicts differently.")
     scorers = {name: each.on(trace) for name, each in fitted.items()}
     found = study.correlate(pool, scorers, RESAMPLES, [view.scope for view in SELECTION_VIEWS])
     return replace(study, results={"correlations": found}) if has_changed else study, found
@@ -176,15 +179,11 @@ def _on_the_papers_sets(
             jobs = [some[0] for some in runner.plan.mutants.values() if some[0].name in set(stored["mutant"])]
             measured = measure_points(runner, jobs, study.table, pool, proxies, seed)
     else:
-        tracer, sets = (
-            Tracer(study.original(network, train), device=device),
-            paper_sets(pool.metadata["part"], seed),
-        )
-        measured, trace = stored[KEYS].copy(), tracer(pool)
+        tracer = Tracer(study.original(network, train), device=device)
+        measured, trace, sets = stored[KEYS].copy(), tracer(pool), paper_sets(pool.metadata["part"], seed)
         for name, fitted in fit_proxies(paper_proxies(proxies), tracer(train), str(tracer.device)).items():
-            measured[name] = stored["set"].map(
-                dict(zip(sets, fitted.on(trace)(list(sets.values())), strict=True))
-            )
+            values = pd.Series(fitted.on(trace)(list(sets.values())), list(sets))
+            measured[name] = stored["set"].map(values)
     return paper_correlations(paper_points(measured), *paper_resampling(study))
 
 

@@ -122,6 +122,9 @@ def _run(
     info["key"] = digest(ANALYSIS_VERSION, info, [mutant.status for mutant in table.mutants])
     if earlier and earlier.info["key"] == info["key"] and not _lacks_measurements(earlier):
         return
+    jobs = with_centroids(runner, table) if settings.corner_cases else []
+    if settings.corner_cases and not jobs:
+        raise InputError("No mutant has a centroid for every class. Set corner_cases to 0, or train longer.")
     drawing: dict[str, Any] = {}
     if not settings.paper_only:
         last = runner.model(runner.plan.originals[-1])
@@ -136,11 +139,7 @@ def _run(
     results = analyse(table, pool.metadata, *traces, prepared.proxies, str(tracer.device), **drawing)
     weights = WEIGHTS.encode({} if subject.is_estimator else weights_to_keep(original, subject.network), {})
     study = Study(info, table, pool.metadata, weights, results, confidences=drawing.get("confidences"))
-    if settings.corner_cases and isinstance(pool, ImageSet):
-        if not (jobs := with_centroids(runner, table)):
-            raise InputError(
-                "No mutant has a centroid for every class. Set corner_cases to 0, or train longer."
-            )
+    if jobs and isinstance(pool, ImageSet):
         measured = measure_points(runner, jobs, table, pool, prepared.proxies, settings.seed)
         study = with_paper_results(study, measured)
     save_study(study, runner.out / FILE_NAME)
