@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..data import ImageSet, save_set
+from ..data import ImageSet, InputSet, save_set
 from ..data.choosers import chooser_record
 from ..data.csv_files import to_csv
 from ..data.output_folder import Content, OutputFolder
+from ..data.readers.cleaned_lists import FLAGS
 from ..data.readers.folders import refuse_class_folders
 from ..mutation.kill_rules import AgainstTheOriginal
 from ..mutation.selection import Selection, named_score, select
@@ -45,10 +46,19 @@ def select_from(
         chosen.metadata = chosen.metadata.join(chooser_record(list(names(choosers[:, selection.rows]))))
         files["images.npz"] = partial(save_set, chosen)
     if (pool.metadata["part"].iloc[selection.rows] == "clean").all():
-        rows = np.arange(study.info["test"]["size"])
-        listed = pd.DataFrame(
-            {"row": rows, "label": names(pool.labels[rows]), "keep": np.isin(rows, selection.rows)}
-        )
-        files["kept.csv"] = to_csv(listed.join(chooser_record(list(names(choosers[:, rows])))))
+        size = study.info["test"]["size"]
+        listed = _as_cleaned_list(pool.take(slice(size)), selection.rows)
+        listed["prediction"] = names(study.table.originals[0, :size])
+        files["kept.csv"] = to_csv(listed.join(chooser_record(list(names(choosers[:, :size])))))
     folder.write(files)
     return selection
+
+
+def _as_cleaned_list(test: InputSet, kept: np.ndarray) -> pd.DataFrame:
+    """It holds the texts or a table's columns too, so that a model can be run on it."""
+    rows = np.arange(len(test))
+    listed = pd.DataFrame({"row": rows, "keep": np.isin(rows, kept)}).reindex(columns=FLAGS)
+    listed["label"] = [test.class_name(label) for label in test.labels]
+    if isinstance(test.inputs, pd.DataFrame):
+        return listed.join(test.inputs.reset_index(drop=True), rsuffix="_")
+    return listed.assign(text=test.inputs) if test.kind == "text" else listed
