@@ -14,7 +14,7 @@ from ..data.readers.columns import plain
 from .prediction_files import key_titles
 
 MOST_VALUES = 50  # of a column that is sliced without being asked for
-MOST_DIFFERING = 0.01  # of its cells; with more, a column describes the model, as `correct` does
+MOST_DIFFERING = 0.01  # of a column's cells, as slips of the hand
 
 
 def joined_columns(tables: Sequence[AnswerTable]) -> pd.DataFrame:
@@ -32,16 +32,13 @@ def default_slices(
     """The columns of numbers or of few values on which both files agree, and a note on the others."""
     joined, slices, left_out = joined_columns([old, new]), {}, []
     own = {*groups, *FLAGS, PLACE, "id", "sample", *chooser_columns(joined)}
-    keys = key_titles(old)
     versions = [{plain(str(title)): cells for title, cells in each.metadata.items()} for each in (old, new)]
     for title in map(str, joined):
         both = [each[plain(title)] for each in versions if plain(title) in each]
-        if title in own:
+        is_measure = title not in key_titles(old) and any(cells.dtype.kind in "iuf" for cells in both)
+        if title in own or not _can_slice(joined[title], is_measure):
             continue
-        if not _has_few_values(joined[title]):  # numbers are cut at their quantiles
-            if len(both) == 2 and title not in keys and _are_same_numbers(*both):
-                slices[title] = joined[title]
-        elif len(both) == 2 and (agreed := _agreed(*both)) is not None:
+        if len(both) == 2 and (agreed := _agreed(both[0], both[1], old, new)) is not None:
             slices[title] = agreed
         else:
             left_out.append(title)
@@ -49,25 +46,31 @@ def default_slices(
     return slices, [note] if left_out else []
 
 
-def _has_few_values(cells: Any) -> bool:
+def _can_slice(cells: Any, is_measure: bool) -> bool:
+    """A measure with many values is cut at its quantiles."""
     most = min(MOST_VALUES, len(cells) // 10)
-    return cells.head(20 * MOST_VALUES).nunique() <= most and 1 < cells.nunique(dropna=False) <= most
+    if cells.head(20 * MOST_VALUES).nunique() > MOST_VALUES:
+        return is_measure
+    return 1 < (count := cells.nunique(dropna=False)) <= most or (is_measure and count > MOST_VALUES)
 
 
-def _are_same_numbers(old: Any, new: Any) -> bool:
-    if old.dtype.kind not in "iuf" or new.dtype.kind not in "iuf" or old.nunique() <= MOST_VALUES:
-        return False
-    return np.allclose(old.astype(float), new.astype(float), atol=0, equal_nan=True)
+def _agreed(ours: Any, theirs: Any, old: AnswerTable, new: AnswerTable) -> Any:
+    """The cells, with a gap in one file filled from the other, and a gap where the two contradict.
 
-
-def _agreed(old: Any, new: Any) -> Any:
-    """The cells, with a gap in one file filled from the other, and a gap where the two contradict."""
-    if old.equals(new):
-        return old
-    codes, values = pd.factorize(pd.concat([old.astype(object), new.astype(object)]))
-    spellings = np.append(pd.factorize(np.array([folded(str(value)) for value in values]))[0], -1)
-    ours, theirs = spellings[codes].reshape(2, -1)
-    differs = (ours != theirs) & (ours >= 0) & (theirs >= 0)
-    if differs.mean() > MOST_DIFFERING:
-        return None
-    return old.astype(object).where(old.notna(), new.astype(object)).mask(differs)
+    None for a column that describes the model: it differs often, or only where the answers do.
+    """
+    if ours.equals(theirs):
+        return ours
+    if ours.dtype.kind in "iuf" and theirs.dtype.kind in "iuf":
+        differs = ~np.isclose(ours.astype(float), theirs.astype(float), atol=0)
+    else:
+        ours, theirs = ours.astype(object), theirs.astype(object)
+        codes, values = pd.factorize(pd.concat([ours, theirs]))
+        spellings = np.append(pd.factorize(np.array([folded(str(value)) for value in values]))[0], -1)
+        differs = np.not_equal(*spellings[codes].reshape(2, -1))
+    if (differs := differs & (ours.notna() & theirs.notna()).to_numpy()).any():
+        if differs.sum() > max(1, MOST_DIFFERING * len(ours)):
+            return None
+        if not any(np.array_equal(old.answers[row], new.answers[row]) for row in np.flatnonzero(differs)):
+            return None
+    return ours.where(ours.notna(), theirs).mask(differs)

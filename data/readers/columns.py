@@ -75,7 +75,9 @@ def column_for(titles: Sequence[str], role: str, source: str, chosen: str | None
 
 def only_one(found: Sequence[str], role: str, source: str) -> str | None:
     if len(found) > 1:
-        remedy = f"Choose with --{role}-column." if role in CHOSEN_BY_OPTION else "Rename all but one."
+        remedy = (
+            f"Choose with --{role}-column." if role in CHOSEN_BY_OPTION else f"Call one of them {role!r}."
+        )
         raise InputError(f"{source}: the columns {listing(found)} could each be the {role}. {remedy}")
     return found[0] if found else None
 

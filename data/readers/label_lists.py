@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..pictures import Embedded, ImageFile, is_image_name
 from .arrow_files import holds_files
 from .cells import first_cell
-from .columns import candidates, column_for
+from .columns import candidates, column_for, only_one
 from .image_paths import locate
 from .tables import Table
 
@@ -23,7 +23,8 @@ def image_title(table: Table, rows: Any) -> str | None:
         return (named or held)[0]
     if title := column_for(table.titles, "path", table.name):
         return title
-    return next((title for title in rows if is_image_name(str(first_cell(rows[title])).strip())), None)
+    named = [title for title in rows if is_image_name(str(first_cell(rows[title])).strip())]
+    return only_one(named, "path", table.name)
 
 
 def id_title(table: Table) -> str | None:

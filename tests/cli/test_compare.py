@@ -113,6 +113,16 @@ def test_shared_columns_are_slices_and_a_models_own_are_not(adequacy, recipe):
     assert run(adequacy, *tables, "--slices", "").data["verdict"] == "within noise"
 
 
+def test_a_column_that_follows_the_answers_is_no_slice_however_few_changed(adequacy, recipe):
+    old = recipe.train()
+    new = np.where(np.arange(900) < 5, (old + 1) % 3, old)
+    tables = [
+        table(recipe, each, correct=each == recipe.labels, age=np.arange(900) % 90) for each in (old, new)
+    ]
+    found = run(adequacy, *tables).data
+    assert {each["name"].split()[0] for each in found["slices"]} == {"age"}
+
+
 @pytest.mark.parametrize("dropped", [[], ["id"]])
 def test_a_cleaned_list_is_read_back(adequacy, recipe, dropped):
     old, rows = recipe.train(), np.arange(900)
