@@ -4,15 +4,18 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
+import numpy as np
+
 from ..data import InputError, InputSet
+from ..data.classes import listing
 from ..models import Preprocessing
 from ..models.loading import load_callable, load_predictor
 from ..models.onnx_model import load_onnx
-from ..models.predictor import Predictor
+from ..models.predictor import Predictor, spread_rows
 from ..models.preprocessing import UNCHANGED
 from ..mutation.seeding import seeded
 from .inputs import require_inputs
-from .pipeline import Pipeline
+from .pipeline import Pipeline, class_places
 from .retrieval import Search, read_documents
 from .served_function import ServedFunction
 from .settings import Artifact, PreprocessingTable, Settings
@@ -26,6 +29,12 @@ def load_served(settings: Settings) -> Predictor:
         served.network.eval()
     if settings.preprocessing.model_fields_set:
         served = replace(served, preprocessing=_described(settings.preprocessing), unprepared=None)
+    if settings.preprocessing.function:  # it may turn any kind of input into the model's own
+        served = replace(served, kind=None)
+    places = class_places(settings.classes, served.class_names)
+    if places is not None and (np.diff(places) < 0).any():
+        own = listing(served.class_names or ())
+        raise InputError(f"The model has its classes in the order {own}. Leave out the key classes.")
     class_names = tuple(settings.classes or ()) or served.class_names
     return replace(served, class_names=class_names, batch_size=settings.artifact.batch_size, keeps_modes=True)
 
@@ -74,7 +83,9 @@ def load_pipeline(settings: Settings, served: Predictor, test: InputSet) -> Pipe
 
 def require_fit(pipeline: Pipeline, test: InputSet, *, classes_known: bool) -> None:
     """Refuse a model and a set whose classes cannot be matched."""
-    scores = pipeline.seeded_run(test.take(slice(None, None, len(test) // 64 + 1))).scores
+    scores = pipeline.seeded_run(test.take(spread_rows(len(test)))).scores
+    if pipeline.returns == "logits" and 0 <= scores.min() <= scores.max() <= 1:  # so few could be by chance
+        scores = pipeline.seeded_run(test).scores
     if (label := test.labels.max()) >= max(2, scores.shape[1]):
         raise InputError(f"The model has {scores.shape[1]} outputs, and none for label {label}.")
     if test.labels.min() == label:

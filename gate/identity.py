@@ -7,6 +7,7 @@ from typing import Any
 
 from ..data.hashing import file_hash
 from ..models.predictor import Predictor
+from ..models.source_files import imported_code
 from .settings import Settings
 
 
@@ -23,6 +24,9 @@ def identify(settings: Settings, served: Predictor) -> dict[str, Any]:
         files.append(Path(retrieval.documents))
     specs = {"model": artifact.model or artifact.function, "preprocessing": steps.function}
     code = {role: code_identity(spec) for role, spec in specs.items() if spec}
+    sources = [Path(spec.rpartition(":")[0]) for spec in specs.values() if spec and ".py:" in spec]
+    helpers = [each for file in sources for each in imported_code(compile(file.read_bytes(), file, "exec"))]
+    imported = sorted(file_hash([Path(each.co_filename)]) for each in helpers)
     further = {
         "columns": artifact.columns,
         "sample_rate": artifact.sample_rate,
@@ -35,7 +39,7 @@ def identify(settings: Settings, served: Predictor) -> dict[str, Any]:
         "kind": "ONNX" if artifact.onnx else "Function" if artifact.function else "PyTorch",
         "files": [str(file) for file in files] or [artifact.function],
         "sha256": sha256,
-        "served_sha256": _sha256(sha256, code, preprocessing, reading),
+        "served_sha256": _sha256(sha256, code, imported, preprocessing, reading),
         "hashes": {file.name: file_hash([file])[:12] for file in files} if files[1:] else {},
         "code": code,
         "preprocessing": preprocessing,

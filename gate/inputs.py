@@ -1,6 +1,5 @@
 """The gate's sets, in memory: its checks run them many times."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -41,12 +40,11 @@ def in_memory(
     resize = None if as_stored else settings.preprocessing.resize or "squash"
     held = sources.in_memory(found, like, size=steps.size, channels=steps.channels, resize=resize)
     is_unasked = resize and not (settings.preprocessing.resize or settings.preprocessing.size)
-    if found.kind == "image" and is_unasked and held.edition != found.edition:
-        warnings.warn(
-            f"{found.name} was altered for the built-in preprocessing: "
-            f"{held.edition.removeprefix(found.edition).lstrip(', ')}. If you serve it otherwise, give "
-            "preprocessing.size and resize, or preprocessing.function.",
-            stacklevel=2,
+    changes = held.edition.removeprefix(found.edition).lstrip(", ") if found.kind == "image" else ""
+    if is_unasked and "resized" in changes:
+        raise InputError(
+            f"{found.name} would have to be altered: {changes}. Say how you serve it, with "
+            'preprocessing.resize = "squash" or "crop", or with preprocessing.function.'
         )
     return held
 

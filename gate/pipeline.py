@@ -1,11 +1,13 @@
 """The served predictor, run under a seed: inputs in, class probabilities and served classes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
 from ..data import InputSet
+from ..data.classes import match_classes
 from ..data.hashing import digest
 from ..models.predictor import NO_CLASS, Outputs, Predictor
 from ..mutation.seeding import seeded
@@ -14,17 +16,33 @@ SUM_TOLERANCE = 0.1  # a quantised softmax does not quite add up to 1
 
 
 @dataclass(frozen=True)
-class Answers:
+class Served:
     """A class and its probability per input: `NO_CLASS` and 0 where the output is unusable."""
 
     classes: np.ndarray
     confidences: np.ndarray
+    scores: np.ndarray | None = None  # the probability of every class
 
     @classmethod
-    def of(cls, outputs: Outputs) -> "Answers":
+    def of(cls, outputs: Outputs) -> "Served":
         served = outputs.scores[np.arange(len(outputs)), outputs.answers]
         confidences = np.where(outputs.answers == NO_CLASS, 0, served).round(5)  # as a baseline stores them
-        return cls(outputs.answers, confidences)
+        return cls(outputs.answers, confidences, outputs.scores)
+
+    def __getitem__(self, rows: np.ndarray) -> "Served":
+        scores = None if self.scores is None else self.scores[rows]
+        return Served(self.classes[rows], self.confidences[rows], scores)
+
+    @property
+    def usable(self) -> bool:
+        return NO_CLASS not in self.classes
+
+    def renumbered(self, own: Sequence[str] | None, wanted: Sequence[str] | None) -> "Served":
+        """From the order of its `own` class names to another order of the same classes."""
+        if (places := class_places(own, wanted)) is None:
+            return self
+        scores = None if self.scores is None else self.scores[:, np.argsort(places)]
+        return Served(np.append(places, NO_CLASS)[self.classes], self.confidences, scores)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,8 +61,8 @@ class Pipeline(Predictor):
         usable = np.isfinite(median).all(1)
         return Outputs(median / median.sum(1, keepdims=True), np.where(usable, answers, NO_CLASS))
 
-    def answers(self, outputs: Outputs, test: InputSet) -> Answers:
-        return Answers.of(outputs)
+    def answers(self, outputs: Outputs, test: InputSet) -> Served:
+        return Served.of(outputs)
 
     def distance(self, first: Outputs, second: Outputs) -> np.ndarray:
         """From 0 to 1, for each input."""
@@ -65,6 +83,14 @@ class Pipeline(Predictor):
             scores = np.hstack([1 - scores, scores]) if one_for_two else scores
             proper = (scores >= 0).all(1) & (np.abs(scores.sum(1) - 1) <= SUM_TOLERANCE)
         return np.where(proper[:, None], scores, np.nan)
+
+
+def class_places(own: Sequence[str] | None, wanted: Sequence[str] | None) -> np.ndarray | None:
+    """The place of each class among the `wanted`, or None unless both name the same classes."""
+    if not own or not wanted:
+        return None
+    places = match_classes(own, wanted)[0]
+    return places if sorted(places) == list(range(len(wanted))) else None
 
 
 def run_seed(seed: int, run: int, sample: int = 0) -> int:

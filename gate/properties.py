@@ -56,7 +56,7 @@ def stated(check: Check, settings: Settings) -> Check:
         getattr(table, "version", None),
         getattr(table, "owner", None) or settings.owner,
     )
-    if settings.retrieval and kind in ("compare", "accuracy", "mutants"):
+    if settings.retrieval and kind == "accuracy":
         recall = f"recall at {settings.retrieval.k}"
         for field in ("name", "message", "property"):
             setattr(
@@ -102,8 +102,9 @@ def _property(kind: str, name: str, settings: Settings) -> tuple[Any, str]:
         "relation": (None, "No relation was dropped without a reason, or loosened without a new version."),
         "compare": (
             settings.compare,
-            "The accuracy is no worse than the baseline's beyond noise, in any slice.",
+            "The artifact is no worse than the baseline beyond noise, in any slice.",
         ),
+        "floor": (settings.slices, f"The {name} keeps to its floor, on the whole set and in each slice."),
         "repeatability": (settings.repeatability, "The same input gives the same output."),
         "flake": (settings.repeatability, "Few inputs change their class from run to run."),
         "adequacy": (None, f"The test set reaches its floor for {name}."),

@@ -14,7 +14,7 @@ from ..data.readers.table_formats import open_table
 from ..data.readers.tables import Table
 from ..models.predictor import Outputs
 from ..mutation.seeding import seeded
-from .pipeline import Answers, Pipeline, run_seed
+from .pipeline import Pipeline, Served, run_seed
 
 FOUND = ("missed", "relevant document found")  # the two classes
 RELEVANT = "relevant"  # a column of the metadata
@@ -35,10 +35,10 @@ class Search(Pipeline):
         found = pd.Series([rankings[question] for question in inputs.inputs], dtype=object).to_numpy()
         return Outputs(found, np.zeros(len(found), int))
 
-    def answers(self, outputs: Outputs, test: InputSet) -> Answers:
+    def answers(self, outputs: Outputs, test: InputSet) -> Served:
         """The class is 1 where the relevant document is among the first k."""
         pairs = zip(test.metadata[RELEVANT], outputs.scores, strict=True)
-        return Answers(
+        return Served(
             np.array([int(wanted in found[: self.k]) for wanted, found in pairs]), np.ones(len(test))
         )
 

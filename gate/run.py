@@ -4,35 +4,42 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import binom
 
 from ..data import InputError, InputSet, load_set
 from ..data.checks import warnings_about
+from ..data.copies import fingerprints
 from ..data.extras import library
 from ..data.files import write_atomically
 from ..models.predictor import Outputs
 from .artifact import load_pipeline, load_served, require_fit
-from .baseline import check_baseline, check_history, fingerprint, make_baseline, read_baseline
+from .baseline import Baseline, fingerprint, make_baseline, read_baseline
+from .checks.adequacy import check_adequacy
 from .checks.comparison import check_comparison
 from .checks.fairness import check_fairness
-from .checks.floors import check_floors
+from .checks.floors import check_floor
+from .checks.history import check_history
 from .checks.mutants import check_mutants
 from .checks.proofs import check_proof, read_claim
 from .checks.relations import check_relation
 from .checks.robustness import check_certificates, why_not_certifiable
 from .checks.slices import check_slices, class_groups, column_groups, require_column
-from .checks.stability import check_outputs, check_repeatability
+from .checks.stability import BY_CHANCE, check_outputs, check_repeatability
 from .identity import identify
 from .inputs import label_of, open_inputs, require_inputs
-from .pipeline import Answers, Pipeline
+from .pipeline import Pipeline, Served
 from .properties import stated
 from .relations import sides_of
 from .results import Check, GateResult
 from .retrieval import read_questions
+from .runs import Role, Run, gather_runs, handed_on, without_choosers
 from .settings import Settings, read_settings
+from .yardsticks import yardstick
 
 OPTIONAL = ("baseline", "relations", "compare", "slices", "fairness", "mutants", "certificates", "adequacy")
 FOR_TABLES = ("monotonic", "forbidden")
@@ -75,8 +82,7 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
             f"Code that {file} names called sys.exit(), so the gate could not finish."
         ) from error
 
-    notes = gate.data_warnings
-    notes += [found.message for found in warnings_about(gate.test, gate.training)] if gate.training else []
+    notes = gate.warnings
     names = {check.name for check in checks}
     for name in gate.baseline.checks if gate.baseline else ():
         if name not in names and not name.startswith("relation "):
@@ -84,14 +90,15 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
     saved = None
     if save_baseline and settings.baseline:
         if all(check.passed for check in checks):
-            baseline = make_baseline(settings.relations, gate.artifact, gate.test, gate.answers, checks)
-            write_atomically(Path(saved := settings.baseline), baseline.model_dump_json() + "\n")
+            write_atomically(
+                Path(saved := settings.baseline), gate.next_baseline(checks).model_dump_json() + "\n"
+            )
         else:
             notes.append("The baseline was not saved, because the gate failed.")
     left_out = {
         name: "not asked for"
-        for name in (*OPTIONAL, *FOR_TABLES * (gate.test.kind == "row"))
-        if not getattr(settings, name)
+        for name in (*OPTIONAL, *FOR_TABLES)
+        if not getattr(settings, name) and (name in OPTIONAL or gate.test.kind == "row")
     }
     if not settings.certificates and (reason := why_not_certifiable(gate.pipeline, gate.test.kind)):
         left_out["certificates"] = f"not applicable: {reason}"
@@ -102,6 +109,7 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
             "edition": gate.test.edition,
             "size": len(gate.test),
             "kind": gate.test.kind,
+            "notes": gate.test.notes,
         },
         checks=checks,
         changes=gate.baseline.changes(gate.artifact) if gate.baseline else [],
@@ -127,12 +135,19 @@ class _Gate:
                 self.test = read_questions(settings.test, settings.text_column, settings.label_column)
             else:
                 self.test = open_inputs(settings.test, self.training, served, settings)
-        self.data_warnings = [str(each.message) for each in caught or ()]
+        self.warnings = [str(each.message) for each in caught or ()]
+        self.unseen = self._unseen_rows()
+        self.scored = self.test if len(self.unseen) == len(self.test) else self.test.take(self.unseen)
+        floors = settings.slices.floors if settings.slices else {}
+        self.floors = [(floor, yardstick(name, settings, self.scored)) for name, floor in floors.items()]
+        metric = settings.compare.metric if settings.compare else None
+        self.compared_by = yardstick(metric, settings, self.scored)
+        self.judged_by = yardstick(metric or next(iter(floors), None), settings, self.test)
         tables = (settings.compare, settings.slices, settings.fairness)
         columns = [name for table in tables if table for name in table.columns]
         if settings.compare and settings.compare.groups:
             require_column(self.test, settings.compare.groups)
-        self.groups = {column: column_groups(self.test, column) for column in columns}
+        self.groups = {column: column_groups(self.scored, column) for column in columns}
         if settings.fairness:
             label_of(settings.fairness.positive_class, self.test, "fairness.positive_class")
             library("fairlearn.metrics")
@@ -157,8 +172,62 @@ class _Gate:
             require_fit(self.pipeline, self.test, classes_known=bool(self.training))
         self.outputs = self.pipeline.outputs(self.test)
         self.artifact = identify(settings, served)  # by now a function has opened its files
-        self.before: Answers | None = None
+        self.answers = self.pipeline.answers(self.outputs, self.test)
+        self.before: Served | None = None  # these two are on the rows that are scored
+        self.others: list[Run] = []
+        self.baseline_check = self._read_references() if settings.baseline else None
         self.counterexamples: dict[int, np.ndarray] = {}
+
+    def _unseen_rows(self) -> np.ndarray:
+        """Copies of training inputs are not scored, unless they are no commoner than among those inputs."""
+        test, training, rows = self.test, self.training, np.arange(len(self.test))
+        if training is None:
+            return rows
+        self.warnings += [found.message for found in warnings_about(test, training)]
+        prints = fingerprints(training.inputs)
+        copied, counts = np.isin(fingerprints(test.inputs), prints), np.unique_counts(prints).counts
+        if binom.sf(copied.sum() - 1, len(test), counts[counts > 1].sum() / len(training)) > BY_CHANCE:
+            return rows
+        if len(np.unique(test.labels[~copied])) < 2:
+            raise InputError(f"Without its copies of {training.name}, too little of {test.name} is left.")
+        self.warnings.append(
+            "The comparison, the slices, fairness and adequacy leave out the training set's copies."
+        )
+        return rows[~copied]
+
+    def _read_references(self) -> Check:
+        """Find the runs to judge against, and say whether there is a fitting baseline."""
+        settings, baseline, nouns = self.settings, self.baseline, f"{self.test.kind}s"
+        known = self._as_the_baseline_knows_it()
+        saved = baseline.runs_on(known) if baseline else []
+        cause = f"was saved on other {nouns} or labels" if baseline else "does not exist"
+        if saved and self.compared_by.needs_scores and saved[0].answers.scores is None:
+            saved, cause = [], f"lacks the scores that the {self.compared_by.metric.title} takes"
+        is_own = baseline is None or baseline.is_of(self.artifact, known, self.answers)
+        if saved:
+            message = f"It was saved on these {nouns}, from artifact {saved[0].sha256[:12]}."
+        elif self.saving and is_own:
+            saved = [Run("the baseline", self.artifact["sha256"], "reseeds", self.answers)]
+            message = (
+                f"{settings.baseline} {cause}, so this artifact becomes it, and is compared with itself."
+            )
+        else:
+            advice = "Run the gate on the production artifact, with its preprocessing, and --save-baseline."
+            return Check("baseline", False, f"{settings.baseline} {cause}. {advice}")
+        roles: dict[str, Role] = {run.sha256: run.role for run in baseline.runs} if baseline else {}
+        runs = gather_runs(settings, self.test, saved[1:], roles)
+        self.next_runs = handed_on(runs, None if is_own else replace(saved[0], name="the earlier baseline"))
+        retrained = settings.compare is not None and settings.compare.retrained
+        fresh, note = without_choosers(saved[0], runs, self.test)
+        if is_own and fresh[0] is not saved[0]:  # the set is unfair to it, and no model is worse than itself
+            fresh = saved[:1]
+        first, *others = (replace(run, answers=run.answers[self.unseen]) for run in fresh)
+        self.before, self.others = first.answers, others if retrained else []
+        return Check("baseline", True, f"{message} {note}" if note else message)
+
+    def next_baseline(self, checks: list[Check]) -> Baseline:
+        saved = self.artifact, self.test, self.answers, self.next_runs
+        return make_baseline(self.settings.relations, *saved, checks, self.compared_by.needs_scores)
 
     def _as_the_baseline_knows_it(self) -> InputSet:
         """Format 1 hashed photos after they were brought to one shape, whatever the preprocessing."""
@@ -172,20 +241,11 @@ class _Gate:
 
     def checks(self) -> Iterator[Check]:
         settings, pipeline, test = self.settings, self.pipeline, self.test
-        self.answers = pipeline.answers(self.outputs, test)
         judging = self.judge(pipeline, self.outputs)
         first = next(judging)
         yield first
-        if settings.baseline:
-            check, self.before = check_baseline(
-                settings.baseline,
-                self.baseline,
-                self.artifact,
-                self._as_the_baseline_knows_it(),
-                self.answers,
-                self.saving,
-            )
-            yield check
+        if self.baseline_check:
+            yield self.baseline_check
         if self.baseline:
             yield check_history(self.baseline.relations, settings.relations, settings.retired)
         sound = first.passed
@@ -193,7 +253,9 @@ class _Gate:
             sound = sound and check.passed
             yield check
         if settings.mutants and sound:
-            yield check_mutants(settings, pipeline, self.outputs, test, self.training, self.judge)
+            yield check_mutants(
+                settings, pipeline, self.outputs, test, self.training, self.judge, self.judged_by
+            )
         elif settings.mutants:
             message = "The unmutated artifact does not pass, so every mutant would count as caught."
             yield Check("mutants", False, message, blocked=True)
@@ -206,28 +268,34 @@ class _Gate:
             check_proof(name, claim, pipeline, self.artifact["sha256"]) for name, claim in self.claims.items()
         )
         if settings.adequacy and self.training:
-            yield from check_floors(
-                settings.adequacy, pipeline, settings.artifact.features, self.training, test
+            yield from check_adequacy(
+                settings.adequacy, pipeline, settings.artifact.features, self.training, self.scored
             )
 
     def judge(self, pipeline: Pipeline, outputs: Outputs) -> Iterator[Check]:
         """The checks that the artifact and its mutants share: lazily, and the cheapest first."""
-        settings, test, answers = self.settings, self.test, pipeline.answers(outputs, self.test)
-        yield check_outputs(outputs, test, pipeline)
+        settings, test, scored = self.settings, self.test, self.scored
+        yield check_outputs(outputs, test, pipeline, self.judged_by)
+        answers, whole = pipeline.answers(outputs, test)[self.unseen], np.arange(len(scored))
         if settings.compare:
-            questions = test.inputs if settings.retrieval and len(set(test.inputs)) < len(test) else None
-            yield check_comparison(settings.compare, test, answers, self.before, questions)
-        if slices := settings.slices:
-            by_column = [(column, self.groups[column]) for column in slices.columns]
-            whole = ("test set", [("as a whole", np.arange(len(test)))])
-            for title, groups in [
-                whole if settings.retrieval else ("class", class_groups(test, outputs.scores.shape[1])),
-                *by_column,
-            ]:
-                yield check_slices(title, groups, slices, test, answers, self.before)
+            # A mutant is no run of the new recipe.
+            runs = [run for run in self.others if run.role != "new_reseeds" or pipeline is self.pipeline]
+            yield check_comparison(settings.compare, self.compared_by, scored, answers, self.before, runs)
+        if (slices := settings.slices) and (slices.min_accuracy or slices.max_drop is not None):
+            if settings.retrieval:
+                yield check_slices("test set", [("as a whole", whole)], slices, scored, answers, self.before)
+            else:
+                classes = class_groups(scored, outputs.scores.shape[1])
+                yield check_slices("class", classes, slices, scored, answers, self.before)
+            for column in slices.columns:
+                yield check_slices(column, self.groups[column], slices, scored, answers, self.before)
+        if slices:
+            parts = [(f"{c} = {name}", rows) for c in slices.columns for name, rows in self.groups[c]]
+            for floor, stick in self.floors:
+                yield check_floor(floor, stick, [("the test set", whole), *parts], slices, answers)
         if fairness := settings.fairness:
             for column in fairness.columns:
-                yield check_fairness(column, self.groups[column], fairness, test, answers, self.before)
+                yield check_fairness(column, self.groups[column], fairness, scored, answers, self.before)
         yield from check_repeatability(settings.repeatability, pipeline, test, outputs)
         for name, relation in settings.relations.items():
             yield check_relation(name, relation, self.sides[name], pipeline, test, outputs)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints, create_model
 from ..corner_cases.corruptions import name_of
 from ..data import InputError
 from ..data.toml_files import STRICT, code_beside, path_beside, read_toml, set_beside
+from ..decisions.bounds import check_level
 from ..models import Recipe
 from ..proxies.registry import as_proxy
 
@@ -35,6 +36,7 @@ CHANGES: dict[str, dict[str, set[str]]] = {
     "gain": {"clip": {"range"}},
 }
 BOUNDS = ("max_distance", "same_class", "max_fall", "max_rise", "max_rank_shift", "min_overlap")
+RUN_KEYS = ("reseeds", "noise_from", "new_reseeds")
 SIGNED_PROXIES = ("lsa", "gd")
 
 
@@ -77,6 +79,7 @@ class Repeatability(_Owned):
     tolerance: Ceiling = 1e-5
     samples: Annotated[int, Field(ge=1, le=1000)] = 1
     flake_budget: Ceiling = 0
+    share: Floor = 0.1
 
 
 class Relations(_Owned):
@@ -136,13 +139,24 @@ class Slices(_Owned):
     fail_small_groups: bool = False
     min_accuracy: Floor | None = None
     max_drop: Ceiling | None = None
+    floors: dict[str, float] = Field(default_factory=dict)  # the worst value that each metric may have
+    positive: int | str | None = None
 
 
 class Compare(_Owned):
     columns: list[str] = Field(default_factory=list)
-    groups: Text | None = None
+    groups: str | None = None
+    metric: Text | None = None
+    positive: int | str | None = None
+    threshold: float | None = None
+    lower_is_better: bool = False
+    margin: Annotated[float, Field(ge=0)] = 0
+    level: float = 0.05
     retrained: bool = True
-    max_smallest_drop: Annotated[float, Field(gt=0, lt=1)] | None = None
+    reseeds: list[Text] = Field(default_factory=list)
+    noise_from: list[Text] = Field(default_factory=list)
+    new_reseeds: list[Text] = Field(default_factory=list)
+    max_smallest_drop: Positive | None = None
 
 
 class Fairness(_Owned):
@@ -227,10 +241,14 @@ def read_settings(path: Path) -> Settings:
     for table, key in files:
         if given := getattr(table, key, None):
             setattr(table, key, str(path_beside(path, given)))
-    if artifact.model and (saved := path_beside(path, artifact.model)).exists():
-        artifact.model = str(saved)
-    elif artifact.model and ":" in artifact.model:
-        artifact.model = code_beside(artifact.model, path)
+    if artifact.model:
+        artifact.model = _model_beside(artifact.model, path)
+    if compare := settings.compare:
+        compare.metric = compare.metric and code_beside(compare.metric, path)
+        for key in RUN_KEYS:
+            setattr(compare, key, [_model_beside(run, path) for run in getattr(compare, key)])
+    if slices := settings.slices:
+        slices.floors = {code_beside(name, path): floor for name, floor in slices.floors.items()}
     for table, key in ((artifact, "function"), (settings.preprocessing, "function")):
         if given := getattr(table, key):
             setattr(table, key, code_beside(given, path))
@@ -238,6 +256,12 @@ def read_settings(path: Path) -> Settings:
         if given := getattr(settings, key):
             setattr(settings, key, set_beside(given, path))
     return settings
+
+
+def _model_beside(model: str, settings_file: Path) -> str:
+    """A file or a folder, code, or the name of a pretrained model."""
+    saved = path_beside(settings_file, model)
+    return str(saved) if saved.exists() else code_beside(model, settings_file)
 
 
 def _check_names(settings: Settings) -> None:
@@ -251,6 +275,8 @@ def _check_names(settings: Settings) -> None:
     for name, region in settings.forbidden.items():
         if (region.above is None) == (region.below is None):
             raise InputError(f"forbidden.{name} takes either above or below.")
+    if settings.compare:
+        check_level(settings.compare.level)
     if settings.recipe:
         Recipe(**settings.recipe.model_dump()).loss_name(regression=False)
 
@@ -287,7 +313,12 @@ def _check_relation(name: str, relation: Relations, retrieval: Retrieval | None)
 
 
 def _check_combinations(settings: Settings) -> None:
-    artifact, slices, fairness = settings.artifact, settings.slices, settings.fairness
+    artifact, compare, slices, fairness = (
+        settings.artifact,
+        settings.compare,
+        settings.slices,
+        settings.fairness,
+    )
     compares = (slices and slices.max_drop is not None) or (fairness and fairness.max_increase is not None)
     given = {key for key in ("onnx", "model", "weights", "function") if getattr(artifact, key)}
     for_classes = (
@@ -312,13 +343,19 @@ def _check_combinations(settings: Settings) -> None:
         "repeatability.flake_budget is for a stochastic model, so it needs samples above 1.": (
             settings.repeatability.flake_budget and settings.repeatability.samples == 1
         ),
-        "[slices] could not fail. Give it min_accuracy or max_drop.": (
-            slices and slices.min_accuracy is None and slices.max_drop is None
+        "[slices] could not fail. Give it min_accuracy, max_drop or floors.": (
+            slices and slices.min_accuracy is None and slices.max_drop is None and not slices.floors
         ),
         "[fairness] could not fail. Give it max_parity_gap, max_odds_gap, max_calibration_error or "
         "max_increase.": fairness and not any(key.startswith("max_") for key in fairness.model_fields_set),
         "max_drop and max_increase need the key baseline.": compares and not settings.baseline,
-        "[compare] needs the key baseline.": settings.compare and not settings.baseline,
+        "With retrained = false, [compare] takes no other runs.": (
+            compare and not compare.retrained and any(getattr(compare, key) for key in RUN_KEYS)
+        ),
+        "[retrieval] is judged by its recall at k, so it takes no metric and no floors.": (
+            settings.retrieval and ((compare and compare.metric) or (slices and slices.floors))
+        ),
+        "[compare] needs the key baseline.": compare and not settings.baseline,
         "[adequacy] and [recipe] need the key train.": (
             (settings.adequacy or settings.recipe) and not settings.train
         ),

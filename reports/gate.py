@@ -104,6 +104,7 @@ def _facts(result: GateResult) -> list[str]:
         f"SHA-256: {result.artifact['sha256']}",
         f"With its code and preprocessing: {result.artifact['served_sha256']}",
         "Test set {name}: {size:,} {kind}s ({edition})".format(**result.test),
+        *result.test["notes"],
     ]
 
 

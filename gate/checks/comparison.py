@@ -1,39 +1,72 @@
 """Is the artifact worse than the baseline, by more than noise explains?"""
 
-from typing import Any
+import re
+from collections.abc import Sequence
 
 import numpy as np
 
-from ...data import InputSet
+from ...cleaning.groups import choose_groups
+from ...data import InputError, InputSet
+from ...data.copies import fingerprints
 from ...decisions.comparison import Change
-from ...decisions.verdicts import compare
-from ...decisions.wording import points
-from ..pipeline import Answers
+from ...decisions.partitions import FEWEST_INPUTS
+from ..pipeline import Served
 from ..results import ROUNDING, Check
-from ..settings import Compare
+from ..runs import Run
+from ..settings import RUN_KEYS, Compare
+from ..yardsticks import Yardstick
 
 
 def check_comparison(
-    settings: Compare, test: InputSet, now: Answers, before: Answers | None, groups: Any = None
+    settings: Compare,
+    stick: Yardstick,
+    test: InputSet,
+    now: Served,
+    before: Served | None,
+    runs: Sequence[Run],
 ) -> Check:
-    """`groups` count where the file names none."""
-    if before is None:
-        return Check("compare", False, "There is no baseline to compare with.", blocked=True)
-    found = compare(
-        test.labels,
-        before.classes,
-        now.classes,
-        groups=test.metadata[settings.groups] if settings.groups else groups,
-        retrained=settings.retrained,
-        slices=test.metadata[settings.columns],
-        class_names=test.class_names,
+    """`runs` are those beside the baseline's own."""
+    if before is None or not now.usable:
+        cause = "There is no baseline to compare with." if before is None else "Some outputs are unusable."
+        return Check("compare", False, cause, blocked=True)
+    if len(test) < FEWEST_INPUTS and not stick.needs_scores and np.array_equal(now.classes, before.classes):
+        return Check(
+            "compare", True, "Every answer is the baseline's. A change would take more inputs to judge."
+        )
+    first_copies = None
+    if test.kind != "row":  # two people can have the same features
+        _, firsts, places = np.unique(fingerprints(test.inputs), return_index=True, return_inverse=True)
+        first_copies = firsts[places]
+    wrong = np.column_stack([each.classes != test.labels for each in (before, now)])
+    grouping = choose_groups(
+        test.metadata, settings.groups, wrong, [test.labels, before.classes], first_copies
     )
-    passed, sentences = found.verdict != "worse", found.sentences
+    given = {key: [stick.given(run.answers, run.name) for run in runs if run.role == key] for key in RUN_KEYS}
+    try:
+        found = stick.compare(
+            stick.given(before, "the baseline"),
+            stick.given(now),
+            **given,
+            groups=grouping.numbers,
+            margin=settings.margin,
+            level=settings.level,
+            retrained=settings.retrained,
+            slices=test.metadata[settings.columns],
+        )
+    except InputError as error:
+        raise InputError(_with_keys(str(error))) from error
+    passed, sentences = found.passed, [*found.sentences, *filter(None, [grouping.note])]
     if (limit := settings.max_smallest_drop) and (found.smallest_drop or np.inf) > limit + ROUNDING:
         passed = False
-        sentences.insert(0, f"This test set could miss a loss of {points(limit)}, and must not.")
+        sentences.insert(0, f"This test set could miss a loss of {found.metric.amount(limit)}, and must not.")
     rows = [_row(change, test.kind) for change in (found.total, *found.classes, *found.slices)]
-    return Check("compare", passed, " ".join(sentences), rows)
+    return Check("compare", passed, _with_keys(" ".join(sentences)), rows, list(found.notes))
+
+
+def _with_keys(text: str) -> str:
+    """The sentences name the options of `adequacy compare`, which are keys here."""
+    text = re.sub(r"--reseed\b", "--reseeds", text)
+    return re.sub(r"(?<![\w-])--([a-z-]+)", lambda option: f"compare.{option[1].replace('-', '_')}", text)
 
 
 def _row(change: Change, noun: str) -> dict[str, object]:

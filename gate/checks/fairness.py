@@ -8,7 +8,7 @@ from ...data.classes import listing
 from ...data.extras import library
 from ...decisions.partitions import MISSING
 from ..inputs import label_of
-from ..pipeline import Answers
+from ..pipeline import Served
 from ..results import ROUNDING, Check, judged
 from ..settings import Fairness
 from .slices import NamedRows, small_groups
@@ -17,7 +17,7 @@ BINS = 10
 
 
 def check_fairness(
-    column: str, groups: NamedRows, settings: Fairness, test: InputSet, now: Answers, before: Answers | None
+    column: str, groups: NamedRows, settings: Fairness, test: InputSet, now: Served, before: Served | None
 ) -> Check:
     name, positive = (
         f"fairness by {column}",
@@ -71,7 +71,7 @@ def calibration_error(right: np.ndarray, confidences: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, right - confidences)).sum() / len(right))
 
 
-def _rates(groups: NamedRows, labels: np.ndarray, positive: int, answers: Answers) -> pd.DataFrame:
+def _rates(groups: NamedRows, labels: np.ndarray, positive: int, answers: Served) -> pd.DataFrame:
     metrics, table = library("fairlearn.metrics"), []
     for group, rows in groups:
         truth, chosen = (

@@ -1,53 +1,33 @@
-"""Floors on the adequacy of the test set."""
+"""A metric's worst allowed value, on the whole test set and in each slice."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import numpy as np
 
-from ...data import InputError, InputSet, Trace
-from ...data.checks import near_chance
-from ...data.errors import NotApplicableError
-from ...data.probabilities import as_logits
-from ...models import Tracer
-from ...models.onnx_model import OnnxModel
-from ...mutation.seeding import seeded
-from ...proxies import fit_proxies
-from ..pipeline import Pipeline
-from ..results import ROUNDING, Check
+from ...data import InputError
+from ..pipeline import Served
+from ..results import ROUNDING, Check, judged
+from ..settings import Slices
+from ..yardsticks import Yardstick
+from .slices import NamedRows, small_groups
 
 
-def check_floors(
-    floors: Mapping[str, float], pipeline: Pipeline, features: str | None, training: InputSet, test: InputSet
-) -> Iterator[Check]:
-    try:
-        train_trace, test_trace = traces(pipeline, features, training, test)
-        if problem := near_chance(train_trace.predictions, train_trace.labels):
-            raise NotApplicableError(
-                f"on its training set the model gets {problem} That inflates the proxies."
-            )
-    except (NotApplicableError, InputError) as error:
-        yield from (
-            Check(f"adequacy {name.rpartition(':')[2]}", False, f"Cannot run: {error}") for name in floors
-        )
-        return
-    for (name, fitted), floor in zip(fit_proxies(floors, train_trace).items(), floors.values(), strict=True):
-        score = fitted.score(test_trace)
-        if score.value is None:
-            yield Check(f"adequacy {name}", False, f"Cannot run: {score.reason}")
-        else:
-            passed = score.value >= floor - ROUNDING * abs(floor)
-            message = f"It is {score.value:.4g}, and the floor is {floor:g}."
-            rows = [{"value": score.value, "floor": floor}]
-            yield Check(
-                f"adequacy {name}", passed, message, rows, [f"{name}: {note}" for note in score.notes]
-            )
-
-
-def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace]:
-    network = pipeline.network
-    if isinstance(network, OnnxModel):
-        pipeline = replace(pipeline, network=network.reading())
-    elif pipeline.form == "function" and pipeline.returns == "probabilities":
-        return [Trace(as_logits(pipeline.outputs(each).scores), each.labels) for each in sets]
-    tracer = Tracer(pipeline, device="cpu", features=layer)
-    with seeded(pipeline.seed):
-        return [tracer(inputs) for inputs in sets]
+def check_floor(floor: float, stick: Yardstick, parts: NamedRows, settings: Slices, now: Served) -> Check:
+    """The first of the `parts` is the whole set. For a metric that is a loss, the floor is a ceiling."""
+    metric, name = stick.metric, f"floor {stick.metric.name}"
+    if metric.needs != "anything" and metric.higher_is_better and not 0 < floor <= 1:
+        raise InputError(f"A floor for {metric.name} is above 0 and at most 1, and not {floor:g}.")
+    if not now.usable:
+        return Check(name, False, "Some outputs are unusable.", blocked=True)
+    faults, table, limit = [], [], f"{'below' if metric.higher_is_better else 'above'} {metric.value(floor)}"
+    for place, (part, rows) in enumerate(parts):
+        value, counts = stick.value(now, rows), not place or len(rows) >= settings.min_count
+        holds = metric.sign * (value - floor) >= -ROUNDING
+        if counts and not holds:
+            why = "since it has one class, or none of the positive one" if np.isnan(value) else limit
+            faults.append(f"The {metric.title} of {part} is {metric.value(value)}, {why}.")
+        status = "too small" if not counts else "passed" if holds else "failed"
+        table.append({"group": part, "size": len(rows), metric.title: value, "status": status})
+    warnings = small_groups("slice", parts[1:], settings.min_count, "input")
+    if settings.fail_small_groups:
+        faults, warnings = faults + warnings, []
+    summary = f"The {metric.title} is {metric.value(table[0][metric.title])}, and nowhere {limit}."
+    return judged(name, faults, summary, rows=table, warnings=warnings)

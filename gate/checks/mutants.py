@@ -9,17 +9,17 @@ import numpy as np
 from ...data import Examples, InputError, InputSet
 from ...data.errors import NotApplicableError, describe
 from ...decisions.partitions import FEWEST_INPUTS
-from ...decisions.verdicts import compare
 from ...models import Recipe
 from ...models.predictor import CPU, Outputs
 from ...models.training import train
 from ...mutation.operators.data import change_labels
 from ...mutation.seeding import seeded
-from ..pipeline import Pipeline
+from ..pipeline import Pipeline, Served
 from ..pipeline_mutants import USUAL, mutated_pipeline, own_copy
 from ..properties import stated
 from ..results import ROUNDING, Check, judged
 from ..settings import Settings
+from ..yardsticks import Yardstick
 
 RunChecks = Callable[[Pipeline, Outputs], Iterator[Check]]  # takes the probabilities on the test set too
 SHUFFLED_SHARE = 0.01
@@ -33,8 +33,10 @@ def check_mutants(
     test: InputSet,
     training: InputSet | None,
     judge: RunChecks,
+    stick: Yardstick,
 ) -> Check:
     """The unmutated pipeline must pass `judge`, or every mutant would count as caught."""
+    alone = f"{stick.metric.title} alone"
     settings, rows = gate.mutants, []
     assert settings is not None
     for name in dict.fromkeys([*USUAL["search" if gate.retrieval else test.kind], *settings.require]):
@@ -51,14 +53,17 @@ def check_mutants(
             catcher = next((check for check in judge(mutant, mutated) if not check.passed), None)
         except (NotApplicableError, InputError) as error:  # a crash is not a catch
             status = "not applicable" if isinstance(error, NotApplicableError) else "broke off"
-            rows.append(row | {"status": status, "detail": str(error), "accuracy alone": None})
+            rows.append(row | {"status": status, "detail": str(error), alone: None})
             continue
-        before, after = (pipeline.answers(each, test).classes for each in (control, mutated))
-        too_few = len(test) < FEWEST_INPUTS
-        falls = not too_few and compare(test.labels, before, after, retrained=False).total.verdict == "worse"
-        row |= {"status": "caught" if catcher else "survived", "share reclassified": (before != after).mean()}
+        before, after = (pipeline.answers(each, test) for each in (control, mutated))
+        row |= {
+            "status": "caught" if catcher else "survived",
+            "share reclassified": (before.classes != after.classes).mean(),
+        }
         detail = f"by {stated(catcher, gate).name}" if catcher else ""
-        rows.append(row | {"detail": detail, "accuracy alone": "catches it" if falls else "misses it"})
+        rows.append(
+            row | {"detail": detail, alone: "catches it" if _falls(stick, before, after) else "misses it"}
+        )
 
     faults = [
         f"The mutant {row['mutant']} cannot run: {row['detail'].rstrip('.')}."
@@ -74,13 +79,19 @@ def check_mutants(
     score = len(caught) / count
     summary = f"{len(caught)} of {count} are caught ({score:.0%}), and {settings.min_score:.0%} must be."
     summary += f" Survivors: {', '.join(survivors)}." if survivors else ""
-    if missed := [
-        row["mutant"] for row in rows if (row["status"], row["accuracy alone"]) == ("caught", "misses it")
-    ]:
-        summary += f" Accuracy alone would have missed {', '.join(missed)}."
+    if missed := [row["mutant"] for row in rows if (row["status"], row[alone]) == ("caught", "misses it")]:
+        summary += f" {alone[0].upper()}{alone[1:]} would have missed {', '.join(missed)}."
     if score < settings.min_score - ROUNDING:
         faults.append(summary)
     return judged("mutants", faults, summary, rows=rows)
+
+
+def _falls(stick: Yardstick, before: Served, after: Served) -> bool:
+    """By the paired test, since nothing was retrained."""
+    if not after.usable or len(after.classes) < FEWEST_INPUTS:
+        return not after.usable
+    found = replace(stick, named=True).compare(stick.given(before), stick.given(after), retrained=False)
+    return found.total.verdict == "worse"
 
 
 def _fine_tuned(

@@ -6,7 +6,7 @@ import torch
 from ...data import InputSet
 from ...models.devices import model_input
 from ...models.onnx_model import OnnxModel
-from ..pipeline import Answers, Pipeline
+from ..pipeline import Pipeline, Served
 from ..results import ROUNDING, Check
 from ..settings import Certificates
 from ..verifier.certificates import certify
@@ -34,7 +34,7 @@ def why_not_certifiable(pipeline: Pipeline, kind: str) -> str | None:
 
 
 def check_certificates(
-    settings: Certificates, pipeline: Pipeline, test: InputSet, answers: Answers
+    settings: Certificates, pipeline: Pipeline, test: InputSet, answers: Served
 ) -> tuple[Check, dict[int, np.ndarray]]:
     """The check, and the counterexamples by row."""
     if reason := why_not_certifiable(pipeline, test.kind):

@@ -9,7 +9,7 @@ from ...decisions.wording import points
 from ...mutation import ThresholdRule
 from ...mutation.quality import Sets
 from ...proxies.intervals import share_interval
-from ..pipeline import Answers
+from ..pipeline import Served
 from ..results import ROUNDING, Check, judged
 from ..settings import Slices
 
@@ -40,7 +40,7 @@ def small_groups(title: str, groups: NamedRows, min_count: int, noun: str) -> li
 
 
 def check_slices(
-    title: str, groups: NamedRows, settings: Slices, test: InputSet, now: Answers, before: Answers | None
+    title: str, groups: NamedRows, settings: Slices, test: InputSet, now: Served, before: Served | None
 ) -> Check:
     """A group under the minimum count fails only if its whole 95% interval misses the limit."""
     name, compares = f"accuracy by {title}", settings.max_drop is not None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import binom
@@ -9,28 +10,51 @@ from scipy.stats import binom
 from ...data import InputSet
 from ...data.checks import near_chance
 from ...models.predictor import NO_CLASS, Outputs
-from ..pipeline import Answers, Pipeline
+from ..pipeline import Pipeline, Served
 from ..results import ROUNDING, Check, judged
 from ..retrieval import RELEVANT, Search
 from ..settings import Repeatability
+from ..yardsticks import Yardstick
 
-BY_CHANCE = 0.01  # how often a search that draws its lists at random may pass
+BY_CHANCE = 0.01  # how often a model that answers at random may pass
 
 
-def check_outputs(outputs: Outputs, test: InputSet, pipeline: Pipeline) -> Check:
+def check_outputs(outputs: Outputs, test: InputSet, pipeline: Pipeline, stick: Yardstick) -> Check:
     """A model that always says the same would pass every other check of this file."""
-    faults, returns, answers = [], pipeline.returns, pipeline.answers(outputs, test)
+    answers, metric = pipeline.answers(outputs, test), stick.metric
     if isinstance(pipeline, Search):
         return _check_rankings(outputs.scores, answers.classes, test, pipeline.k)
     if len(rows := np.flatnonzero(answers.classes == NO_CLASS)):
-        what = "NaN or infinite" if returns == "logits" else "not probabilities, as artifact.returns says,"
-        faults.append(
-            f"The outputs are {what} for {len(rows):,} of {len(test):,} {test.kind}s (first: {rows[0]})."
+        what = (
+            "NaN or infinite"
+            if pipeline.returns == "logits"
+            else "not probabilities, as artifact.returns says,"
         )
-    elif problem := near_chance(answers.classes, test.labels):
-        faults.append(f"The model gets {problem} Likely causes: preprocessing, weights or class order.")
-    accuracy = (answers.classes == test.labels).mean()
-    return judged("outputs", faults, f"All are finite, and {accuracy:.2%} are right.")
+        cause = f"The outputs are {what} for {len(rows):,} of {len(test):,} {test.kind}s (first: {rows[0]})."
+        return Check("outputs", False, cause)
+    if metric.name == "accuracy" and not stick.needs_scores:
+        problem = near_chance(answers.classes, test.labels)
+        summary = f"All are finite, and {(answers.classes == test.labels).mean():.2%} are right."
+    else:
+        value, chance = _value_and_chance(stick, answers, pipeline.seed)
+        found = f"{metric.value(value)} for the {metric.title}, and chance reaches {metric.value(chance)}."
+        problem = None if metric.sign * (value - chance) > ROUNDING else found
+        summary = f"All are finite. The model gets {found}"
+    if problem:
+        return Check(
+            "outputs",
+            False,
+            f"The model gets {problem} Likely causes: preprocessing, weights or class order.",
+        )
+    return Check("outputs", True, summary)
+
+
+def _value_and_chance(stick: Yardstick, answers: Served, seed: int) -> tuple[float, float]:
+    """Chance is the best that the same answers reach in random orders, which is a permutation test."""
+    answers = answers if stick.needs_scores else replace(answers, scores=None)
+    rows, rng = np.arange(len(answers.classes)), np.random.default_rng(seed)
+    shuffled = [stick.value(answers[rng.permutation(rows)], rows) for _ in range(round(1 / BY_CHANCE) - 1)]
+    return stick.value(answers, rows), max(shuffled, key=lambda value: stick.metric.sign * value)
 
 
 def _check_rankings(rankings: np.ndarray, found: np.ndarray, test: InputSet, k: int) -> Check:
@@ -50,6 +74,17 @@ def check_repeatability(
 ) -> Iterator[Check]:
     """Run again with the same seed, and with others: seeding alone would hide dropout that was left on."""
     faults, nouns = [], f"{test.kind}s"
+    if settings.samples == 1 and settings.share < 1:
+        # Whole batches, spread over the set. A difference may come from the batches, so all then run again.
+        batches = [batch.rows for batch in pipeline.batches(test)]
+        stretches = np.array_split(np.arange(len(batches)), max(1, round(settings.share * len(batches))))
+        rows = np.sort(np.concatenate([batches[each[len(each) // 2]] for each in stretches]))
+        reruns = (pipeline.outputs(test.take(rows), run) for run in range(1, settings.runs))
+        if (most := max(pipeline.distance(first[rows], each).max() for each in reruns)) <= settings.tolerance:
+            tried = f"{len(rows):,} of the {len(test):,} {nouns}"
+            summary = f"Under another seed, the outputs for {tried} differ by at most {most:.2g}."
+            yield Check("repeatability", True, summary)
+            return
     again, *others = (pipeline.outputs(test, run) for run in range(settings.runs))
     moved = pipeline.distance(first, again)
     cause = "under the same seed."
@@ -62,7 +97,7 @@ def check_repeatability(
     yield judged("repeatability", faults, f"Outputs differ by at most {moved.max():.2g} under {seeds}.")
 
     if settings.samples > 1:
-        classes = np.array([Answers.of(run).classes for run in (first, *others)])
+        classes = np.array([Served.of(run).classes for run in (first, *others)])
         flaky = (classes != classes[0]).any(0)
         wrong = ~flaky & (classes[0] != test.labels)
         message = (

@@ -44,12 +44,12 @@ def certify(
     """
     with torch.inference_mode(False), torch.no_grad(), evaluating(model):
         images = inputs.detach().clone(memory_format=torch.contiguous_format).split(1)
-        served = _Served(model, images[0], probabilities)
+        served = _Network(model, images[0], probabilities)
         pairs = zip(images, labels.tolist(), strict=True)
         return [_judge(served, image, label, radius, seconds) for image, label in pairs]
 
 
-class _Served:
+class _Network:
     """The real model, and its graph or the reason why it has none."""
 
     def __init__(self, model: nn.Module, image: Tensor, probabilities: bool) -> None:
@@ -75,7 +75,7 @@ class _Served:
         return torch.cat([torch.full_like(outputs, self._threshold), outputs], 1) if lone else outputs
 
 
-def _judge(served: _Served, image: Tensor, label: int, radius: float, seconds: float) -> Certificate:
+def _judge(served: _Network, image: Tensor, label: int, radius: float, seconds: float) -> Certificate:
     started = time.monotonic()
     if not (image.isfinite().all() and served.outputs(image).isfinite().all()):
         return Certificate("unknown", "the input or the model's output is NaN or infinite")
@@ -109,7 +109,7 @@ def _rounded_inwards(edge: Tensor, image: Tensor) -> Tensor:
     return torch.where(outside, rounded.nextafter(image), rounded)
 
 
-def _agrees(served: _Served, graph: Graph, images: list[Tensor]) -> bool:
+def _agrees(served: _Network, graph: Graph, images: list[Tensor]) -> bool:
     """A net for what recording cannot see, such as state kept in Python or a generator of the model's own."""
     if not torch.equal(served.outputs(images[0]), served.outputs(images[0])):
         return False
@@ -118,7 +118,7 @@ def _agrees(served: _Served, graph: Graph, images: list[Tensor]) -> bool:
 
 
 def _candidates(
-    served: _Served, image: Tensor, label: int, lower: Tensor, upper: Tensor, deadline: float
+    served: _Network, image: Tensor, label: int, lower: Tensor, upper: Tensor, deadline: float
 ) -> Iterator[Tensor]:
     """The input, then the ends of projected gradient ascents from it and from random corners."""
     yield image

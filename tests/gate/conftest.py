@@ -54,6 +54,7 @@ class Project:
         (folder / "net.py").write_text(NETWORK)
         self.save_weights(WEIGHTS)
         self.save_images()
+        np.savez(folder / "train.npz", images=self.images + 1, labels=self.labels)
 
     def save_images(self, shown=None, rows=slice(None), class_names=None):
         """`shown` is the class that each image looks like."""

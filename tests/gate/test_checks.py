@@ -203,7 +203,7 @@ def test_mutants_of_a_failing_artifact_are_not_scored(project):
 
 def test_shuffled_labels_are_compared_with_the_same_fine_tuning_on_true_ones(project):
     def shuffled(**recipe):
-        tables = {"train": "test.npz", "slices": {"min_accuracy": 1}, "mutants": {"min_score": 0.1}}
+        tables = {"train": "train.npz", "slices": {"min_accuracy": 1}, "mutants": {"min_score": 0.1}}
         return project.run(recipe={"epochs": 2, "batch_size": 20} | recipe, **tables)["mutants"].rows[-1]
 
     assert shuffled(learning_rate=0.1)["status"] == "survived"
@@ -214,10 +214,9 @@ def test_shuffled_labels_are_compared_with_the_same_fine_tuning_on_true_ones(pro
 @pytest.mark.parametrize("onnx", [False, True])
 def test_a_floor_is_on_the_proxys_own_value(project, onnx):
     trace = Trace(logits(project.images), project.labels)
-    value = proxy("lscd").fit(trace).score(trace).value
-    tables = {"train": "test.npz", "artifact": project.save_onnx() if onnx else project.model("build")}
+    value = proxy("lscd").fit(Trace(logits(project.images + 1), project.labels)).score(trace).value
+    tables = {"train": "train.npz", "artifact": project.save_onnx() if onnx else project.model("build")}
     assert project.failures(adequacy={"lscd": value * 0.999}, **tables) == {}
-    assert "exact copies of training images" in project.result.warnings[0]
     failures = project.failures(adequacy={"lscd": value * 1.001, "nc": 0.01}, **tables)
     assert "the floor is" in failures["adequacy lscd"] and "Cannot run" in failures["adequacy nc"]
 
@@ -227,7 +226,7 @@ def test_a_floor_on_ones_own_proxy(project):
     code = "def count(train, test): return len(train) + len(test)\ndef broken(*_): raise KeyError('oops')"
     (project.folder / "mine.py").write_text(code)
     floors = {"mine.py:broken": 0, "mine.py:count": 241, "size": 120}
-    failures = project.failures(adequacy=floors, train="test.npz")
+    failures = project.failures(adequacy=floors, train="train.npz")
     assert list(failures) == ["adequacy broken", "adequacy count"]
     assert "broken raised KeyError" in failures["adequacy broken"]
     assert failures["adequacy count"] == "It is 240, and the floor is 241."
@@ -280,4 +279,4 @@ def test_class_folders_that_lack_a_class_are_refused_and_stray_files_are_reporte
     save(1, "b")
     save(1, "")
     assert project.failures(test="images") == {}
-    assert "0.png" in project.result.warnings[0]
+    assert "0.png" in " ".join(project.result.test["notes"])

@@ -1,7 +1,15 @@
+import json
+import runpy
+
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import softmax
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from adequacy.data import InputError
+from adequacy.data.readers.cleaned_lists import FLAGS
+from adequacy.gate import run_gate
 
 GATE = {"baseline": "baseline.json", "compare": {"columns": ["site"]}}
 
@@ -44,3 +52,116 @@ def test_it_needs_a_baseline_and_its_columns(project):
         project.run(compare={})
     with pytest.raises(InputError, match="no metadata column 'patient'"):
         project.run(**GATE | {"compare": {"groups": "patient"}})
+
+
+def test_a_margin_and_a_level_change_the_verdict(project, borderline):
+    borderline(5)  # the paired test's p is 1 / 32
+    assert list(project.failures(baseline="baseline.json")) == ["compare"]
+    for keys in ({"level": 0.01}, {"margin": 0.04}):
+        assert project.failures(baseline="baseline.json", compare=keys) == {}
+
+
+def test_copies_of_training_inputs_do_not_lift_a_model_over_its_floor(project):
+    project.save_images(shown=np.r_[(project.labels[:9] + 1) % 3, project.labels[9:]])
+    np.savez(project.folder / "train.npz", images=project.images[30:], labels=project.labels[30:])
+    slices = {"min_accuracy": 0.9, "min_count": 10}
+    assert project.failures(slices=slices) == {}  # 37 of 40 in each class
+    assert "is 70.0%" in project.failures(slices=slices, train="train.npz")["accuracy by class"]
+
+
+SERVE = """
+import numpy as np
+
+def model(spread, seed, order=1):
+    def score(rows):
+        z = rows.x + spread * np.sin(1e3 * (seed + 1) * rows.x) - 2
+        return np.c_[-z, z][:, ::order]
+    return score
+
+good, worse, turned = model(0.2, 0), model(3, 0), model(0.2, 0, -1)
+constant = lambda rows: [[2, -2]] * len(rows)
+unlucky, seed1, seed2, seed3, seed4 = map(model, (1.2, 0.9, 0.5, 1.3, 0.7), range(1, 6))
+"""
+
+
+class Fraud:
+    """A table with one fraud in eight, and functions that serve models of it."""
+
+    def __init__(self, folder):
+        rng, self.folder = np.random.default_rng(0), folder
+        self.labels = (np.arange(800) % 8 == 0).astype(int)
+        x = (3 * self.labels + rng.normal(size=800)).round(4)
+        self.rows = pd.DataFrame({"x": x, "label": np.array(["honest", "fraud"])[self.labels]})
+        self.rows.to_csv(folder / "test.csv", index=False)
+        (folder / "serve.py").write_text(SERVE)
+        self.models = runpy.run_path(str(folder / "serve.py"))
+
+    def scores(self, name):
+        return softmax(self.models[name](self.rows), axis=1)[:, 1]
+
+    def run(self, name, save=False, classes=("honest", "fraud"), test="test.csv", more="", **compare):
+        keys = "".join(f"compare.{key} = {json.dumps(value)}\n" for key, value in compare.items())
+        (self.folder / "gate.toml").write_text(
+            f'test = "{test}"\nbaseline = "b.json"\nclasses = {json.dumps(classes)}\n'
+            f'artifact.function = "serve.py:{name}"\n{keys}{more}'
+        )
+        return {check.name: check for check in run_gate(self.folder / "gate.toml", save_baseline=save).checks}
+
+    def roles(self):
+        return [run["role"] for run in json.loads((self.folder / "b.json").read_text())["runs"]]
+
+
+@pytest.fixture
+def fraud(tmp_path):
+    return Fraud(tmp_path)
+
+
+AUC, RESEEDS = {"metric": "roc_auc"}, [f"serve.py:seed{n}" for n in range(1, 5)]
+
+
+def test_the_metric_decides_the_comparison_the_floors_and_chance(fraud):
+    fraud.run("good", save=True, metric="f1")
+    assert "lacks the scores" in fraud.run("worse", **AUC)["baseline"].message
+    fraud.run("good", save=True, **AUC)
+    checks = fraud.run("worse", more="slices.floors = {average_precision = 0.8, log_loss = 9}", **AUC)
+    expected = [roc_auc_score(fraud.labels, fraud.scores(name)) for name in ("good", "worse")]
+    assert [checks["compare"].rows[0][key] for key in ("baseline", "now")] == pytest.approx(expected)
+    floor = checks["floor average_precision"]
+    assert floor.rows[0]["average precision"] == pytest.approx(
+        average_precision_score(fraud.labels, fraud.scores("worse"))
+    )
+    assert [name for name, check in checks.items() if not check.passed] == [
+        "compare",
+        "floor average_precision",
+    ]
+    assert "chance reaches 0.5" in fraud.run("constant", **AUC)["outputs"].message
+    assert fraud.run("turned", classes=("fraud", "honest"), **AUC)["compare"].rows[0]["change from"] == 0
+    with pytest.raises(InputError, match="run adequacy compare"):
+        fraud.run("good", metric="rmse")
+
+
+def test_the_baseline_keeps_reseeds_and_hands_on_their_spread(fraud):
+    fraud.run("good", save=True, **AUC)
+    assert not fraud.run("unlucky", **AUC)["compare"].passed
+    fraud.run("good", save=True, reseeds=RESEEDS, **AUC)
+    assert fraud.run("unlucky", **AUC)["compare"].passed and not fraud.run("worse", **AUC)["compare"].passed
+    fraud.run("unlucky", save=True, reseeds=RESEEDS, **AUC)
+    assert fraud.roles() == ["noise_from"] * 5
+    stale = fraud.run("unlucky", reseeds=RESEEDS, **AUC)["compare"].rows[0]
+    assert stale["change from"] == pytest.approx(-stale["change to"])  # their mean no longer counts
+
+
+def test_a_picked_set_needs_a_run_that_did_not_pick_it(fraud):
+    for name in ("good", "seed2"):
+        answers = np.where(fraud.scores(name) > 0.5, "fraud", "honest")
+        fraud.rows[["label"]].assign(prediction=answers).to_csv(fraud.folder / f"{name}.csv", index=False)
+    picked = np.abs(fraud.rows.x - 2) < 1.5
+    flags = dict.fromkeys(FLAGS) | {"row": fraud.rows.index, "keep": picked}
+    chooser = pd.read_csv(fraud.folder / "good.csv").prediction
+    fraud.rows.assign(**flags, chosen_by_1=chooser).to_csv(fraud.folder / "kept.csv", index=False)
+    kept = {"test": "kept.csv", "metric": "accuracy"}
+    with pytest.raises(InputError, match="chosen with the answers of the baseline"):
+        fraud.run("good", save=True, **kept)
+    assert fraud.run("good", save=True, reseeds=["seed2.csv"], **kept)["compare"].passed
+    right = (fraud.scores("seed2") > 0.5) == fraud.labels
+    assert fraud.run("seed1", **kept)["compare"].rows[0]["baseline"] == pytest.approx(right[picked].mean())

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from adequacy import assess
-from adequacy.data import load_set
+from adequacy.data import InputError, load_set
 from adequacy.gate.baseline import fingerprint
 from adequacy.models import load_model
 
@@ -56,9 +56,10 @@ def test_the_users_function_gets_deep_pixels(project):
     assert seen(project) == {(6, 6, 1, 1)}
 
 
-def test_the_built_in_steps_say_that_they_resize_and_the_edition_is_that_of_assess(photos):
-    photos.run(test="photos")
-    assert "6 of 12 images resized to" in photos.result.warnings[0]
+def test_the_built_in_steps_resize_only_if_asked_and_the_edition_is_that_of_assess(photos):
+    with pytest.raises(InputError, match="6 of 12 images resized to"):
+        photos.run(test="photos")
+    photos.run(test="photos", preprocessing={"crop": 4, "resize": "squash"})
     model = load_model(f"{photos.folder / 'net.py'}:pooled", photos.folder / "net.safetensors")
     folder = photos.folder / "photos"
     assessed = assess(model, folder, folder, proxies=["error_rate"], corruptions=False).to_dict()

@@ -8,7 +8,7 @@ from torchvision.transforms import functional
 
 from adequacy.data import ImageSet, InputError
 from adequacy.gate.artifact import load_pipeline, load_served
-from adequacy.gate.checks.floors import traces
+from adequacy.gate.checks.adequacy import traces
 from adequacy.gate.settings import read_settings
 from adequacy.models import Preprocessing
 

@@ -1,0 +1,115 @@
+"""Other runs beside the baseline's artifact, which measure how far retraining moves a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from ..assessment.prediction_files import in_same_classes, in_same_rows, read_answer_file
+from ..data import InputError, InputSet
+from ..data.choosers import chooser_columns, fresh_runs
+from ..data.hashing import digest, file_hash
+from ..data.readers.answer_tables import AnswerTable, Reading
+from ..data.readers.cleaned_lists import PLACE, is_cleaned, kept
+from ..data.readers.table_formats import open_table
+from ..models.predictor import Outputs
+from .artifact import load_pipeline, load_served
+from .identity import code_identity
+from .pipeline import Served
+from .settings import RUN_KEYS, Settings
+
+# The keys of [compare]. A superseded run is only remembered, so that it never returns as a reseed.
+Role = Literal["reseeds", "noise_from", "new_reseeds", "superseded"]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    sha256: str
+    role: Role
+    answers: Served
+
+
+def gather_runs(
+    settings: Settings, test: InputSet, saved: Sequence[Run], roles: dict[str, Role]
+) -> list[Run]:
+    """The `saved` runs, and those that the file adds. One that the baseline knows keeps its role there.
+
+    So a file that still lists the reseeds of an earlier release does not judge against their mean.
+    """
+    assert settings.compare is not None
+    if settings.compare.noise_from:  # the spread is that of one recipe
+        saved = [run for run in saved if run.role != "noise_from"]
+    runs = {run.sha256: run for run in saved}
+    for key in RUN_KEYS:
+        for source in getattr(settings.compare, key):
+            sha256 = _hash_of(source)
+            if sha256 not in runs or (key == "noise_from" and runs[sha256].role == "superseded"):
+                role = key if key == "noise_from" else roles.get(sha256, key)
+                name = f"{Path(source).name} ({sha256[:6]})"
+                runs[sha256] = Run(name, sha256, role, _answers_of(source, settings, test))
+    return list(runs.values())
+
+
+def handed_on(runs: Sequence[Run], replaced: Run | None) -> list[Run]:
+    """The runs of the next baseline. The recipe of a `replaced` artifact then only lends its spread."""
+    roles: dict[Role, Role] = {"new_reseeds": "reseeds"}
+    if replaced and any(run.role == "reseeds" for run in runs):
+        runs, roles = [replaced, *runs], roles | {"reseeds": "noise_from", "noise_from": "superseded"}
+    return [replace(run, role=roles.get(run.role, run.role)) for run in runs]
+
+
+def without_choosers(own: Run, runs: Sequence[Run], test: InputSet) -> tuple[list[Run], str | None]:
+    """The runs that did not pick the test set, a reference first, and a sentence if any did."""
+    references = [own, *(run for run in runs if run.role == "reseeds")]
+    others = [run for run in runs if run.role in ("noise_from", "new_reseeds")]
+    if not chooser_columns(test.metadata):
+        return [*references, *others], None
+
+    def named(some: Sequence[Run]) -> dict[str, np.ndarray]:
+        return {run.name: np.array(list(map(test.class_name, run.answers.classes))) for run in some}
+
+    note = fresh_runs(named(references), test.metadata)[1]
+    fresh = fresh_runs(named([*references, *others]), test.metadata)[0]
+    return [run for run in (*references, *others) if run.name in fresh], note
+
+
+def _hash_of(source: str) -> str:
+    if not (path := Path(source)).exists():
+        return digest(code_identity(source))
+    return file_hash(file for file in sorted([path, *path.rglob("*")]) if file.is_file())
+
+
+def _answers_of(source: str, settings: Settings, test: InputSet) -> Served:
+    """A table of predictions, or what stands in the place of the artifact's own file or function."""
+    if open_table(source):
+        return _read(source, settings, test)
+    key = next(key for key in ("onnx", "weights", "model", "function") if getattr(settings.artifact, key))
+    other = settings.model_copy(update={"artifact": settings.artifact.model_copy(update={key: source})})
+    pipeline = load_pipeline(other, load_served(other), test)
+    answers = pipeline.answers(pipeline.outputs(test), test)
+    if not answers.usable:
+        raise InputError(f"Some outputs of {source} are unusable, so it is no harmless run. Leave it out.")
+    return answers.renumbered(pipeline.class_names, test.class_names)
+
+
+def _read(source: str, settings: Settings, test: InputSet) -> Served:
+    if settings.retrieval:
+        raise InputError(f"Another run of a search is a function, and {source} is a table.")
+    metadata = test.metadata
+    if (listed := open_table(settings.test)) and is_cleaned(listed):  # a run's table may hold the whole set
+        metadata = metadata.assign(**{PLACE: kept(listed, listed.read())[0][PLACE].to_numpy()})
+    names = test.class_names or tuple(map(str, range(test.labels.max() + 1)))
+    ours = AnswerTable(test.name, metadata, test.labels, class_names=names)
+    tables, _ = in_same_rows(
+        [ours, read_answer_file(source, Reading(known=test.class_names), labels_needed=True)]
+    )
+    if len(table := in_same_classes(tables)[1]) < len(test):
+        raise InputError(f"{source} lacks {len(test) - len(table):,} rows of {test.name}.")
+    if table.scores is None:
+        return Served(table.answers, np.ones(len(table)))
+    scores = table.scores if table.scale == "probabilities" else softmax(table.scores.astype(float), axis=1)
+    return Served.of(Outputs(scores, table.answers))
