@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from ..data.choosers import chooser_columns, fresh_runs
 from ..data.classes import matches
 from ..data.errors import InputError, NotClassesError
 from ..data.readers.answer_tables import AnswerTable, Reading, Task
@@ -100,6 +101,16 @@ class Runs:
             said = self.answers(table)
             return np.abs((said.predictions if said.scores is None else said.scores) - labels).sum(axis=1)
         return table.answers != labels if table.class_names else np.abs(table.answers - labels)
+
+    def fresh(self, *roles: list[AnswerTable]) -> tuple[list[list[AnswerTable]], str | None]:
+        """Each role's runs but those that chose the set, and a note if any did. The first must keep a run."""
+        if not (chooser_columns(self.columns) and self.has_one_class_each):
+            return list(roles), None
+        names, own = np.array(self.class_names, object), {each.name: each for each in self.tables}
+        said = [{each.name: names[own[each.name].answers] for each in tables} for tables in roles]
+        fresh_runs(said[0], self.columns)  # which refuses if none of them is fresh
+        fresh, note = fresh_runs({name: each for role in said for name, each in role.items()}, self.columns)
+        return [[each for each in tables if each.name in fresh] for tables in roles], note
 
     def _as_written(self, classes: np.ndarray | None) -> np.ndarray | None:
         """The user's own function gets the classes as the file has them, and not their numbers."""

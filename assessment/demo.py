@@ -7,7 +7,7 @@ from pathlib import Path
 from ..corner_cases import CornerCases, find_corner_cases
 from ..data import Trace, load_set
 from ..decisions.comparison import Comparison
-from ..decisions.sensitivity import measure_sensitivity
+from ..decisions.sensitivity import ADVISED_RESEEDS, measure_sensitivity
 from ..decisions.verdicts import compare
 from ..models import Tracer
 from ..studies.run import run_study
@@ -40,12 +40,14 @@ def run_demo(out: Path, workers: int | None, device: str | None) -> Demo:
         "A harmless retraining": table.originals[1],
         f"A retraining with a planted fault ({MUTANT})": table.predictions[MUTANT][0],
     }
-    old = table.originals[0, clean]
-    decisions = {name: compare(test.labels, old, new[clean]) for name, new in candidates.items()}
+    old, _, *reseeds = table.originals[: 2 + ADVISED_RESEEDS, clean]
+    decisions = {name: compare(test.labels, old, new[clean], reseeds) for name, new in candidates.items()}
     return Demo(study, found, assessment, decisions)
 
 
 def _first_result(test: Trace) -> None:
-    sentences = measure_sensitivity(test.labels, test.predictions).sentences[:3]
-    log.info("Would digits:test notice a worse model? %s", " ".join(sentences))
-    log.info("Now the demo plants real faults, to see which proxy tracks them.")
+    sentence = measure_sensitivity(test.labels, test.predictions).sentences[0]
+    log.info("Would digits:test notice a worse model? %s", sentence)
+    log.info(
+        "Now the demo measures the noise with reseeds, and plants faults to see which proxy tracks them."
+    )

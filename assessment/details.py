@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..cleaning import Audit
+from ..cleaning.audit import listed
 from ..data.pictures import shrink
 from ..data.signatures import grey_thumbnails
 from ..data.traced_sets import TracedSet
@@ -30,6 +31,13 @@ class SetDetails:
     fitted: Mapping[str, Fitted]
     audit: Audit | None
     pool: TracedSet | None
+    runs: list[TracedSet]  # the refits and a study's originals, of which the user has no tables yet
+
+    def run_tables(self) -> dict[str, pd.DataFrame]:
+        """The model's table of predictions and those of the `runs`, by their names, if there are any runs."""
+        named = {"model": self.traced} | {each.name: each for each in self.runs} if self.runs else {}
+        names = np.array(self.class_names, object)
+        return {name: listed(each, names, pd.DataFrame()) for name, each in named.items()}
 
     @cached_property
     def inputs(self) -> pd.DataFrame:

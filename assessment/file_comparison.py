@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..cleaning.groups import choose_groups
 from ..cleaning.labels import suspected_by_any
-from ..data.choosers import chooser_columns, fresh_runs
+from ..data.choosers import chooser_columns
 from ..data.classes import matches
 from ..data.errors import InputError
 from ..data.readers.answer_tables import AnswerTable, Reading
@@ -117,7 +117,11 @@ def compare_files(files: Files, reading: Reading, question: Question) -> FileCom
     )
     if uses_queue and len(names := runs.class_names or ()) == 2 and matches([runs.positive or ""], names[:1]):
         runs = replace(runs, tables=in_same_classes(runs.tables, names[::-1]))  # a threshold picks the second
-    trial = _Trial(runs, files, question)
+    whole = runs
+    if chooser_columns(runs.columns):  # on the kept rows alone, a fresh run may answer just as a chooser did
+        with suppress(InputError):  # the files have no other rows
+            whole = read_runs(files.tables, None, replace(reading, every_row=True), labels_needed=False)
+    trial = _Trial(runs, whole, files, question)
     has_labels = not uses_queue and (runs.labels is not None or runs.metric.needs == "own scores")
     if not (has_labels or uses_queue or question.max_changed is not None):
         refuse_hidden_labels(runs)
@@ -141,14 +145,14 @@ def compare_files(files: Files, reading: Reading, question: Question) -> FileCom
 class _Trial:
     """The runs in their roles, and the groups, which all the decisions on one set of files share."""
 
-    def __init__(self, runs: Runs, files: Files, question: Question) -> None:
+    def __init__(self, runs: Runs, whole: Runs, files: Files, question: Question) -> None:
         self.runs, self.question = runs, question
-        self.notes: list[str] = []
         old, self.new, *others = runs.tables
         reseeds, self.new_reseeds, lent = (
             [others.pop(0) for _ in paths] for paths in (files.reseeds, files.new_reseeds, files.noise_from)
         )
-        (self.old, *self.reseeds), self.lent = self._without_choosers([old, *reseeds], lent)
+        ((self.old, *self.reseeds), self.lent), note = whole.fresh([old, *reseeds], lent)
+        self.notes = [note] if note else []
         errors = np.column_stack([runs.errors(each) for each in (self.old, self.new)])
         classes = [each for each in (old.labels, old.answers) if runs.has_one_class_each and each is not None]
         named = question.groups and runs.title(question.groups)
@@ -239,16 +243,3 @@ class _Trial:
         if old.scores is None or not runs.has_one_class_each or runs.metric.name != "accuracy":
             return np.zeros(len(old), bool)
         return suspected_by_any(np.asarray(runs.labels), old.logits)
-
-    def _without_choosers(self, *roles: list[AnswerTable]) -> list[list[AnswerTable]]:
-        """A picked set flatters the runs that picked it. The first role must keep a run."""
-        if not (chooser_columns(self.runs.columns) and self.runs.has_one_class_each):
-            return list(roles)
-        names = np.array(self.runs.class_names, object)
-        said = [{each.name: names[each.answers] for each in tables} for tables in roles]
-        fresh_runs(said[0], self.runs.columns)  # which refuses if none of them is fresh
-        fresh, note = fresh_runs(
-            {name: each for role in said for name, each in role.items()}, self.runs.columns
-        )
-        self.notes += [note] if note else []
-        return [[each for each in tables if each.name in fresh] for tables in roles]

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ..data import InputError, InputSet
 from ..data.classes import ClassNames
+from ..data.errors import describe
+from ..data.progress import progress_bar
 from ..data.traced_sets import TracedSet
 from ..models import Preprocessing, Tracer
+from ..models.estimators import Estimator
 from ..models.loading import load_predictor
 from ..models.predictor import Predictor
 from ..models.preprocessing import PLAIN
@@ -20,6 +24,7 @@ from .sets import Found
 
 PRETRAINED_FROM = 2e6  # weights
 BYTES_PER_WEIGHT = 4
+FIRST_SEED = 60_001  # of the refits: none that the model itself is likely to have had
 
 
 class ModelUnderTest:
@@ -83,6 +88,29 @@ class ModelUnderTest:
         reseed = replace(reseed, class_names=own.class_names, batch_size=own.batch_size)
         reseed = reseed.prepared(self._given, self._like).checked(inputs)
         return trace_set(Tracer(reseed, layers=[], device=own.device), inputs)
+
+    def refits(self, estimator: Any, train: TracedSet | None, count: int) -> list[Any]:
+        """Fit copies of a scikit-learn estimator to the training set, each with a seed of its own."""
+        from sklearn.base import clone
+
+        from ..mutation.estimators import fit_seeded
+
+        module, inputs = self.tracer.predictor.network, train.inputs if train else None
+        if not (isinstance(module, Estimator) and hasattr(estimator, "get_params")):
+            raise InputError("Only a scikit-learn estimator can be refitted. Give other runs with --reseed.")
+        if inputs is None or inputs.kind == "image" or not inputs.is_stored:
+            raise InputError("Refitting takes the training set's rows or texts (--train).")
+        labels = np.asarray(estimator.classes_)[inputs.labels]
+        examples: Any = SimpleNamespace(inputs=module._as_fitted(inputs.inputs), labels=labels)
+        fitted = []
+        with progress_bar("Refitting", count) as progress:
+            for seed in range(FIRST_SEED, FIRST_SEED + count):
+                try:
+                    fitted.append(fit_seeded(clone(estimator), examples, seed))
+                except (TypeError, ValueError, RuntimeError) as error:
+                    raise InputError(f"The model could not be refitted: {describe(error)}") from error
+                progress.update()
+        return fitted
 
     def fragility(
         self, train: TracedSet | None, tests: list[TracedSet], corruptions: Sequence[Any]

@@ -17,7 +17,7 @@ from ..data.readers.cleaned_lists import FLAGS, PLACE
 from ..data.readers.columns import candidates, plain
 from ..data.readers.predicted_classes import scored_class
 from ..data.readers.predictions import of_traced, table_of
-from ..data.traced_sets import TracedSet, is_trace_file, load_trace
+from ..data.traced_sets import is_trace_file, load_trace
 
 SAME_SET = "Run every model on the same test set."
 NEGLIGIBLE_LOGIT = 30  # so far below the others, a probability is under 1e-13
@@ -40,14 +40,6 @@ def read_answer_file(source: Any, reading: Reading, *, labels_needed: bool) -> A
     return replace(table, notes=(f"Read the trace {source}.",))
 
 
-def aligned(reference: TracedSet, other: TracedSet) -> np.ndarray:
-    """What `other` predicts for the rows of `reference`, numbered as there or past its classes."""
-    tables, _ = in_same_rows([of_traced(reference), of_traced(other)])
-    if (absent := len(reference.trace) - len(tables[0])) > 0:
-        raise InputError(f"{other.name} leaves out {absent:,} rows of {reference.name}. {SAME_SET}")
-    return in_same_classes(tables)[1].answers
-
-
 def in_same_rows(
     tables: Sequence[AnswerTable], *, shared_only: bool = False
 ) -> tuple[list[AnswerTable], list[str]]:
@@ -61,7 +53,9 @@ def in_same_rows(
     if not (places := places[:, (places >= 0).all(axis=0)]).size:
         raise InputError(f"No row of {first.name} is in all the other files. {SAME_SET}")
     keys = dict.fromkeys("their order" if key is None else repr(key) for _, key in matched)
-    notes = [*(note for table in tables for note in table.notes), f"Rows were paired by {' or '.join(keys)}."]
+    notes = [note for table in tables for note in table.notes]
+    if keys:
+        notes.append(f"Rows were paired by {' or '.join(keys)}.")
     if shared_only:
         lost = ", ".join(f"{len(table) - places.shape[1]:,} of {table.name}" for table in tables)
         notes.append(f"Compared the {places.shape[1]:,} inputs that all files have, and left out {lost}.")

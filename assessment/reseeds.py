@@ -1,35 +1,126 @@
-"""What harmless retrainings answer on a test set."""
+"""A model's answers on a test set beside those of harmless retrainings, and the sensitivity they show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data import InputError, InputSet
-from ..data.traced_sets import TracedSet
-from .prediction_files import aligned
-from .sets import find, is_traced
+from ..cleaning.groups import Grouping, choose_groups
+from ..data import InputError, Trace
+from ..data.arrays import as_array
+from ..data.files import as_path
+from ..data.probabilities import not_summing_to_one
+from ..data.readers.answer_tables import AnswerTable, Reading
+from ..data.readers.columns import candidates
+from ..data.readers.predictions import of_traced
+from ..data.readers.table_formats import open_table
+from ..data.traced_sets import TracedSet, is_trace_file
+from ..decisions.metrics import MetricChoice, find_metric
+from ..decisions.sensitivity import Sensitivity, measure_sensitivity
+from .answer_runs import Runs, read_runs
 
 
-def reseed_answers(
-    reseeds: Sequence[Any], test: TracedSet, trace_with: Callable[[Any, InputSet], TracedSet] | None
-) -> list[Any]:
-    """Each reseed is an array of answers, a table of predictions, a trace, or a model to run on the set."""
+@dataclass(frozen=True)
+class Judging:
+    """What the user said of the metric and of the tables. `groups` and `weights` name columns."""
 
-    def answers(reseed: Any) -> Any:
-        if is_traced(reseed):
-            found: Any = find(reseed, test.class_names or (), "a reseed")
-            return aligned(test, found)
-        if isinstance(reseed, np.ndarray | pd.Series | list) or hasattr(reseed, "__array__"):
-            return reseed
-        if trace_with is None or test.inputs is None:
-            name = reseed if isinstance(reseed, str | Path) else type(reseed).__name__
-            raise InputError(
-                f"The reseed {name} is no table of predictions. "
-                "A model can be a reseed only where the test set holds inputs to run it on."
-            )
-        return aligned(test, trace_with(reseed, test.inputs))
+    reading: Reading
+    groups: str | None
+    metric: MetricChoice
+    lower_is_better: bool
+    threshold: Any
+    weights: str | None
 
-    return [answers(each) for each in ([reseeds] if isinstance(reseeds, str | Path) else reseeds)]
+    def read(self, sources: Sequence[Any]) -> Runs:
+        return read_runs(sources, self.metric, self.reading, lower_is_better=self.lower_is_better)
+
+    def is_of_classes(self, source: Any) -> bool:
+        """Whether the source gives each input one class, as the proxies and the cleaning need."""
+        table = open_table(source)
+        if table is None or (self.metric is None and not candidates(table.titles, "sample")):
+            return True
+        runs = self.read([source])
+        first = runs.tables[0]
+        return runs.has_one_class_each and not (first.scale == "margins" and first.predictions is None)
+
+
+class SetRuns:
+    """`test` is a traced set or a table. The other runs are tables, traces, or arrays in the set's order."""
+
+    def __init__(self, test: Any, reseeds: Sequence[Any], lent: Sequence[Any], judging: Judging) -> None:
+        self._judging = judging
+        named = [(f"reseed {number}", run) for number, run in enumerate(reseeds, start=1)]
+        named += [(f"lent run {number}", run) for number, run in enumerate(lent, start=1)]
+        self.runs = judging.read([_as_table(run, name, judging) for name, run in [("test", test), *named]])
+        self.model, *others = self.runs.tables
+        self.reseeds, self.lent = others[: len(reseeds)], others[len(reseeds) :]
+
+    @property
+    def predictions(self) -> dict[str, np.ndarray]:
+        """Each reseed's classes, by its name."""
+        return {each.name: each.answers for each in self.reseeds}
+
+    def grouping(self, first_copies: np.ndarray | None = None) -> Grouping:
+        runs, named = self.runs, self._judging.groups
+        classes = [np.asarray(self.model.labels), self.model.answers] if runs.has_one_class_each else []
+        errors = runs.errors(self.model)
+        return choose_groups(runs.columns, named and runs.title(named), errors, classes, first_copies)
+
+    def sensitivity(self, rows: np.ndarray, groups: np.ndarray | None) -> Sensitivity:
+        """As in `compare`, the runs that chose a set are no references on it."""
+        runs, judging = self.runs, self._judging
+        try:
+            (references, lent), note = runs.fresh([self.model, *self.reseeds], self.lent)
+        except InputError as error:
+            return Sensitivity(size=len(rows), groups=None, metric=runs.metric, reason=str(error))
+        if not len(rows):
+            return Sensitivity(size=0, groups=None, metric=runs.metric, reason="No input is left.")
+
+        def answers(tables: list[AnswerTable]) -> list[Any]:
+            return [runs.answers(t.take(rows), scores_needed=judging.threshold is not None) for t in tables]
+
+        weights, (first, *reseeds) = runs.weights(judging.weights), answers(references)
+        found = measure_sensitivity(
+            None if runs.labels is None else runs.labels[rows],
+            first,
+            reseeds,
+            groups,
+            metric=runs.metric if judging.metric or runs.has_samples else None,
+            noise_from=answers(lent),
+            class_names=runs.class_names,
+            threshold=judging.threshold,
+            positive=runs.positive,
+            weights=None if weights is None else weights[rows],
+        )
+        return replace(found, notes=(*found.notes, note)) if note else found
+
+
+def is_answers(run: Any) -> bool:
+    """Whether a run is given by what it answered, and not as a model."""
+    is_trace = isinstance(run, Trace) or (isinstance(run, str | Path) and is_trace_file(as_path(run)))
+    return is_trace or isinstance(run, list) or hasattr(run, "__array__") or open_table(run) is not None
+
+
+def _as_table(run: Any, name: str, judging: Judging) -> Any:
+    if isinstance(run, Trace):
+        run = TracedSet.of(run, name)
+    if isinstance(run, TracedSet):
+        return of_traced(replace(run, class_names=run.class_names or judging.reading.known))
+    if isinstance(run, str | Path):
+        return run
+    if (table := open_table(run, name)) is not None:
+        return table
+    values = as_array(run)
+    if values.ndim == 2:
+        prefix = "logit" if values.min() < 0 or not_summing_to_one(values).any() else "prob"
+        classes = judging.reading.known or range(values.shape[1])
+        titles = [f"{prefix}_{each}" for each in classes]
+        if len(titles) != values.shape[1]:
+            raise InputError(f"There are {len(titles)} classes, and {name} has the shape {values.shape}.")
+    else:
+        is_score = find_metric(judging.metric).needs != "values" and (values.dtype.kind == "f")
+        titles = ["score" if is_score else "prediction"]
+    return open_table(pd.DataFrame(values, columns=titles), name)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from html import escape
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,16 @@ from ..data.json_values import jsonable
 from ..data.output_folder import OutputFolder
 from ..data.traced_sets import TracedSet, save_trace
 from ..decisions.sensitivity import Sensitivity
-from ..decisions.wording import points
 from ..proxies import Score
+from ..proxies.detection import Forecast
 from ..proxies.intervals import Z_95
 from . import wording
 from .details import SetDetails
+from .picks import Picks
 
-IN_POINTS = ("smallest_drop", "noise")
+OF_SENSITIVITY = ("smallest_drop", "noise")
+FORECAST = "forecast_detection"
+DETECTION = "detection"  # as a threshold: the forecast or, where it declines, the low end of its range
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,12 @@ class Figures:
 
     def value(self, name: str) -> tuple[float | None, str | None]:
         """A proxy's value or one of the sensitivity, and the reason if there is none."""
-        if name in IN_POINTS:
+        if name in OF_SENSITIVITY:
             return getattr(self.sensitivity, name), self.sensitivity.reason
-        return self.proxies[name].value, self.proxies[name].reason
+        score = self.proxies[FORECAST if name == DETECTION else name]
+        if isinstance(score, Forecast) and score.value is None and score.interval:
+            return score.interval[0] if name == DETECTION else score.rank_value, None
+        return score.value, score.reason
 
     def to_dict(self) -> dict[str, Any]:
         proxies = {name: asdict(score) for name, score in self.proxies.items()}
@@ -50,24 +56,30 @@ class SetAssessment:
     name: str
     edition: str
     size: int
-    accuracy: float
-    input_kind: str  # "image", "text", "row" or, where that is not known, "input"
     sensitivity: Sensitivity
-    proxies: dict[str, Score]
-    without_leaks: Figures | None  # only where some inputs leaked
     grouping: str | None  # a sentence, where groups were found that nobody named
-    warnings: list[Finding]
-    classes: list[dict[str, Any]]
+    # The rest takes one class for each input.
+    accuracy: float | None = None
+    input_kind: str = "input"  # or "image", "text" or "row", where that is known
+    proxies: dict[str, Score] = field(default_factory=dict)
+    without_leaks: Figures | None = None  # only where some inputs leaked
+    warnings: Sequence[Finding] = ()
+    classes: Sequence[dict[str, Any]] = ()
     # For the proxies that grow with size, when sets differ in size: the mean over subsamples of the smallest.
     at_equal_size: dict[str, float | None] = field(default_factory=dict)
     mutation_scores: Sequence[dict[str, Any]] = ()  # only with a study
     corruptions: Sequence[dict[str, Any]] = ()
-    additions: Sequence[dict[str, Any]] = ()  # only with a pool
+    kept: Picks | None = None
+    enlarged: Picks | None = None  # only with a pool
     near_copies: Sequence[dict[str, Any]] = ()  # of training inputs, the closest first
     near_duplicates: Sequence[dict[str, Any]] = ()  # within the test set
     suspect_labels: Sequence[dict[str, Any]] = ()  # the top of a ranking, the likeliest first
     audit: dict[str, Any] | None = None  # the counts, and the accuracy with and without each kind
     audit_findings: Sequence[str] = ()
+
+    @property
+    def additions(self) -> Sequence[dict[str, Any]]:
+        return self.enlarged.rows if self.enlarged else []
 
     @property
     def judged(self) -> Figures:
@@ -78,42 +90,56 @@ class SetAssessment:
     def headline(self) -> list[str]:
         lines = [*self.sensitivity.sentences, *([self.grouping] if self.grouping else [])]
         if rest := self.without_leaks:
-            lines.append(wording.about_leaks(self.size, rest.size, rest.sensitivity.smallest_drop))
+            lines.append(wording.about_leaks(self.size, rest.sensitivity))
         return [*lines, *self.audit_findings]
+
+    @property
+    def about_picks(self) -> dict[str, list[str]]:
+        """The sentences on the smaller and the larger set, by their titles."""
+        found = {}
+        if self.kept:
+            found[f"Keep {self.kept.count:,} of {self.name}"] = wording.about_kept(self.kept)
+        if self.enlarged:
+            found[f"Add {self.enlarged.count:,} to {self.name}"] = wording.about_enlarged(self.enlarged)
+        return found
 
     @property
     def verdict(self) -> list[str]:
         """The findings in sentences, the headline first."""
-        return [*self.headline, *self.further_findings]
+        return [*self.headline, *chain(*self.about_picks.values()), *self.further_findings]
 
     @property
     def question(self) -> str:
-        size = f"{self.size:,} {self.input_kind}s"
-        return f"Would {self.name} notice a worse model? ({size}, accuracy {self.accuracy:.2%})"
+        found, facts = self.sensitivity, [f"{self.size:,} {self.input_kind}s"]
+        if self.accuracy is not None:
+            facts.append(f"accuracy {self.accuracy:.2%}")
+        if found.value is not None and (self.accuracy is None or found.metric.name != "accuracy"):
+            facts.append(f"{found.metric.title} {found.metric.value(found.value, 2)}")
+        return f"Would {self.name} notice a worse model? ({', '.join(facts)})"
 
     @property
     def further_findings(self) -> list[str]:
         return wording.about_set(self.proxies, self.classes, self.corruptions, self.input_kind)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(replace(self, sensitivity=None, without_leaks=None)) | {
-            "sensitivity": self.sensitivity.to_dict(),
-            "without_leaks": self.without_leaks.to_dict() if self.without_leaks else None,
-            "verdict": self.verdict,
-        }
+        parts = {name: getattr(self, name) for name in ("sensitivity", "without_leaks", "kept", "enlarged")}
+        plain = asdict(replace(self, **dict.fromkeys(parts)))
+        plain |= {name: None if part is None else part.to_dict() for name, part in parts.items()}
+        return plain | {"additions": self.additions, "verdict": self.verdict}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Assessment:
-    train: dict[str, Any] | None
     sets: list[SetAssessment]
-    class_names: list[str]
-    settings: dict[str, Any]
-    trust: dict[str, dict[str, dict[str, float]]]  # proxy → recorded study → score → Spearman
     notes: list[str]
-    _training: TracedSet | None
-    _details: list[SetDetails]
+    train: dict[str, Any] | None = None
+    class_names: Sequence[str] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
+    # proxy → recorded study → score → Spearman
+    trust: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     model_kind: str | None = None  # as the recorded studies call it
+    _training: TracedSet | None = None
+    _details: Sequence[SetDetails] = ()
 
     def __repr__(self) -> str:
         lines = [line for each in self.sets for line in (each.question, *each.headline)]
@@ -167,12 +193,27 @@ class Assessment:
     @property
     def per_input(self) -> pd.DataFrame:
         """One row per test input."""
-        return pd.concat([each.inputs for each in self._details], ignore_index=True)
+        return pd.concat([each.inputs for each in self._details] or [pd.DataFrame()], ignore_index=True)
 
     @property
     def cleaned(self) -> list[pd.DataFrame]:
         """For each test set, a table of predictions with each row's flags and a column `keep`."""
         return [each.audit.cleaned_list() for each in self._details if each.audit]
+
+    @property
+    def kept(self) -> list[pd.DataFrame]:
+        """With `keep`: the cleaned lists, in which only the picks are kept."""
+        return [each.kept.table for each in self.sets if each.kept]
+
+    @property
+    def enlarged(self) -> list[pd.DataFrame]:
+        """With a pool: the cleaned lists, with the picks after their rows."""
+        return [each.enlarged.table for each in self.sets if each.enlarged]
+
+    @property
+    def runs(self) -> list[dict[str, pd.DataFrame]]:
+        """For each test set, tables of predictions of the model and its refits or its study's originals."""
+        return [each.run_tables() for each in self._details]
 
     @property
     def classes(self) -> pd.DataFrame:
@@ -193,8 +234,12 @@ class Assessment:
         """Each pair of sets by each forecast, the higher first. The sets count as independent samples."""
         rows = []
         for name in wording.HIGHER_MEANS:
-            scores = [(each.judged.proxies.get(name, Score(None)), each.name) for each in self.sets]
-            known = [(score.value, _error(score), each) for score, each in scores if score.value is not None]
+            rated = [(each.judged, each.name) for each in self.sets if name in each.proxies]
+            known = [
+                (value, _error(figures.proxies[name].interval, value), each)
+                for figures, each in rated
+                if (value := figures.value(name)[0]) is not None
+            ]
             ranked = sorted(known, key=lambda entry: -entry[0])
             for (high, one_error, first), (low, other_error, second) in combinations(ranked, 2):
                 gap, half_width = high - low, Z_95 * float(np.hypot(one_error, other_error))
@@ -228,17 +273,25 @@ class Assessment:
         trace_folder(folder, len(self._details), bool(self._training)).write(files)
 
     def _misses(self, limits: Mapping[str, float], way: str) -> list[str]:
-        if absent := [name for name in limits if name not in (*self.sets[0].proxies, *IN_POINTS)]:
-            raise InputError(f"{', '.join(absent)} was not computed. Name it in `proxies`.")
+        known = (*self.sets[0].proxies, *OF_SENSITIVITY)
+        needed = [FORECAST if name == DETECTION else name for name in limits]
+        if absent := [name for name in needed if name not in known]:
+            raise InputError(
+                f"{', '.join(absent)} was not computed. It takes classes, and a place in `proxies`."
+            )
         misses = []
         for each, (name, limit) in product(self.sets, limits.items()):
             value, reason = each.judged.value(name)
             where = f"{each.name} without its leaked inputs" if each.without_leaks else each.name
+            title = f"{name} (by {FORECAST})" if name == DETECTION else name
             if value is None:
-                misses.append(f"{where}: {name} has no value. {reason}")
+                misses.append(f"{where}: {title} has no value. {reason}")
             elif value < limit if way == "under" else value > limit:
-                in_points = f" ({points(value)})" if name in IN_POINTS else ""
-                misses.append(f"{where}: {name} is {value:.6g}{in_points}, {way} {limit:g}.")
+                metric = each.sensitivity.metric
+                in_points = (
+                    f" ({metric.amount(value)})" if name in OF_SENSITIVITY and metric.in_points else ""
+                )
+                misses.append(f"{where}: {title} is {value:.6g}{in_points}, {way} {limit:g}.")
         return misses
 
     def _stacked(self, table: str) -> pd.DataFrame:
@@ -252,8 +305,6 @@ def trace_folder(
     return OutputFolder(path, "traces", ["train.npz", *names] if has_training else names, inputs)
 
 
-def _error(score: Score) -> float:
+def _error(interval: tuple[float, float] | None, value: float) -> float:
     """From the longer side of the interval, as the other may have been cut at 0 or 1."""
-    if score.interval is None or score.value is None:
-        return 0.0
-    return max(score.value - score.interval[0], score.interval[1] - score.value) / Z_95
+    return 0.0 if interval is None else max(value - interval[0], interval[1] - value) / Z_95

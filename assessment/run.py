@@ -5,22 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..cleaning import audits
 from ..data import InputError
 from ..data.class_lists import class_list
-from ..data.json_values import jsonable
+from ..data.readers.answer_columns import Columns
+from ..data.readers.answer_tables import Reading
+from ..data.readers.predictions import is_predictions
+from ..data.sources import as_sources
 from ..data.traced_sets import TracedSet
+from ..decisions.metrics import MetricChoice
 from ..proxies import Fitted, Proxy, fit_proxies
 from ..proxies.registry import ProxyLike, chosen_proxies
-from ..studies.recordings import FROM_SCRATCH
-from .additions import CAUTION, additions
 from .details import SetDetails
 from .fragility import against_set
-from .reseeds import reseed_answers
-from .results import Assessment, SetAssessment
-from .scoring import assess_set, at_equal_size, class_names, summary
+from .picks import add_inputs, keep_inputs
+from .prediction_files import SAME_SET
+from .reseeds import Judging, SetRuns, is_answers
+from .results import FORECAST, Assessment, SetAssessment
+from .scoring import assess_answers, assess_set, at_equal_size, class_names, summary
 from .sets import Source, Splits, find_sets, trace_sets
 from .wording import track_record
 
@@ -36,7 +40,13 @@ def assess(
     test: Source | Sequence[Source] = None,
     *,
     reseeds: Sequence[Any] = (),
+    noise_from: Sequence[Any] = (),
+    refit: int = 0,
     groups: str | None = None,
+    metric: MetricChoice = None,
+    threshold: float | Sequence[float] | None = None,
+    positive: str | None = None,
+    lower_is_better: bool = False,
     proxies: Iterable[ProxyLike] | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
@@ -46,6 +56,10 @@ def assess(
     transform: Callable[[Any], Any] | None = None,
     label_column: str | None = None,
     text_column: str | None = None,
+    prediction_column: str | None = None,
+    score_column: str | None = None,
+    weight_column: str | None = None,
+    id_column: str | None = None,
     latent: str = "logits",
     layers: Sequence[str] | None = None,
     features: str | None = None,
@@ -55,12 +69,13 @@ def assess(
     embedding: str | None = None,
     pool: Source | None = None,
     add: int = 100,
+    keep: int | None = None,
     device: str | None = None,
     batch_size: int | None = None,
     study: Study | str | Path | None = None,
     network: Callable[[], Any] | None = None,
 ) -> Assessment:
-    """Say how small a loss of accuracy each test set would notice, what is wrong with it, and what to add.
+    """Say how small a loss each test set would notice, what is wrong with it, and what to add.
 
     Parameters
     ----------
@@ -73,6 +88,12 @@ def assess(
         A test set, or a list of several: a path, a built-in name, a DataFrame, a `Dataset` or a `Trace`.
     reseeds
         Harmless retrainings of the model, or their predictions. With them the noise is measured.
+    noise_from
+        Runs of an earlier recipe, in the same forms. They lend their spread, and not their mean.
+    refit
+        How many reseeds to make, by fitting a scikit-learn estimator to `train` again.
+    metric, threshold, positive, lower_is_better
+        What the sensitivity is measured in, as `compare` takes them.
     groups
         A column of the metadata, such as the patient. Groups are then counted, and not rows. By
         default they are found, and "" counts rows.
@@ -83,8 +104,10 @@ def assess(
         PIL image into the model's input, in the place of `size`.
     classes
         The class names in the order of the model's outputs, or a file that lists them.
-    label_column, text_column
+    label_column, text_column, prediction_column, score_column, id_column
         A table's columns, where they have unusual titles.
+    weight_column
+        What each input's own score counts for.
     latent, layers, features
         The layers that the proxies read: the latent space, the neurons, and the input of the forecast.
     subsample
@@ -97,11 +120,13 @@ def assess(
         A pretrained model, or "auto", that judges copies and labels. It is downloaded.
     pool, add
         Further inputs, with or without labels, and how many of them to pick for each test set.
+    keep
+        The size of a smaller test set to pick from each.
     device, batch_size
         Where the model runs, and on how many inputs at once.
     study, network
         A finished study, on whose mutants each set gets its real mutation scores, and the function that
-        builds its network if that is your own.
+        builds its network if that is your own. Its originals measure the noise.
 
     Examples
     --------
@@ -110,42 +135,61 @@ def assess(
     >>> table["prediction"] = ["dog"] * 100 + ["cat", "dog"] * 450
     >>> found = assess(test=table).sets[0]
     >>> found.accuracy, round(found.sensitivity.smallest_drop, 2)
-    (0.95, 0.02)
+    (0.95, 0.03)
     """
-    chosen = chosen_proxies([*chosen_proxies(proxies), *(["forecast_classes"] if pool is not None else [])])
-    if add < 1:
-        raise InputError("There must be at least one input to add.")
-    if train is None and (pool is not None or study is not None):
-        raise InputError("A pool or a study needs the training set too (--train).")
-    if embedding and not cleaning:
-        raise InputError("An embedding serves the cleaning, so it does not go with --no-cleaning.")
+    sources, picking = [] if test is None else as_sources(test), pool is not None or keep is not None
+    chosen = chosen_proxies([*chosen_proxies(proxies), *([FORECAST] if picking else [])])
+    if not sources:
+        raise InputError("There must be a test set to assess.")
+    if add < 1 or refit < 0:
+        raise InputError("There must be at least one input to add, and no negative number of refits.")
+    if (embedding or picking) and not cleaning:
+        raise InputError("--embedding, --pool and --keep need the cleaning. Leave out --no-cleaning.")
+    if picking and (metric not in (None, "accuracy") or threshold is not None):
+        raise InputError("--pool and --keep pick inputs for accuracy, so they take no metric or threshold.")
+    if train is None and study is not None:
+        raise InputError("A study needs the training set too (--train).")
+    columns = Columns(label_column, prediction_column, score_column, id_column, text_column)
+    reading = Reading(columns=columns, known=class_list(classes) if classes else None, positive=positive)
+    judging = Judging(reading, groups, metric, lower_is_better, threshold, weight_column)
+    given = _Runs(*([each] if isinstance(each, str | Path) else list(each) for each in (reseeds, noise_from)))
+    if model is None and refit:
+        raise InputError("Refitting takes the estimator itself (--model).")
+    if model is None and not all(map(judging.is_of_classes, sources)):
+        if train is not None or picking or study is not None or embedding:
+            raise InputError("Only a table with one class for each input takes other sets or a study.")
+        return _of_answers([SetRuns(each, *given, judging) for each in sources])
+
     steps = {"size": size, "channels": channels, "transform": transform, "mean": mean, "std": std}
     tracing = {"latent": latent, "layers": layers, "features": features}
-    running = {"device": device, "batch_size": batch_size}
-    columns = {"label_column": label_column, "text_column": text_column}
-
+    tracing |= {"device": device, "batch_size": batch_size}
     loaded = None if model is None else _loaded(model, study, device)
-    subject, sets = _traced(loaded, train, test, pool, classes, groups, columns, steps, tracing | running)
-    runs = [reseed_answers(reseeds, each, subject.trace_with if subject else None) for each in sets.tests]
-    fitted = _fitted(chosen, sets, device, subsample)
-    found = audits(sets.tests, sets.train, groups, embedding, device) if cleaning else [None] * len(runs)
-    assessed = [
-        assess_set(each, sets.train, audit, others, fitted, groups)
-        for each, audit, others in zip(sets.tests, found, runs, strict=True)
-    ]
-    assessed = at_equal_size(assessed, [each.trace for each in sets.tests], fitted)
-    notes, kind = _notes_on_reading(sets, subject), subject.kind(sets.tests[0].noun) if subject else None
-    if subject and corruptions:
-        assessed = _with_corruptions(assessed, sets, subject, corruptions, notes)
-    if study is not None:
-        from .real_scores import real_scores_of
-
-        named = class_list(classes) if classes else subject.tracer.class_names if subject else None
-        scores = real_scores_of(study, train, test, named, network, device)
-        assessed = [replace(each, mutation_scores=own) for each, own in zip(assessed, scores, strict=True)]
-    if sets.pool:
-        assessed = _with_additions(assessed, sets, fitted, add, kind in (None, FROM_SCRATCH), notes)
+    subject, sets = _traced(loaded, train, sources, pool, reading, steps, tracing)
     names = class_names(sets.train or sets.tests[0])
+    judging = replace(judging, reading=replace(reading, known=tuple(names)))
+    refits = subject.refits(model, sets.train, refit) if subject and refit else []
+    studied = _studied(study, train, sources, sets.tests, network, device)
+    fitted = _fitted(chosen, sets, device, subsample)
+    found = audits(sets.tests, sets.train, groups, embedding, device) if cleaning else [None] * len(sources)
+
+    assessed, details, notes = [], [], _notes_on_reading(sets, subject)
+    for source, traced, audit, (scores, originals) in zip(sources, sets.tests, found, studied, strict=True):
+        made = _Runs(_answered(refits, "refit", traced, subject) + originals.reseeds, originals.lent)
+        runs = _set_runs(source, traced, given, made, subject, judging)
+        each = replace(assess_set(traced, sets.train, audit, runs, fitted), mutation_scores=scores)
+        if audit and keep is not None:
+            each = replace(each, kept=keep_inputs(audit, runs.predictions, keep, fitted[FORECAST]))
+        if audit and sets.pool:
+            each = replace(each, enlarged=add_inputs(audit, sets.pool, add, fitted[FORECAST]))
+        assessed.append(each)
+        details.append(SetDetails(traced, names, fitted, audit, sets.pool, made.reseeds + made.lent))
+        notes += runs.runs.sources
+        if study is not None and not scores:
+            notes.append("Real mutation scores take images, and a study's folder with its mutants' weights.")
+    assessed = at_equal_size(assessed, [each.trace for each in sets.tests], fitted)
+    if subject and corruptions:
+        assessed, untried = _with_corruptions(assessed, sets, subject, corruptions)
+        notes = [*untried, *notes]
     settings = {"subsample": subsample, "groups": groups, "embedding": embedding, "cleaning": cleaning}
     return Assessment(
         train=summary(sets.train) if sets.train else None,
@@ -154,13 +198,20 @@ def assess(
         settings=settings | (subject.settings if subject else {}),
         trust={name: track_record(name) for name in fitted},
         notes=list(dict.fromkeys(notes)),
-        model_kind=kind,
+        model_kind=subject.kind(sets.tests[0].noun) if subject else None,
         _training=sets.train,
-        _details=[
-            SetDetails(each, names, fitted, audit, sets.pool)
-            for each, audit in zip(sets.tests, found, strict=True)
-        ],
+        _details=details,
     )
+
+
+class _Runs(NamedTuple):
+    reseeds: list[Any]
+    lent: list[Any]
+
+
+def _of_answers(sets: list[SetRuns]) -> Assessment:
+    notes = list(dict.fromkeys(note for each in sets for note in each.runs.sources))
+    return Assessment(sets=list(map(assess_answers, sets)), notes=notes)
 
 
 def _loaded(model: Any, study: Study | str | Path | None, device: str | None) -> Predictor:
@@ -177,25 +228,73 @@ def _loaded(model: Any, study: Study | str | Path | None, device: str | None) ->
 def _traced(
     loaded: Predictor | None,
     train: Source,
-    test: Source,
+    tests: list[Source],
     pool: Source,
-    classes: str | Path | Sequence[str] | None,
-    groups: str | None,
-    columns: dict[str, Any],
+    reading: Reading,
     steps: dict[str, Any],
     tracing: dict[str, Any],
 ) -> tuple[ModelUnderTest | None, Splits[TracedSet]]:
     """Open every set before the model, if there is one, runs on any."""
-    named = None if classes is None else class_list(classes)
     if loaded is None:
-        return None, trace_sets(find_sets(train, test, pool, named, groups, columns), None, named)
+        return None, trace_sets(find_sets(train, tests, pool, reading, None), None, reading.known)
     from .model_under_test import ModelUnderTest
 
-    named = named or loaded.class_names
-    reading = columns | {"has_model": True, "kind": loaded.kind, "text_columns": loaded.text_columns}
-    found = find_sets(train, test, pool, named, groups, reading)
+    named = reading.known or loaded.class_names
+    found = find_sets(train, tests, pool, replace(reading, known=named), loaded)
     subject = ModelUnderTest(loaded, found.all, named, steps, tracing)
     return subject, trace_sets(found, subject.trace, named)
+
+
+def _studied(
+    study: Study | str | Path | None,
+    train: Source,
+    sources: list[Source],
+    tests: list[TracedSet],
+    network: Callable[[], Any] | None,
+    device: str | None,
+) -> list[tuple[list[dict[str, Any]], _Runs]]:
+    """Each set's real mutation scores, and what the study's originals answer on it."""
+    if study is None:
+        return [([], _Runs([], []))] * len(tests)
+    from .study_runs import study_runs
+
+    found = study_runs(study, train, sources, tests, network, device)
+    return [(each.scores, _Runs(each.reseeds, each.lent)) for each in found]
+
+
+def _set_runs(
+    source: Source,
+    test: TracedSet,
+    given: _Runs,
+    made: _Runs,
+    subject: ModelUnderTest | None,
+    judging: Judging,
+) -> SetRuns:
+    """A trace's logits only stand in for a table's scores, so another metric takes the table itself."""
+    is_table = test.inputs is None and is_predictions(source)
+    own = source if is_table and (judging.metric or judging.threshold is not None) else test
+    reseeds = _answered(given.reseeds, "reseed", test, subject) + made.reseeds
+    lent = _answered(given.lent, "lent run", test, subject) or made.lent
+    runs = SetRuns(own, reseeds, lent, judging)
+    if absent := len(test.trace) - len(runs.model):
+        raise InputError(f"The other runs leave out {absent:,} rows of {test.name}. {SAME_SET}")
+    return runs
+
+
+def _answered(runs: list[Any], role: str, test: TracedSet, subject: ModelUnderTest | None) -> list[Any]:
+    """Those of the runs that are models are run on the set."""
+
+    def answers(run: Any, name: str) -> Any:
+        if is_answers(run):
+            return run
+        if subject is None or test.inputs is None:
+            raise InputError(
+                f"The {role} {run if isinstance(run, str | Path) else type(run).__name__} is no table of "
+                "predictions. A model can be one only where the test set holds inputs to run it on."
+            )
+        return replace(subject.trace_with(run, test.inputs), name=name)
+
+    return [answers(run, f"{role} {number}") for number, run in enumerate(runs, start=1)]
 
 
 def _fitted(
@@ -225,34 +324,9 @@ def _with_corruptions(
     sets: Splits[TracedSet],
     subject: ModelUnderTest,
     corruptions: bool | Sequence[Any],
-    notes: list[str],
-) -> list[SetAssessment]:
+) -> tuple[list[SetAssessment], list[str]]:
+    """Also notes on what could not be tried."""
     named = corruptions if isinstance(corruptions, Sequence) else ()
-    fragility, untried = subject.fragility(sets.train, sets.tests, named)
-    notes[:0] = untried
-    return [
-        replace(each, corruptions=against_set(fragility, test.trace))
-        for each, test in zip(assessed, sets.tests, strict=True)
-    ]
-
-
-def _with_additions(
-    assessed: list[SetAssessment],
-    sets: Splits[TracedSet],
-    fitted: dict[str, Fitted],
-    count: int,
-    from_scratch: bool,
-    notes: list[str],
-) -> list[SetAssessment]:
-    enlarged = []
-    for each, test in zip(assessed, sets.tests, strict=True):
-        forecast = fitted["forecast_classes"], each.proxies["forecast_classes"]
-        picks = additions(
-            sets.train, test, sets.pool, count, *forecast, class_names(sets.train), from_scratch
-        )
-        nothing = (
-            f"Nothing to add to {each.name}: the pool's inputs are copies of known ones, or promise nothing."
-        )
-        notes.append(CAUTION if len(picks) else nothing)
-        enlarged.append(replace(each, additions=jsonable(picks)))
-    return enlarged
+    fragility, notes = subject.fragility(sets.train, sets.tests, named)
+    pairs = zip(assessed, sets.tests, strict=True)
+    return [replace(each, corruptions=against_set(fragility, test.trace)) for each, test in pairs], notes

@@ -1,44 +1,48 @@
 """What an assessment says about one test set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..cleaning import Audit
-from ..cleaning.groups import Grouping, choose_groups
+from ..cleaning.groups import generated_rows
 from ..data import Trace
+from ..data.choosers import chooser_columns
+from ..data.hashing import digest
 from ..data.json_values import jsonable
 from ..data.traced_sets import TracedSet
-from ..decisions.sensitivity import measure_sensitivity
 from ..proxies import Fitted, Score
+from ..proxies.detection import forecast_or_decline
 from . import checks
-from .results import Figures, SetAssessment
+from .reseeds import SetRuns
+from .results import FORECAST, Figures, SetAssessment
 
 SUBSAMPLES = 20
 
 
 def assess_set(
-    test: TracedSet,
-    train: TracedSet | None,
-    audit: Audit | None,
-    reseeds: Sequence[Any],
-    fitted: Mapping[str, Fitted],
-    groups: str | None,
+    test: TracedSet, train: TracedSet | None, audit: Audit | None, runs: SetRuns, fitted: Mapping[str, Fitted]
 ) -> SetAssessment:
     """Measure the set as it is and, if it has leaked inputs, without them too."""
     trace, first = test.trace, train or test
-    names = class_names(first)
-    grouping = _grouping(test, audit, groups)
+    names, grouping = class_names(first), runs.grouping(audit.first_copies if audit else None)
+    is_picked = bool(chooser_columns(test.metadata.columns)) or generated_rows(test.metadata) is not None
 
-    def figures(rows: np.ndarray | slice) -> Figures:
-        part, numbers = trace.take(rows), None if grouping.numbers is None else grouping.numbers[rows]
-        others = [np.asarray(each)[rows] for each in reseeds]
-        sensitivity = measure_sensitivity(part.labels, part.answers, others, numbers, class_names=names)
-        return Figures(len(part), sensitivity, {n: each.score(part, numbers) for n, each in fitted.items()})
+    def figures(rows: np.ndarray) -> Figures:
+        part = trace if len(rows) == len(trace) else trace.take(rows)
+        groups = None if grouping.numbers is None else grouping.numbers[rows]
+        reseeds = [each[rows] for each in runs.predictions.values()]
+        scores = {
+            name: forecast_or_decline(each, part, reseeds, groups, is_picked=is_picked)
+            if name == FORECAST
+            else each.score(part, groups)
+            for name, each in fitted.items()
+        }
+        return Figures(len(rows), runs.sensitivity(rows, groups), scores)
 
-    whole = figures(slice(None))
+    whole = figures(np.arange(len(trace)))
     intervals = checks.accuracy_intervals(trace, grouping.numbers)
     warnings = checks.warnings_about(test, train, intervals, names) + (audit.warnings if audit else [])
     return SetAssessment(
@@ -51,6 +55,18 @@ def assess_set(
         warnings=sorted(warnings, key=lambda warning: warning.code in ("untested", "thin")),
         classes=_classes(trace, first.trace.labels, names, intervals, whole.proxies.get("forecast_classes")),
         **(audit.to_dict() if audit else {}),
+    )
+
+
+def assess_answers(runs: SetRuns) -> SetAssessment:
+    """For a table whose answers are not one class each, there is only the sensitivity."""
+    table, grouping = runs.model, runs.grouping()
+    return SetAssessment(
+        name=table.name,
+        edition=f"answers {digest(runs.runs.errors(table))[:12]}",
+        size=len(table),
+        sensitivity=runs.sensitivity(np.arange(len(table)), grouping.numbers),
+        grouping=grouping.note,
     )
 
 
@@ -78,12 +94,6 @@ def class_names(traced: TracedSet) -> list[str]:
 def summary(traced: TracedSet) -> dict[str, Any]:
     accuracy = float((traced.trace.predictions == traced.trace.labels).mean())
     return {"name": traced.name, "edition": traced.edition, "size": len(traced.trace), "accuracy": accuracy}
-
-
-def _grouping(test: TracedSet, audit: Audit | None, named: str | None) -> Grouping:
-    labels, predictions = test.trace.labels, test.trace.predictions
-    first_copies = audit.first_copies if audit else None
-    return choose_groups(test.metadata, named, labels != predictions, [labels, predictions], first_copies)
 
 
 def _classes(

@@ -1,19 +1,25 @@
 """The sets of one assessment, whatever form they came in, traced alike."""
 
-from collections.abc import Callable, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..data import InputError, InputSet, Trace, open_set
 from ..data.checks import require_better_than_chance
-from ..data.classes import ClassNames, listing
-from ..data.readers.predictions import is_predictions, read_predictions
-from ..data.sources import as_path, as_sources
+from ..data.classes import ClassNames
+from ..data.readers.answer_tables import Reading, read_answer_table
+from ..data.readers.predictions import as_traced, is_predictions, table_of
+from ..data.sources import as_path
 from ..data.trace import refuse_probabilities
 from ..data.traced_sets import TracedSet, is_trace_file, load_trace
+
+if TYPE_CHECKING:
+    from ..models.predictor import Predictor
 
 Source = Any  # whatever `open_set` takes, a table of predictions, or a trace
 Found = InputSet | TracedSet
@@ -34,58 +40,44 @@ class Splits(NamedTuple, Generic[T]):
 
 def find_sets(
     train: Source,
-    test: Source,
+    sources: list[Source],
     pool: Source,
-    named: ClassNames,
-    groups: str | None,
-    reading: Mapping[str, Any],
+    reading: Reading,
+    model: Predictor | None,
 ) -> Splits[Found]:
-    """Open the sets without running any model. Unless they are `named`, the first set gives the classes."""
-    sources = [] if test is None else as_sources(test)
-    if not sources:
-        raise InputError("There must be a test set to assess.")
-    known = named
+    """Open the sets without running any model. Unless the classes are known, the first set gives them."""
+    known = reading.known
 
     def found(source: Source, role: str) -> Found:
         nonlocal known
-        opened = find(source, known, role, labels_needed=role != "pool", **reading)
+        opened = _find(source, replace(reading, known=known), role, model)
         known = known or (opened.class_names or () if known is None else ())
         return opened
 
     training = None if train is None else found(train, "train")
     tests = [found(each, f"test {n + 1}" if sources[1:] else "test") for n, each in enumerate(sources)]
-    for each in tests:
-        if groups and groups not in each.metadata:
-            has = listing(each.metadata.columns) or "none"
-            raise InputError(f"{each.name} has no column {groups!r} to take the groups from. It has: {has}.")
     return Splits(training, tests, None if pool is None else found(pool, "pool"))
 
 
-def is_traced(source: Source) -> bool:
-    """Whether the source holds what a model answered, and not inputs."""
-    is_file = isinstance(source, str | Path) and is_trace_file(as_path(source))
-    return is_file or isinstance(source, Trace) or is_predictions(source)
-
-
-def find(
-    source: Source,
-    known: ClassNames,
-    role: str,
-    *,
-    labels_needed: bool = True,
-    has_model: bool = False,
-    **reading: Any,
-) -> Found:
+def _find(source: Source, reading: Reading, role: str, model: Predictor | None) -> Found:
+    known, labels_needed = reading.known, role != "pool"
     if isinstance(source, Trace):
         traced = TracedSet.of(source, role)
     elif isinstance(source, str | Path) and is_trace_file(as_path(source)):
         traced = load_trace(as_path(source), str(source))
-    elif is_predictions(source, has_model):
-        return read_predictions(
-            source, known, role, labels_needed=labels_needed, label_column=reading.get("label_column")
-        )
+    elif is_predictions(source, model is not None) or reading.columns.prediction or reading.columns.score:
+        return as_traced(read_answer_table(table_of(source, role), reading, labels_needed=labels_needed))
     else:
-        return open_set(source, known, role=role, labels_needed=labels_needed, **reading)
+        return open_set(
+            source,
+            known,
+            role=role,
+            labels_needed=labels_needed,
+            label_column=reading.columns.label,
+            text_column=reading.columns.text,
+            kind=model.kind if model else None,
+            text_columns=model.text_columns if model else (),
+        )
     if labels_needed and not traced.labelled:
         raise InputError(f"{source} has no array named 'labels'.")
     if len(traced.trace):

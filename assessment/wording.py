@@ -3,11 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..decisions.wording import points
+from ..data.checks import some_of
+from ..decisions.sensitivity import Sensitivity
 from ..proxies import Score
 from ..studies.recordings import records
+from .checks import ENOUGH_PER_CLASS
+from .picks import Picks
 
 WEAKEST, SATURATED = 3, 0.98
+PICKED_ERROR = 25  # points, rounded up from benchmarks/picks.py
 MEANINGS = {
     "forecast_detection": "It would detect about {} of the usual planted faults",
     "forecast_classes": "It would expose about {} of the (mutant, class) pairs",
@@ -22,7 +26,11 @@ def about_set(
     corruptions: Sequence[Mapping[str, Any]],
     noun: str,
 ) -> list[str]:
-    lines = [_forecast(n, score) for n in MEANINGS if (score := proxies.get(n)) and score.value is not None]
+    lines = []
+    for name in MEANINGS:
+        score = proxies.get(name, Score(None))
+        if score.value is not None or score.interval:  # a forecast that declines says why, with its range
+            lines.append(score.reason or _forecast(name, score))
     if (proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
         lines.append("forecast_classes is near its ceiling, so it can show little further gain.")
     lines += [note for name in MEANINGS if name in proxies for note in proxies[name].notes]
@@ -43,9 +51,40 @@ def about_set(
     return list(dict.fromkeys(lines + _corruptions(corruptions)))
 
 
-def about_leaks(size: int, left: int, drop: float | None) -> str:
-    sees = "no loss is sure to be caught" if drop is None else f"the smallest drop is {points(drop)}"
-    return f"Without the {size - left:,} leaked inputs, {sees}. Thresholds and rankings leave them out."
+def about_leaks(size: int, rest: Sensitivity) -> str:
+    drop = rest.smallest_drop
+    sees = "no loss is sure to be caught" if drop is None else f"it would catch {rest.metric.amount(drop)}"
+    return f"Without the {size - rest.size:,} leaked inputs, {sees}. Thresholds and rankings leave them out."
+
+
+def about_kept(picks: Picks) -> list[str]:
+    return _about_picks(picks, "the whole set", "kept.csv")
+
+
+def about_enlarged(picks: Picks) -> list[str]:
+    if not picks.count:
+        return ["There is nothing to add: the pool's inputs are copies of known ones."]
+    advice = "Label all the picks in enlarged.csv, also those that the model gets wrong."
+    return [*_about_picks(picks, "the set as it was", "enlarged.csv"), advice]
+
+
+def _about_picks(picks: Picks, before: str, file: str) -> list[str]:
+    lines = []
+    if picks.before is not None and picks.after is not None:
+        lines.append(
+            f"It is forecast to detect about {picks.after:.0%} of the usual planted faults, and {before} "
+            f"{picks.before:.0%}. On picked sets, that forecast was off by up to {PICKED_ERROR} points."
+        )
+    if thin := [f"{name} ({size})" for name, size in picks.thin_classes.items()]:
+        lines.append(
+            f"It leaves these classes thin, with under {ENOUGH_PER_CLASS} inputs: {some_of(thin, 5)}."
+        )
+    return [
+        *lines,
+        "The picks are no random sample, so accuracy on this set is no longer the accuracy in the field.",
+        f"They flatter the runs that chose them ({some_of(picks.choosers, 5)}). {file} records that, and "
+        "compare and the gate judge against other runs: hold a reseed back, or train a fresh one.",
+    ]
 
 
 def about_comparisons(comparisons: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -66,10 +105,10 @@ def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]], kind: st
         score, record = name.removeprefix("forecast_"), trust.get(name, {})
         if found := [record[study] for study in studies if score in record.get(study, {})]:
             ranks, errors = (_span([each[key] for each in found]) for key in (score, "error"))
-            lines.append(
-                f"{name} ranked test sets as real mutants did with a Spearman correlation of {ranks}, "
-                f"and its value was off by {errors} on average."
-            )
+            ranked = f"{name} ranked test sets as real mutants did with a Spearman correlation of {ranks}"
+            # The level of that of detection was fitted to these studies, and its interval says more.
+            off = "" if score == "detection" else f", and its value was off by {errors} on average"
+            lines.append(f"{ranked}{off}.")
     if not lines:
         return []
     source = (

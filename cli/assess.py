@@ -27,10 +27,18 @@ def assess(
             metavar="FILE", help="A harmless retraining: its predictions, weights or model. May be repeated."
         ),
     ] = None,
-    groups: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Count groups, such as patients. Default: found. For none, pass ''."),
+    noise_from: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A run of an earlier recipe, which lends its spread. Repeat it."),
     ] = None,
+    refit: Annotated[
+        int, Option(min=0, metavar="N", help="Make N reseeds, by fitting an estimator to --train again.")
+    ] = 0,
+    metric: options.Metric = None,
+    threshold: options.Threshold = None,
+    positive: options.Positive = None,
+    lower_is_better: options.LowerIsBetter = False,
+    groups: options.Groups = None,
     weights: options.Weights = None,
     mean: options.Mean = None,
     std: options.Std = None,
@@ -38,14 +46,16 @@ def assess(
         str | None, Option(metavar="H[xW]", help="Resize the images. Default: the training set's size.")
     ] = None,
     channels: Annotated[int | None, Option(help="1 or 3. Default: as the training set.")] = None,
-    classes: Annotated[
-        str | None, Option(metavar="A,B|FILE", help="The class names, in the order of the model's outputs.")
-    ] = None,
+    classes: options.Classes = None,
     transform: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Turns a PIL image into the model's input.")
     ] = None,
-    label_column: Annotated[str | None, Option(metavar="NAME", help="A table's column of labels.")] = None,
-    text_column: Annotated[str | None, Option(metavar="NAME", help="A table's column of texts.")] = None,
+    label_column: options.LabelColumn = None,
+    text_column: options.TextColumn = None,
+    prediction_column: options.PredictionColumn = None,
+    score_column: options.ScoreColumn = None,
+    weight_column: options.WeightColumn = None,
+    id_column: options.IdColumn = None,
     latent: options.Latent = "logits",
     layers: options.Layers = None,
     features: Annotated[
@@ -64,11 +74,12 @@ def assess(
         str | None, Option(metavar="SET", help="Inputs, labelled or not, to rank as additions.")
     ] = None,
     add: Annotated[int | None, Option(min=1, metavar="N", help="How many of the pool. Default: 100.")] = None,
+    keep: Annotated[
+        int | None, Option(min=1, metavar="N", help="Pick the N test inputs that best detect faults.")
+    ] = None,
     fail_under: Annotated[
         list[str] | None,
-        Option(
-            metavar="[PROXY=]X", help="Exit with 1 if a set's value is lower. Default: forecast_detection."
-        ),
+        Option(metavar="[PROXY=]X", help="Exit with 1 if a set's value is lower. Default: detection."),
     ] = None,
     fail_over: Annotated[
         list[str] | None,
@@ -83,7 +94,7 @@ def assess(
         str | None,
         Option(
             metavar="DIR",
-            help="Add the real scores on this study's mutants. Its original is the default model.",
+            help="Use this study's mutants and originals. Its first original is the default model.",
         ),
     ] = None,
     device: options.Device = None,
@@ -109,27 +120,36 @@ def assess(
     steps = {"mean": options.numbers(mean), "std": options.numbers(std), "size": options.size(size)}
     names = options.names(proxies)
     own = [name.rpartition(":")[2] for name in names or [] if ":" in name]
-    floors = dict(_limit("--fail-under", text, "forecast_detection", own) for text in fail_under or [])
-    ceilings = dict(_limit("--fail-over", text, "smallest_drop", own) for text in fail_over or [])
+    floors = dict(_limit("--fail-under", text, "detection", own, metric) for text in fail_under or [])
+    ceilings = dict(_limit("--fail-over", text, "smallest_drop", own, metric) for text in fail_over or [])
     columns = {"label_column": label_column, "text_column": text_column}
-    _check_quickly(model, weights, [train, *test], pool, names, columns)
+    if model or study:
+        _check_quickly(model, weights, [train, *test], pool, names, columns)
 
     from .. import assessment
-    from ..assessment.results import IN_POINTS, trace_folder
+    from ..assessment.results import DETECTION, FORECAST, OF_SENSITIVITY, trace_folder
     from ..data.output_folder import OutputFolder
     from ..reports import assessment as report
 
-    inputs = [train, pool, *test, *(reseed or ()), classes]
-    folder = out and OutputFolder(out, "assess", report.file_names(len(test), bool(pool)), inputs)
+    runs = {"reseeds": reseed or [], "noise_from": noise_from or []}
+    inputs = [train, pool, *test, *runs["reseeds"], *runs["noise_from"], classes]
+    written = report.file_names(len(test), cleaning=cleaning, pool=bool(pool), keep=bool(keep))
+    folder = OutputFolder(out, "assess", written, inputs) if out else None
     if save_traces:
         trace_folder(save_traces, len(test), bool(train or study), inputs)
-    given: dict[str, Any] = {"train": train, "reseeds": reseed or []}
+    given: dict[str, Any] = {"train": train, **runs}
     if model or study:
-        given |= _loaded(model, weights, transform, study, train, reseed or [])
+        given |= _loaded(model, weights, transform, study, train, runs)
+    limited = [FORECAST if name == DETECTION else name for name in floors | ceilings]
     result = assessment.assess(
         test=test,
+        refit=refit,
+        metric=metric,
+        threshold=options.thresholds(threshold),
+        positive=positive,
+        lower_is_better=lower_is_better,
         groups=groups,
-        proxies=names and [*names, *(name for name in floors | ceilings if name not in (*IN_POINTS, *own))],
+        proxies=names and [*names, *(name for name in limited if name not in (*OF_SENSITIVITY, *own))],
         channels=channels,
         classes=classes,
         latent=latent,
@@ -141,8 +161,13 @@ def assess(
         embedding=embedding,
         pool=pool,
         add=add or 100,
+        keep=keep,
         device=device,
         batch_size=batch_size,
+        prediction_column=prediction_column,
+        score_column=score_column,
+        weight_column=weight_column,
+        id_column=id_column,
         **steps,
         **columns,
         **given,
@@ -187,20 +212,21 @@ def _loaded(
     transform: str | None,
     study: str | None,
     train: str | None,
-    reseeds: list[str],
+    runs: dict[str, list[str]],
 ) -> dict[str, Any]:
     """The arguments of `assess` that name models or code."""
-    from ..assessment.sets import is_traced
+    from ..assessment.reseeds import is_answers
     from ..models import load_model
     from ..models.loading import load_callable, load_transform
     from ..studies import load_study
 
     def retrained(source: str) -> Any:
-        if is_traced(source):
+        if is_answers(source):
             return source
         return load_model(model, source) if model and weights else load_model(source)
 
-    given = {"transform": transform and load_transform(transform), "reseeds": list(map(retrained, reseeds))}
+    given: dict[str, Any] = {role: list(map(retrained, sources)) for role, sources in runs.items()}
+    given["transform"] = load_transform(transform) if transform else None
     if study:
         loaded, network = load_study(study), load_callable(model) if model else None
         given |= {"study": loaded, "network": network, "train": train or loaded.train_set()}
@@ -209,8 +235,9 @@ def _loaded(
     return given | {"model": load_model(model or "", weights)}
 
 
-def _limit(flag: str, text: str, default: str, own: list[str]) -> tuple[str, float]:
-    from ..assessment.results import IN_POINTS
+def _limit(flag: str, text: str, default: str, own: list[str], metric: str | None) -> tuple[str, float]:
+    from ..assessment.results import DETECTION, OF_SENSITIVITY
+    from ..decisions.metrics import find_metric
     from ..proxies import proxy
 
     name, _, number = (part.strip() for part in text.rpartition("="))
@@ -219,10 +246,10 @@ def _limit(flag: str, text: str, default: str, own: list[str]) -> tuple[str, flo
         limit = float(number)
     except ValueError:
         limit = math.nan
-    if name in IN_POINTS and not 0 < limit < 1:
+    if name in OF_SENSITIVITY and find_metric(metric).in_points and not 0 < limit < 1:
         raise BadParameter(
             f"{flag} takes {name} as a share, such as {name}=0.02 for two points, not {text!r}."
         )
     if not math.isfinite(limit):
         raise BadParameter(f"{flag} takes a number such as 0.6, or one such as lscd=8, not {text!r}.")
-    return name if name in (*IN_POINTS, *own) else proxy(name).name, limit
+    return name if name in (*OF_SENSITIVITY, DETECTION, *own) else proxy(name).name, limit

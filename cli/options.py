@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,26 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")
 Out = Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="The folder to write into.")]
 Workers = Annotated[int | None, Option(min=0, help="Local worker processes. Default: one per core.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Metric = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Such as f1, roc_auc, rmse, score or FILE.py:NAME. Default: accuracy."),
+]
+Threshold = Annotated[
+    str | None, Option(metavar="T[,T]", help="The score from which an input is positive, or one a label.")
+]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The positive one of two classes.")]
+LowerIsBetter = Annotated[bool, Option("--lower-is-better", help="The score or function is a loss.")]
+Classes = Annotated[
+    str | None, Option(metavar="A,B|FILE", help="The class names, in the order of the model's outputs.")
+]
+_column = partial(Option, metavar="COLUMN")
+Groups = Annotated[str | None, _column(help="Count patients or the like. Default: found. For none, pass ''.")]
+LabelColumn = Annotated[str | None, _column(help="The true classes or values.")]
+TextColumn = Annotated[str | None, _column(help="The inputs' texts.")]
+PredictionColumn = Annotated[str | None, _column(help="The served answers.")]
+ScoreColumn = Annotated[str | None, _column(help="The positive class's score, or each input's own.")]
+WeightColumn = Annotated[str | None, _column(help="What each input's own score counts for.")]
+IdColumn = Annotated[str | None, _column(help="The key that pairs the rows.")]
 
 
 def size(text: str | None) -> tuple[int, int] | None:
@@ -60,6 +81,11 @@ def numbers(text: str | None) -> list[float] | None:
         return None if text is None else [float(part) for part in text.strip("[]()").split(",")]
     except ValueError:
         raise BadParameter(f"{text!r} is not one number or several with commas between them.") from None
+
+
+def thresholds(text: str | None) -> float | list[float] | None:
+    found = numbers(text)
+    return found[0] if found and len(found) == 1 else found
 
 
 def corruptions(given: list[str] | None) -> list[Any] | None:

@@ -1,58 +1,32 @@
-"""Which inputs of a pool to label, so that a test set detects more faults.
+"""Which inputs best tell faulty models from harmless retrainings.
 
-A good pick is one that faulty models get wrong and harmless retrainings get right. Inputs right on a
-boundary add as much noise as signal. Labels play no part: picking what the model in hand gets right would
-make it look better than its own retrainings. Its margins still do that, so the picks also hold some
-toss-ups, on which it does worse than they do.
+Faulty models get a good pick wrong, and harmless retrainings get it right. So every run at hand must get it
+right, by a narrow margin. Inputs right on a boundary add as much noise as signal, and the fewer reseeds there
+are to weed them out, the farther the picks stay from it.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from ..data import Trace
-from .detection import BLUR, BLUR_BY_FAULT, LEAST_VARIANCE, LOSS, SEVERITIES, margin_unit, margins
-from .projections import first_copies
-
-if TYPE_CHECKING:
-    from .heads import Heads
-
-TOSS_UP, MOST_TOSS_UPS = 0.25, 0.25  # a lead, and a share of the picks
-RARE = 0.03  # where more of the pool are toss-ups, no retraining knows better, and they only add noise
+from .detection import margin_unit, margins
 
 
-def best_additions(
-    train: Trace, pool: Trace, allowed: np.ndarray, count: int, heads: Heads | None, from_scratch: bool = True
+def best_inputs(
+    trace: Trace, classes: np.ndarray, allowed: np.ndarray, count: int, reseeds: Sequence[np.ndarray] = ()
 ) -> np.ndarray:
-    """Return the most promising of the `allowed` rows. The predicted classes take turns.
+    """Return up to `count` of the rows that are `allowed`, the best first.
 
-    Retrainings of a pretrained model or an estimator are so alike that they need no toss-ups.
+    `classes` are the labels or, where there are none, the model's answers. For the first half of the picks
+    they take turns, so that none is left out. `reseeds` are predicted classes.
     """
-    leads = margins(pool.logits, pool.predictions)[0] / margin_unit(train)
-    promise = promises(leads, pool, heads)
-    rows = np.intersect1d(allowed, first_copies(pool))
-    tossed = rows[np.argsort(leads[rows], kind="stable")][: int(MOST_TOSS_UPS * count) * from_scratch]
-    tossed = tossed[(leads[tossed] < TOSS_UP) & (np.mean(leads < TOSS_UP) < RARE)]
-    rows = np.setdiff1d(rows[promise[rows] > 0], tossed)
-    rows = rows[np.argsort(-promise[rows], kind="stable")]
-    turns = pd.Series(rows).groupby(pool.predictions[rows]).cumcount().to_numpy()
-    rows = rows[np.argsort(turns, kind="stable")[: count - len(tossed)]]
-    # Spread evenly, so that any first part of the list is balanced too.
-    return np.insert(rows, np.arange(1, len(tossed) + 1) * len(rows) // max(1, len(tossed)), tossed)
-
-
-def promises(leads: np.ndarray, pool: Trace, heads: Heads | None) -> np.ndarray:
-    """Each input's signal over its noise, judged by the model's margin and by the heads, if any."""
-    harmless = expit(-leads / BLUR)
-    faulty = expit((LOSS * SEVERITIES - leads[:, None]) / (BLUR + BLUR_BY_FAULT * SEVERITIES)).mean(axis=1)
-    if heads is not None:
-        flips = heads.flips(pool)
-        harmless = (harmless + flips[:, heads.faultless].mean(axis=1)) / 2
-        faulty = (faulty + flips.mean(axis=1)) / 2
-    # Where the model is wrong, a flip mends its answer, and counts against the fault.
-    right_less_wrong = 1 - 2 * expit(-leads)
-    return right_less_wrong * (faulty - harmless) / np.sqrt(harmless * (1 - harmless) + LEAST_VARIANCE)
+    leads = margins(trace.logits, classes)[0] / margin_unit(trace)
+    misses = np.sum([each != classes for each in (trace.predictions, *reseeds)], axis=0)
+    rows = np.lexsort([np.abs(leads - 1 / (1 + len(reseeds))), misses])
+    rows = rows[allowed[rows]]
+    right = rows[misses[rows] == 0]
+    turns = pd.Series(right).groupby(classes[right]).cumcount().to_numpy()
+    first = right[np.argsort(turns, kind="stable")[: count // 2]]
+    return pd.unique(np.r_[first, rows])[:count]

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 from ..data import Trace
 from ..decisions.partitions import design_effect
 from .base import Proxy
-from .fitted import Fitted
 from .intervals import Z_95, groups_of
 from .projections import first_copies
 from .tabulation import Mean, RowBatch, Tabulation
@@ -75,10 +74,10 @@ class Confidence(Proxy):
 
 
 class _Kills(Tabulation):
-    def __init__(self, flips: np.ndarray, trained: np.ndarray, pool: Trace, labelled: bool = True) -> None:
+    def __init__(self, flips: np.ndarray, trained: np.ndarray, pool: Trace) -> None:
         self._trained = trained
-        self.labels = pool.labels if labelled else pool.predictions
-        right = pool.predictions == pool.labels if labelled else pool.confidences
+        self.labels = pool.labels
+        right = pool.predictions == pool.labels
         chances = flips * (right * np.isin(self.labels, self._trained))[:, None]
         self.log_spared = np.log1p(-chances.clip(max=1 - 1e-12))  # (inputs, heads)
         self._class_count = pool.class_count
@@ -111,17 +110,3 @@ class _Kills(Tabulation):
             shape=(len(sets) * self._class_count, len(self.labels)),
         )
         return np.exp(members @ self.log_spared).reshape(len(sets), self._class_count, -1)
-
-
-def class_gains(forecast: Fitted, test: Trace, added: Trace, labelled: bool) -> np.ndarray:
-    """By how much each of the `added` inputs, in turn, raises `forecast_classes` of `test`.
-
-    An input without a label counts for the class that the model predicts, as far as the model is sure of it.
-    """
-    heads: Heads = forecast._learnt
-    spared = _Kills(heads.flips(test), heads.classes, test).spared()
-    offered, gains = _Kills(heads.flips(added), heads.classes, added, labelled=labelled), []
-    for label, chances in zip(offered.labels, -np.expm1(offered.log_spared), strict=True):
-        gains.append((chances * spared[label]).mean() / len(heads.classes))
-        spared[label] *= 1 - chances
-    return np.array(gains)

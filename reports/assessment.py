@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +33,9 @@ def show(
     for line in wording.about_comparisons(result.ranking):
         say(line)
     for each in result.sets:
+        for title, lines in each.about_picks.items():
+            say()
+            say_section(title, lines)
         if each.additions:
             show_table(tables.additions_title(each), tables.additions(each).head(ADDITIONS_SHOWN))
             say("--json has them all, and so has additions.csv under --out.", "dim")
@@ -41,7 +45,9 @@ def show(
     for title, lines in sections(result) if details else ():
         say()
         say_section(title, lines)
-    brief = [*result.notes, "--details adds the proxies and the forecasts."]
+    brief = list(result.notes)
+    if result.sets[0].proxies:
+        brief.append("--details adds the proxies and the forecasts.")
     for note in [*_about_proxies(result, "reason"), *notes(result)] if details else brief:
         say(note, "dim")
     if page:
@@ -50,25 +56,31 @@ def show(
         say(f"Failed: {miss}", "red")
 
 
-def file_names(sets: int, has_pool: bool) -> list[str]:
-    names = ["assessment.html", "assessment.json", "per_input.csv", *_cleaned_names(sets)]
-    return [*names, "additions.csv"] if has_pool else names
+def file_names(sets: int, *, cleaning: bool, pool: bool, keep: bool) -> list[str]:
+    names = ["assessment.html", "assessment.json", "per_input.csv"]
+    for stem, is_written in (("cleaned", cleaning), ("kept", keep), ("enlarged", pool)):
+        if is_written:
+            names += [f"{each}.csv" for each in _numbered(stem, sets)]
+    return [*names, "additions.csv"] if pool else names
 
 
-def _cleaned_names(sets: int) -> list[str]:
-    return [f"cleaned-{n + 1}.csv" for n in range(sets)] if sets > 1 else ["cleaned.csv"]
+def _numbered(stem: str, sets: int) -> list[str]:
+    return [stem] if sets == 1 else [f"{stem}-{n + 1}" for n in range(sets)]
 
 
 def write(result: Assessment, folder: OutputFolder) -> Path:
+    frames = {"per_input": result.per_input, "additions": result.additions}
+    for stem, lists in (("cleaned", result.cleaned), ("kept", result.kept), ("enlarged", result.enlarged)):
+        frames |= zip(_numbered(stem, len(lists)), lists, strict=True)
+    for stem, runs in zip(_numbered("runs", len(result._details)), result.runs, strict=True):
+        frames |= {f"{stem}/{name.replace(' ', '-')}": table for name, table in runs.items()}
     files: dict[str, Content] = {
         "assessment.html": render("assessment.html", assessment=page_values(result)),
         "assessment.json": json.dumps(result.to_dict(), indent=1),
-        "per_input.csv": to_csv(result.per_input),
     }
-    files |= dict(zip(_cleaned_names(len(result.sets)), map(to_csv, result.cleaned), strict=False))
-    if len(result.additions):
-        files["additions.csv"] = to_csv(result.additions)
-    return folder.write(files)
+    return folder.write(
+        files | {f"{stem}.csv": to_csv(table) for stem, table in frames.items() if len(table)}
+    )
 
 
 def page_values(result: Assessment) -> dict[str, Any]:
@@ -76,18 +88,22 @@ def page_values(result: Assessment) -> dict[str, Any]:
 
     ranked, overview = wording.about_comparisons(result.ranking), tables.overview(result)
     sets = []
-    for each, details in zip(result.sets, result._details, strict=True):
+    for each, details in zip_longest(result.sets, result._details):
         curve = detection_curve(each.sensitivity)
         sets.append(
             {"name": each.name, "kind": each.input_kind, "title": each.question, "headline": each.headline}
             | {"curve": figure_uri(curve) if curve else None, "tables": tables.about(each)}
-            | {"pairs": details.pairs(), "galleries": details.galleries(each.additions)}
+            | {"pairs": details.pairs() if details else {}}
+            | {"galleries": details.galleries(each.additions) if details else {}}
         )
+    leading = [section for each in result.sets for section in each.about_picks.items()]
+    if ranked:
+        leading.append(("Which is better", ranked))
     return {
         "warnings": result.warnings,
-        "sections": [("Which is better", ranked)] * bool(ranked) + sections(result),
+        "sections": leading + sections(result),
         "tables": overview,
-        "proxies": meanings(overview["Proxies"]["proxy"]),
+        "proxies": meanings(overview["Proxies"]["proxy"] if "Proxies" in overview else []),
         "notes": [*notes(result), *_undefined(result)],
         "sets": sets,
     }
@@ -121,4 +137,5 @@ def notes(result: Assessment) -> list[str]:
     if result.train:
         training = "That of {name} is {edition}, with {size:,} training inputs and accuracy {accuracy:.2%}."
         editions.append(training.format(**result.train))
-    return [*_about_proxies(result, "notes"), *result.notes, " ".join(editions), tables.TRUST_NOTE, CAUTION]
+    explained = [tables.TRUST_NOTE, CAUTION] if result.sets[0].proxies else []
+    return [*_about_proxies(result, "notes"), *result.notes, " ".join(editions), *explained]

@@ -5,7 +5,6 @@ import pandas as pd
 from ..assessment.results import Assessment, SetAssessment
 from ..assessment.wording import nearest_studies
 from ..decisions.sensitivity import ClassSensitivity
-from ..decisions.wording import points
 from ..studies.recordings import SCOPES as SCORES
 from .text import UNDEFINED, number, with_interval
 
@@ -20,25 +19,16 @@ LACKING = {True: "lacks it", False: "has it", None: "cannot be told"}
 def overview(result: Assessment) -> dict[str, pd.DataFrame]:
     sets, names = result.sets, [each.name for each in result.sets]
     studies = nearest_studies(result.model_kind)
-    rows = [
-        [
-            name,
-            *(with_interval(s.proxies[name].value, s.proxies[name].interval, _style(name)) for s in sets),
-            *(
-                _span(
-                    [
-                        found[score]
-                        for s, found in result.trust[name].items()
-                        if score in found and s in studies
-                    ]
-                )
-                for score in SCORES
-            ),
-        ]
-        for name in sets[0].proxies
-        if any(s.proxies[name].value is not None for s in sets)
-    ]
-    found = {"Proxies": pd.DataFrame(rows, columns=["proxy", *names, *(f"ρ {score}" for score in SCORES)])}
+    rows, found = [], {}
+    for name in sets[0].proxies:
+        scores = [each.proxies[name] for each in sets]
+        if any(score.value is not None for score in scores):
+            records = [record for study, record in result.trust[name].items() if study in studies]
+            values = [with_interval(score.value, score.interval, _style(name)) for score in scores]
+            ranks = [_span([each[score] for each in records if score in each]) for score in SCORES]
+            rows.append([name, *values, *ranks])
+    if rows:
+        found["Proxies"] = pd.DataFrame(rows, columns=["proxy", *names, *(f"ρ {score}" for score in SCORES)])
     if rows := [[name, *(number(s.at_equal_size[name]) for s in sets)] for name in sets[0].at_equal_size]:
         title = f"Proxies that grow with size, on subsamples of {min(s.size for s in sets):,}"
         found[title] = pd.DataFrame(rows, columns=["proxy", *names])
@@ -96,29 +86,26 @@ def _classes(each: SetAssessment) -> pd.DataFrame:
 
 
 def _blind_spots(each: SetAssessment) -> pd.DataFrame:
-    def shown(share: float | None) -> str:
-        return UNDEFINED if share is None else points(share)
+    def shown(amount: float | None) -> str:
+        return UNDEFINED if amount is None else each.sensitivity.metric.amount(amount)
 
     def remedy(row: ClassSensitivity) -> str:
-        if row.target is None:
+        if not row.size:
             return "any labels at all"
-        takes = "reseeds, not labels," if row.more_labels is None else f"{row.more_labels:,} more labels"
-        return f"{takes} to catch {points(row.target)}"
+        takes = "less noise, not labels," if row.more_labels is None else f"{row.more_labels:,} more labels"
+        return UNDEFINED if row.target is None else f"{takes} to catch {shown(row.target)}"
 
     rows = [
-        (
-            row.name,
-            f"{row.size:,}",
-            shown(row.noise),
-            shown(row.smallest_drop),
-            "blind" * row.blind,
-            remedy(row),
-        )
+        {"class": row.name, f"{each.input_kind}s": f"{row.size:,}"}
+        | ({"noise": shown(row.noise)} if each.sensitivity.measured else {"best case": shown(row.best_case)})
+        | {
+            "smallest drop": shown(row.smallest_drop),
+            "": "blind" if row.blind else "",
+            "it takes": remedy(row),
+        }
         for row in each.sensitivity.classes
     ]
-    return pd.DataFrame(
-        rows, columns=["class", f"{each.input_kind}s", "noise", "smallest drop", "", "it takes"]
-    )
+    return pd.DataFrame(rows)
 
 
 def _corruptions(each: SetAssessment) -> pd.DataFrame:

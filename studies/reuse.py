@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from torch import nn
 
 from ..data import ImageSet, InputError, InputSet
@@ -16,26 +15,26 @@ from ..execution.store import exclusive
 from ..execution.workers import Workers
 from ..models.devices import pick_device
 from ..models.user_code import code_digest
-from ..mutation import Subject, mutants, mutation_scores
+from ..mutation import PredictionTable, Subject, mutants
 from ..mutation.instances import predict
 from .study import Study
 
 ROUNDING_SHARE = 0.005  # another device may decide a near tie differently
 
 
-def score_on_mutants(
+def predict_with_study(
     study: Study,
     tests: Sequence[ImageSet],
     network: Callable[[], nn.Module] | None = None,
     *,
     device: str | None = None,
-) -> list[pd.DataFrame]:
-    """The real mutation scores of each test set, as `mutation_scores` gives them. Nothing is trained."""
+) -> list[PredictionTable]:
+    """What the study's originals and mutants predict on each test set. Nothing is trained."""
     if study.folder is None:
         raise InputError(
             f"A recording has no mutants' weights. Run the study: adequacy study run {study.name}"
         )
-    scores = []
+    tables = []
     with stored_runner(study, tests[0].take(slice(2)), network, device) as runner:
         plan = runner.plan
         for test in tests:
@@ -47,8 +46,8 @@ def score_on_mutants(
             predictions = {mutant.name: stack(found, jobs) for mutant, jobs in plan.mutants.items()}
             originals = stack(found, plan.originals)
             table = replace(study.table, targets=test.labels, originals=originals, predictions=predictions)
-            scores.append(mutation_scores(table))
-    return scores
+            tables.append(table)
+    return tables
 
 
 @contextmanager

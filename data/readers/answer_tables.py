@@ -43,6 +43,7 @@ class Reading:
     columns: Columns = Columns()  # noqa: RUF009 (it is a tuple)
     known: ClassNames = None
     positive: str | None = None  # the class that a lone column of scores is for
+    every_row: bool = False  # also those in which a column `keep` is false
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,9 @@ def read_answer_table(table: Table, reading: Reading, *, labels_needed: bool) ->
         raise InputError(no_labels(table))
     scores = class_scores(table.titles) if task == "classes" and not chosen.score else {}
     features = feature_titles(table.titles) if task == "classes" else []
-    rows, notes = kept(table, table.read([*scores, *features] if len(scores) > 1 else features))
+    rows, notes = kept(
+        table, table.read([*scores, *features] if len(scores) > 1 else features), reading.every_row
+    )
     if flags:
         parts, taken = _several_labels(table, rows, flags, scores)
     elif task == "classes":

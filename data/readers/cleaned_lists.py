@@ -27,7 +27,7 @@ def holds_inputs(table: Table) -> bool:
     return PICTURE in table.titles or ("path" not in table.titles and not own.issuperset(table.titles))
 
 
-def kept(table: Table, rows: Any) -> tuple[Any, list[str]]:
+def kept(table: Table, rows: Any, every_row: bool = False) -> tuple[Any, list[str]]:
     """Without the rows in which a column `keep` is false, and a note if there were any."""
     if not (title := column_for(table.titles, "keep", table.name)):
         return rows, []
@@ -35,7 +35,7 @@ def kept(table: Table, rows: Any) -> tuple[Any, list[str]]:
     truths = [TRUTH.get(folded(name)) for name in names]
     unclear = np.array([truth is None for truth in truths])[codes]
     table.refuse(rows, unclear, f"{title!r} is neither true nor false", "Write TRUE or FALSE.")
-    if not (keep := np.array(truths, bool)[codes]).any():
+    if not (keep := np.array(truths, bool)[codes] | every_row).any():
         raise InputError(f"{table.name}: {title!r} is false in every row, so nothing is left to assess.")
     rows = rows.drop(columns=title)
     if is_cleaned(table):  # it may have been sorted, and `row` says which row is which

@@ -148,7 +148,7 @@ def test_options_for_pictures_are_not_ignored(option, tensors, digits_model):
 
 def test_a_useless_pool_and_an_absent_floor_are_named(digits, digits_model):
     result = assess(digits_model, *digits, pool=digits[1], **QUICK)
-    assert result.notes[0].startswith("Nothing to add to digits:test")
+    assert any("nothing to add" in line for line in result.verdict)
     with pytest.raises(InputError, match="gini was not computed"):
         result.below({"gini": 0.1})
 

@@ -4,9 +4,7 @@ from PIL import Image
 
 from adequacy.assessment import assess
 from adequacy.corner_cases import corrupt
-from adequacy.data import ImageSet, Trace
-from adequacy.models import Tracer
-from adequacy.mutation import SCORES
+from adequacy.data import ImageSet
 from adequacy.studies import load_study
 
 
@@ -82,20 +80,6 @@ def test_wrong_labels_are_suspected_and_right_ones_are_not(digits, digits_model)
     assert suspects[~wrong].mean() < 0.005
 
 
-def test_additions_expose_more_real_mutants_than_random_ones(demo, digits):
-    study, (train, test) = load_study(demo.folder), digits
-    base, pool = np.arange(30), test.take(slice(20, None))
-    result = assess(
-        study.original(), train, test.take(base), pool=pool, add=20, proxies="size", corruptions=False
-    )
-    picks, rng = result.additions["row"].to_numpy() + 20, np.random.default_rng(0)
-    assert picks.min() >= 30  # the others are in the set already
-
-    sets = [base, np.r_[base, picks], *(np.r_[base, rng.integers(30, len(test), 20)] for _ in range(50))]
-    before, chosen, *random = SCORES["classes"](study.table, sets)
-    assert chosen - before > 2 * (np.mean(random) - before)
-
-
 def test_a_folder_of_loose_images_is_a_pool(digits, digits_model, tmp_path):
     train, test = digits
     for row in range(40, 80):
@@ -106,14 +90,6 @@ def test_a_folder_of_loose_images_is_a_pool(digits, digits_model, tmp_path):
     assert result.additions["label"].isna().all()
     rows = [int(path.removesuffix(".png")) for path in result.additions["path"]]
     assert (result.additions["predicted"].astype(int) == test.labels[rows]).mean() >= 0.6
-
-
-def test_without_features_there_is_no_forecast_and_picks_go_by_the_margins(digits, digits_model):
-    train, test = (Trace(Tracer(digits_model)(each).logits, each.labels) for each in digits)
-    result = assess(None, train, test.take(slice(99)), pool=test.take(slice(99, None)), add=7, proxies="size")
-    assert "no features" in result.sets[0].proxies["forecast_classes"].reason
-    assert result.below({"forecast_classes": 0})
-    assert len(result.additions) == 7
 
 
 def test_a_notebook_shows_names_as_text(digits, digits_model):

@@ -6,9 +6,6 @@ import torch
 
 from adequacy.data import Trace
 from adequacy.proxies import fit_proxies, proxy
-from adequacy.proxies.additions import best_additions, promises
-from adequacy.proxies.detection import margin_unit
-from adequacy.proxies.forecast import class_gains
 
 
 def blobs(count, seed):
@@ -42,35 +39,6 @@ def test_the_interval_is_as_wide_as_the_spread_between_samples(forecast):
     scores = [forecast.score(blobs(40, seed)) for seed in range(1, 101)]
     spread = np.std([score.value for score in scores])
     assert spread < np.mean([np.ptp(score.interval) for score in scores]) / (2 * 1.96) < 2 * spread
-
-
-def test_the_gains_add_up_to_the_forecast_of_the_enlarged_set(forecast):
-    test, added = blobs(12, 1), blobs(5, 2)
-    values = forecast.on(joined(test, added))([np.arange(count) for count in range(12, 18)])
-    assert class_gains(forecast, test, added, labelled=True) == pytest.approx(np.diff(values), abs=1e-9)
-
-
-def test_picks_ignore_labels_and_classes_take_turns(forecast):
-    pool = blobs(200, 2)
-    blank = Trace(pool.logits, np.zeros(200), features=pool.features)
-    picks = [best_additions(TRAIN, each, np.arange(9, 200), 8, forecast._learnt) for each in (pool, blank)]
-    assert picks[0].tolist() == picks[1].tolist()
-    assert picks[0].min() >= 9
-    assert np.bincount(pool.predictions[picks[0]]).max() == 2
-
-
-@pytest.mark.parametrize(("toss_ups", "places"), [(4, [3, 7]), (40, [])])
-def test_rare_toss_ups_balance_the_picks(toss_ups, places):
-    leads = np.r_[np.linspace(0.01, 0.1, toss_ups), np.linspace(1, 9, 200)]
-    pool = Trace(np.outer(leads, [1, 0, 0, 0]), np.zeros(len(leads)))
-    picks = best_additions(TRAIN, pool, np.arange(len(leads)), 8, None)
-    assert np.flatnonzero(picks < toss_ups).tolist() == places
-
-
-def test_an_input_on_the_boundary_promises_less_than_one_near_it():
-    pool = Trace(np.outer([0.01, 2, 20], [1, 0, 0, 0]), [0] * 3)
-    on, near, far = promises(pool.logits[:, 0] / margin_unit(TRAIN), pool, None)
-    assert near > 10 * max(on, far)
 
 
 def test_hundreds_of_classes_with_few_inputs_each():
