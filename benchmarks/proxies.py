@@ -2,29 +2,41 @@
 
     python benchmarks/proxies.py --model lenet5.py:build --weights lenet5.safetensors
 
-Our times are `fit` and `score`, with the interval and the per-class values, which no peer computes.
+Or time dsa and lsa on a pretrained ResNet-18's features of width 512, which are kept in a folder. The peer of
+lsa is an earlier checkout of adequacy.
+
+    python benchmarks/proxies.py --features FOLDER --sets cifar10:train cifar10:test --earlier CHECKOUT
+
+Our times are `fit` and `score`, with the interval and the per-class values, which no other library computes.
 """
 
 import argparse
 import contextlib
+import importlib.util
 import io
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import torch
 from dnn_tip import neuron_coverage, surprise
+from PIL import Image
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import pairwise_distances_argmin_min
 from timing import best_times
 
-from adequacy.data import ImageSet, Trace, load_set
-from adequacy.models import Tracer, load_model
+from adequacy.data import ImageSet, Trace, load_set, open_set
+from adequacy.models import Preprocessing, Tracer, load_model
 from adequacy.proxies import proxy, proxy_names
 
 DNN_TIP_DSA_SLICE = 200
 SETS = 500
+RESNET, SIDE = "timm/resnet18.a1_in1k", 64
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 Peer = Callable[[Trace, Trace], float]
 
 
@@ -117,12 +129,66 @@ def time_every_proxy(train: Trace, test: Trace, repeats: int) -> None:
         print(f"{name:<16}{whole:16.3f}{per_small * 1e6 / SETS:18.0f}{per_large * 1e6 / SETS:10.0f}")
 
 
+def resnet_traces(folder: Path, sets: list[str], rows: int) -> list[Trace]:
+    """Of `rows` training pictures and a fifth as many test pictures. A ridge regression gives the logits."""
+    files = [folder / "train.npz", folder / "test.npz"]
+    if not all(map(Path.exists, files)):
+        folder.mkdir(parents=True, exist_ok=True)
+        steps = Preprocessing(transform=lambda picture: picture.resize((SIDE, SIDE), Image.BICUBIC))
+        tracer = Tracer(RESNET, mean=MEAN, std=STD, layers=[], preprocessing=steps)
+        for file, pictures, count in zip(files, map(open_set, sets), (rows, rows // 5), strict=True):
+            trace = tracer(pictures, np.random.default_rng(0).permutation(len(pictures))[:count])
+            np.savez(file, features=trace.features, labels=trace.labels)
+    train, test = (dict(np.load(file)) for file in files)
+    head = RidgeClassifier(alpha=10).fit(train["features"], train["labels"])
+    return [Trace(head.decision_function(s["features"]), s["labels"], s["features"]) for s in (train, test)]
+
+
+def earlier_lsa(checkout: Path) -> Peer:
+    spec = importlib.util.spec_from_file_location("earlier", checkout / "__init__.py")
+    sys.modules["earlier"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["earlier"])
+    data, proxies = (importlib.import_module(f"earlier.{name}") for name in ("data", "proxies"))
+
+    def lsa(*traces: Trace) -> float:
+        train, test = (data.Trace(each.logits, each.labels, each.latent) for each in traces)
+        return proxies.proxy("lsa").fit(train).score(test).value
+
+    return lsa
+
+
+def compare_wide(train: Trace, test: Trace, earlier: Path | None, repeats: int) -> None:
+    """In CPU seconds, so run it on one thread."""
+    peers = [("dsa", "scikit-learn", scikit_learn_dsa, 3)]
+    if earlier:
+        peers.append(("lsa", "the earlier checkout", earlier_lsa(earlier), 2))
+    print(f"{len(train):,} × {len(test):,} features of width {train.latent.shape[1]}")
+    for name, peer_name, peer, target in peers:
+        jobs = partial(ours, name, train, test), partial(peer, train, test)
+        difference = abs(jobs[0]() / jobs[1]() - 1)
+        our_time, peer_time = best_times(*jobs, repeats=repeats, timer=process_time)
+        print(
+            f"{name}: {our_time:.2f} s, and {peer_time:.2f} s for {peer_name}: {peer_time / our_time:.2f}×, "
+            f"where the target is {target}×. The values differ by {difference:.0e}."
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--model", required=True, help="file.py:name of an MNIST classifier")
-    parser.add_argument("--weights", required=True, type=Path)
+    parser.add_argument("--model", help="file.py:name of an MNIST classifier")
+    parser.add_argument("--weights", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--features", type=Path, help="the folder that keeps ResNet-18's features")
+    parser.add_argument("--sets", nargs=2, default=["cifar10:train", "cifar10:test"])
+    parser.add_argument("--rows", type=int, default=50_000)
+    parser.add_argument("--earlier", type=Path)
     arguments = parser.parse_args()
+    if arguments.features:
+        traces = resnet_traces(arguments.features, arguments.sets, arguments.rows)
+        compare_wide(*traces, arguments.earlier, arguments.repeats)
+        return
+    if not (arguments.model and arguments.weights):
+        parser.error("give --model and --weights, or --features")
     model = load_model(arguments.model, weights=arguments.weights).eval()
     images = [load_set("mnist:train"), load_set("mnist:test")]
     traces = list(map(Tracer(model, latent="penultimate"), images))

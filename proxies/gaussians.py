@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Trace
 from ..data.errors import UndefinedError
 from ..data.progress import progress_bar
-from .rows import name_classes, rows_by_class, slabs
+from .rows import chunks, name_classes, rows_by_class, slabs
 from .training import Training
 
 _WORST_CONDITION = 1e8  # of the correlation matrix; beyond it, float32 rounding would decide the distances
@@ -20,17 +20,22 @@ _MOST_CELLS = 1 << 29  # of all the covariances together; factorising more takes
 
 
 class Gaussian(NamedTuple):
+    """`whitener` is lower triangular, and acts on the features that are `varying`."""
+
     mean: np.ndarray
+    varying: np.ndarray
     whitener: np.ndarray
     log_det: float
 
     def whiten(self, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """These rows, in coordinates in which the class has mean 0 and covariance I."""
-        whitened, done = np.empty((len(rows), self.whitener.shape[1])), 0
-        for slab in slabs(latent, rows):
-            slab -= self.mean
-            np.matmul(slab, self.whitener, out=whitened[done : (done := done + len(slab))])
-        return whitened
+        from scipy.linalg.blas import dtrmm  # half the work of a full product
+
+        offsets = np.empty((len(rows), len(self.varying)))
+        columns = slice(None) if len(self.varying) == len(self.mean) else self.varying
+        for part in chunks(*offsets.shape):
+            np.subtract(latent[rows[part]][:, columns], self.mean[columns], out=offsets[part])
+        return dtrmm(1, self.whitener, offsets.T, lower=True, overwrite_b=True).T
 
 
 class ClassGaussians:
@@ -93,14 +98,20 @@ class ClassGaussians:
 
     def _gaussian(self, c: int, mean: np.ndarray, covariance: np.ndarray) -> Gaussian:
         covariance = covariance[np.ix_(self._varying, self._varying)]
-        if len(self._rows[c]) <= len(covariance) or _is_ill_conditioned(covariance):
-            covariance += np.diag(_RIDGE * self._variances[self._varying])
+        whitener = _whitener(covariance) if len(self._rows[c]) > len(covariance) else None
+        if whitener is None or _is_ill_conditioned(covariance, whitener):
             self._regularised.add(c)
-        deviations = np.sqrt(covariance.diagonal())
-        root = np.linalg.cholesky(covariance / np.outer(deviations, deviations))
-        whitener = np.zeros((len(mean), len(root)))
-        whitener[self._varying] = np.linalg.inv(root).T / deviations[:, None]
-        return Gaussian(mean, whitener, 2 * np.log(root.diagonal() * deviations).sum())
+            whitener = _whitener(covariance + np.diag(_RIDGE * self._variances[self._varying]))
+            assert whitener is not None, "a ridge makes it positive definite"
+        return Gaussian(mean, self._varying, whitener, -2 * np.log(whitener.diagonal()).sum())
+
+
+def _whitener(covariance: np.ndarray) -> np.ndarray | None:
+    """The inverse of the Cholesky factor, or None if the covariance is singular."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    root, failed = dpotrf(covariance, lower=True)
+    return None if failed else dtrtri(root, lower=True, overwrite_c=True)[0]
 
 
 def _kept_bytes(train: Trace) -> int:
@@ -108,9 +119,10 @@ def _kept_bytes(train: Trace) -> int:
     return max(_KEPT_BYTES, 0 if train.latent is train.logits else train.logits.nbytes)
 
 
-def _is_ill_conditioned(covariance: np.ndarray) -> bool:
+def _is_ill_conditioned(covariance: np.ndarray, whitener: np.ndarray) -> bool:
     deviations = np.sqrt(covariance.diagonal())
-    if not deviations.all():
-        return True
+    # The traces of the correlation matrix and of its inverse bound its eigenvalues, and cost nothing.
+    if len(covariance) * np.square(whitener * deviations).sum() <= _WORST_CONDITION:
+        return False
     eigenvalues = np.linalg.eigvalsh(covariance / np.outer(deviations, deviations))
     return bool(eigenvalues[0] * _WORST_CONDITION < eigenvalues[-1])

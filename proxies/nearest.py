@@ -2,9 +2,12 @@
 
 Float32 matrix products are fast but lose digits, so they only screen: whatever lies within their proven
 rounding error of the best is measured again directly, in float64. The bound needs true float32.
+
+For wide vectors, a lower bound from a third of the dimensions first rules out most of the training set.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +23,14 @@ _TILE_QUERIES = 512
 _CANDIDATE_CELLS = 1 << 20
 _FIRST_SHARE = 16  # one in this many vectors of the other classes is searched first
 _FEW_QUERIES = 32  # a class with fewer is not worth a pass of its own over the table
+_BOUNDED_FROM = 256  # dimensions
+_FIRST_SHARE_IF_BOUNDED = 128  # the nearest vectors pass the bounds, and would be measured twice
+_BOUNDED_PAIRS = 1 << 17  # a smaller search is not worth the bounds
+_BOUNDED_BLOCK, _BOUNDED_QUERIES, _BOUNDED_CELLS = 16, 256, 1 << 23
+_MOST_PASSING = 0.3  # of the blocks; beyond it, full products are quicker than picking pairs out
+_AXES_SAMPLE, _AXES_ROUNDS = 4096, 3
+
+Pairs = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 class NearestRows(NamedTuple):
@@ -105,11 +116,12 @@ class NearestSearch:
             starts = lines @ own
             query_shadows = self._on_device(self._normalise(queries)) @ lines.T
         ahead = (shadows - starts[line_of]) / lengths[line_of]
-        first = ahead.topk(len(others) // _FIRST_SHARE + 1, largest=False, sorted=False).indices
+        share = _FIRST_SHARE if len(self._columns) < _BOUNDED_FROM else _FIRST_SHARE_IF_BOUNDED
+        first = ahead.topk(len(others) // share + 1, largest=False, sorted=False).indices
         at_most = self._search(queries, others[first]).distances
-        reaches = (query_shadows + self._on_device(at_most / self._scale)[:, None] * lengths).amax(0)
+        horizons = (query_shadows + self._on_device(at_most / self._scale)[:, None] * lengths).amax(0)
         rounding = 16 * self._error * self._table[:, -1].max()
-        return self._search(queries, others[shadows <= (reaches + rounding + 1e-30)[line_of]]).distances
+        return self._search(queries, others[shadows <= (horizons + rounding + 1e-30)[line_of]]).distances
 
     def _on_device(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._table.device)
@@ -125,7 +137,7 @@ class NearestSearch:
         """`slots` ascend. `barred` has the start and the stop of slots that each query is to pass over."""
         least, found = np.full(len(queries), np.inf), []
         with full_precision(self._table.device):
-            for asking, near in self._screen(queries, slots, barred):
+            for asking, near in self._candidates(queries, slots, barred):
                 if barred is not None:
                     allowed = (near < barred[0, asking]) | (near >= barred[1, asking])
                     asking, near = asking[allowed], near[allowed]
@@ -138,16 +150,57 @@ class NearestSearch:
         best = squares == least[asking]
         return NearestRows(np.sqrt(least), asking[best], rows[best])
 
-    def _screen(
-        self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _candidates(self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None) -> Pairs:
         """Batches of (query, slot) pairs that hold all the nearest that are not barred."""
-        blocks = torch.cat([slots, slots[-1].repeat(-len(slots) % _BLOCK)]).view(-1, _BLOCK)
-        block_errors = 2 * self._error * self._table[:, -1][blocks].amax(1, keepdim=True)
-        for asking in np.array_split(np.arange(len(queries)), -(-len(queries) // _TILE_QUERIES)):
+        if len(self._columns) >= _BOUNDED_FROM and len(queries) * len(slots) >= _BOUNDED_PAIRS:
+            return self._screen_by_bounds(queries, slots, barred)
+        return self._screen(queries, np.arange(len(queries)), slots, barred)
+
+    def _screen_by_bounds(self, queries: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None) -> Pairs:
+        """The vector with the least lower bound is measured, and rules out all whose bounds lie beyond it."""
+        blocks = _in_blocks(slots, _BOUNDED_BLOCK)
+        reduced = embedding(blocks.flatten(), self._bounds.table)
+        step = min(len(queries), _BOUNDED_QUERIES, _BOUNDED_CELLS // len(slots) + 1)
+        room = reduced.new_empty(len(reduced) * step)  # fresh memory for each step would cost a fifth more
+        for start in range(0, len(queries), step):
+            asking = np.arange(start, min(start + step, len(queries)))
             vectors = self._on_device(self._normalise(queries[asking]))
-            # A probe times a row of the table is ‖query − vector‖² − ‖query‖².
-            probes = pad(-2 * vectors, (0, 1), value=1)
+            own = self._bounds.reduced(vectors)
+            at_least = room[: len(reduced) * len(asking)].view(*blocks.shape, -1)
+            torch.mm(reduced, _probes(own[:, :-1]).T, out=at_least.flatten(0, 1))
+            if barred is not None:
+                starts, stops = self._on_device(barred[:, asking])
+                at_least.masked_fill_((blocks[..., None] >= starts) & (blocks[..., None] < stops), torch.inf)
+            minima = at_least.amin(1)
+            least, block = minima.min(0)
+            best = blocks[block, at_least[block, :, self._on_device(asking - start)].argmin(1)]
+            offsets = queries[asking].astype(np.float64) - self._latent[self._rows[best.cpu().numpy()]]
+            limits = self._on_device(np.square(offsets / self._scale).sum(1)).float() - own[:, -1] + 1e-30
+            query, block = (minima <= limits).T.nonzero(as_tuple=True)
+            if len(query) > _MOST_PASSING * minima.numel() or not (least + limits).isfinite().all():
+                yield from self._screen(queries, np.arange(start, len(queries)), slots, barred)
+                return
+            pair, place = (at_least[block, :, query] <= limits[query, None]).nonzero(as_tuple=True)
+            query, near = query[pair], blocks[block[pair], place]
+            lists = zip(near.split(query.bincount().tolist()), _probes(vectors), strict=True)
+            close = (
+                torch.cat([embedding(each, self._table) @ probe for each, probe in lists]) <= limits[query]
+            )
+            yield asking[query[close].cpu().numpy()], near[close].cpu().numpy()
+
+    @cached_property
+    def _bounds(self) -> "_DistanceBounds":
+        return _DistanceBounds(self._table[:, :-1], self._error)
+
+    def _screen(
+        self, queries: np.ndarray, chosen: np.ndarray, slots: torch.Tensor, barred: np.ndarray | None
+    ) -> Pairs:
+        """The candidates for the chosen queries, from full products."""
+        blocks = _in_blocks(slots, _BLOCK)
+        block_errors = 2 * self._error * self._table[:, -1][blocks].amax(1, keepdim=True)
+        for asking in np.array_split(chosen, -(-len(chosen) // _TILE_QUERIES)):
+            vectors = self._on_device(self._normalise(queries[asking]))
+            probes = _probes(vectors)
             minima = self._block_minima(probes, blocks)
             ceilings = minima + block_errors
             if barred is not None:
@@ -173,3 +226,33 @@ class NearestSearch:
             torch.mm(embedding(slots.flatten(), self._table), columns, out=products.flatten(0, 1))
             torch.amin(products, 1, out=least)
         return minima
+
+
+def _in_blocks(slots: torch.Tensor, size: int) -> torch.Tensor:
+    return torch.cat([slots, slots[-1].repeat(-len(slots) % size)]).view(-1, size)
+
+
+def _probes(queries: torch.Tensor) -> torch.Tensor:
+    """A probe times a row of a table is ‖query − vector‖² − ‖query‖²."""
+    return pad(-2 * queries, (0, 1), value=1)
+
+
+class _DistanceBounds:
+    """Reduces a vector to its leading principal components, the length of the rest, and then its ‖·‖².
+
+    Two vectors are at least as far apart as these. That holds for any orthonormal axes, so rough ones do.
+    """
+
+    def __init__(self, vectors: torch.Tensor, error: float) -> None:
+        sample = vectors[:: len(vectors) // _AXES_SAMPLE + 1].cpu()
+        axes = sample[: vectors.shape[1] // 3].T
+        for _ in range(_AXES_ROUNDS):
+            axes = torch.linalg.qr((sample.T @ (sample @ axes)).double()).Q.float()
+        self._axes = axes.to(vectors.device)
+        self._error = 4 * axes.shape[1] ** 0.5 * error  # as each component has an error of its own
+        self.table = torch.cat([self.reduced(vectors[part]) for part in chunks(*vectors.shape, _TILE_CELLS)])
+
+    def reduced(self, vectors: torch.Tensor) -> torch.Tensor:
+        leading, squares = vectors @ self._axes, vectors.square().sum(1, keepdim=True)
+        rest = ((1 + self._error) * squares - leading.square().sum(1, keepdim=True)).sqrt()
+        return torch.cat([leading, rest, (1 - self._error) * squares], dim=1)

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.stats import gaussian_kde
 
 from adequacy.data import Trace
 from adequacy.proxies import fit_proxies, gaussians, proxy, proxy_names
@@ -122,6 +123,32 @@ def test_the_search_is_exact_for_classes_of_any_shape(seed, width, apart):
     trace = Trace(np.eye(5)[labels], labels, latent.astype(np.float32))
     train, test = trace.take(slice(680)), trace.take(slice(680, None))
     np.testing.assert_allclose(proxy("dsa").fit(train).per_input(test), brute_force_dsa(train, test))
+
+
+def wide_traces(decay, classes=3, apart=0.0):
+    """In 256 dimensions, along which the spread falls by `decay`. Some test vectors are training vectors."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(classes, size=2700)
+    spread = rng.standard_t(5, (2700, 256)) * decay ** np.arange(256)
+    latent = spread @ np.linalg.qr(rng.normal(size=(256, 256)))[0] + apart * labels[:, None]
+    trace = Trace(np.eye(classes)[labels], labels, latent.astype(np.float32))
+    return trace.take(slice(2000)), trace.take(slice(1950, None))
+
+
+@pytest.mark.parametrize(
+    ("decay", "classes", "apart"), [(0.97, 3, 0), (0.97, 40, 0), (1, 3, 0), (0.9, 3, 1e3)]
+)
+def test_the_search_is_exact_where_bounds_rule_out_most_wide_vectors_or_none(decay, classes, apart):
+    train, test = wide_traces(decay, classes, apart)
+    np.testing.assert_allclose(proxy("dsa").fit(train).per_input(test), brute_force_dsa(train, test), 1e-12)
+
+
+@pytest.mark.parametrize("far", [1, 1e4])
+def test_leaving_out_negligible_kernels_changes_no_likelihood(far):
+    train, test = wide_traces(0.99, classes=2)
+    test = changed(test.take(test.labels == 0), lambda z: z * far)
+    density = gaussian_kde(train.latent[train.labels == 0].T.astype(float))
+    np.testing.assert_allclose(proxy("lsa").fit(train).per_input(test), -density.logpdf(test.latent.T), 1e-9)
 
 
 def test_the_search_is_exact_for_classes_with_one_centroid():
