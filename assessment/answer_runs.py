@@ -1,9 +1,11 @@
 """Several runs' tables of answers, read for one metric, in the form that the decisions take."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..data.classes import matches
 from ..data.errors import InputError, NotClassesError
 from ..data.readers.answer_tables import AnswerTable, Reading, Task
 from ..data.readers.cells import as_floats, typed
+from ..data.readers.cleaned_lists import PICTURE
 from ..data.readers.columns import candidates, column_for
 from ..data.readers.predicted_classes import usual_positive
 from ..decisions.classes import ModelAnswers
@@ -48,11 +51,17 @@ class Runs:
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
-        """Each input's text and path, where the files have them."""
+        """Each input's text and path, where the files have them. Paths that lead to files are made whole."""
         titles = {role: candidates(self.columns.columns.tolist(), role) for role in ("text", "path")}
-        return pd.DataFrame(
-            {role: self.columns[found[0]] for role, found in titles.items() if found}, self.columns.index
-        )
+        inputs = pd.DataFrame(index=self.columns.index)
+        inputs = inputs.assign(**{role: self.columns[found[0]] for role, found in titles.items() if found})
+        if PICTURE in self.columns:
+            return inputs.assign(path=self.columns[PICTURE])
+        folder = Path(self.tables[0].name).absolute().parent
+        first = str(inputs["path"].iloc[0]) if "path" in inputs else ""
+        if not Path(first).is_absolute() and os.path.isfile(folder / first):  # noqa: PTH113 (it never raises)
+            inputs["path"] = f"{folder}{os.sep}" + inputs["path"].astype(str)
+        return inputs
 
     @property
     def has_one_class_each(self) -> bool:
@@ -116,7 +125,9 @@ class Runs:
         """The user's own function gets the classes as the file has them, and not their numbers."""
         if self.metric.needs != "anything" or classes is None or classes.ndim > 1 or not self.class_names:
             return classes
-        return typed(pd.Series(self.class_names)).to_numpy()[classes]
+        names = pd.Series(self.class_names)
+        are_truths = set(names.str.lower()) <= {"true", "false"}
+        return (names.str.lower() == "true" if are_truths else typed(names)).to_numpy()[classes]
 
 
 def read_runs(

@@ -50,7 +50,7 @@ class Question:
 
     metric: str | None = None
     lower_is_better: bool = False
-    threshold: Sequence[float] | None = None
+    threshold: Any = None  # a number, or one for each of several labels
     weights: str | None = None
     margin: float = 0.0
     level: float = 0.05
@@ -159,12 +159,10 @@ class _Trial:
         keys = runs.columns if named else runs.columns.drop(columns="id", errors="ignore")  # it never repeats
         self.grouping = choose_groups(keys, named, errors, classes)
         self.sources = [self.grouping.note] if self.grouping.note else []
-        threshold = question.threshold
-        self.threshold: Any = threshold[0] if threshold and len(threshold) == 1 else threshold
 
     def comparison(self) -> Comparison:
         runs, question = self.runs, self.question
-        if runs.has_one_class_each and runs.metric.needs == "classes" and self.threshold is None:
+        if runs.has_one_class_each and runs.metric.needs == "classes" and self.question.threshold is None:
             refuse_shifted_classes(np.asarray(runs.labels), self.old, self.new)
         if question.slices is None:
             taken = (*self.grouping.columns, *([runs.title(question.weights)] if question.weights else []))
@@ -192,13 +190,15 @@ class _Trial:
             max_changed=self.question.max_changed,
             level=self.question.level,
             class_names=self.runs.class_names,
-            threshold=self.threshold,
+            threshold=self.question.threshold,
         )
 
     def disputed(self) -> np.ndarray:
         tables = (self.old, *self.reseeds, *self.lent, self.new, *self.new_reseeds)
-        answers = [self.runs.answers(each, scores_needed=self.threshold is not None) for each in tables]
-        return rows_to_label(answers, self.runs.class_names, self.threshold)
+        answers = [
+            self.runs.answers(each, scores_needed=self.question.threshold is not None) for each in tables
+        ]
+        return rows_to_label(answers, self.runs.class_names, self.question.threshold)
 
     def _compare(self, rows: np.ndarray, slices: dict[str, Any]) -> Comparison:
         runs, question = self.runs, self.question
@@ -218,7 +218,7 @@ class _Trial:
         runs, question, groups = self.runs, self.question, self.grouping.numbers
 
         def answers(table: AnswerTable) -> Any:
-            return runs.answers(table.take(rows), scores_needed=self.threshold is not None)
+            return runs.answers(table.take(rows), scores_needed=self.question.threshold is not None)
 
         return {
             "old": answers(self.old),
@@ -232,7 +232,7 @@ class _Trial:
             "retrained": question.retrained,
             "class_names": runs.class_names,
             "ids": None if runs.ids is None else runs.ids[rows],
-            "threshold": self.threshold,
+            "threshold": self.question.threshold,
         }
 
     def _suspects(self) -> np.ndarray:

@@ -37,17 +37,10 @@ def _files(meaning: str) -> Any:
     return Option(metavar="FILE ...", help=meaning)
 
 
-def _column(meaning: str) -> Any:
-    return Option(metavar="COLUMN", help=meaning)
-
-
 def compare(
     old: Annotated[str, Argument(help=f"The old model's answers. {FILE_HELP}")],
     new: Annotated[str, Argument(help="The new model's answers on the same test set.")],
-    metric: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Such as f1, roc_auc, rmse, score or FILE.py:NAME. Default: accuracy."),
-    ] = None,
+    metric: options.Metric = None,
     reseed: Annotated[list[str] | None, _files("The old recipe, trained again with other seeds.")] = None,
     new_reseed: Annotated[list[str] | None, _files("The new recipe, trained again.")] = None,
     noise_from: Annotated[
@@ -60,10 +53,7 @@ def compare(
     not_retrained: Annotated[
         bool, Option("--not-retrained", help="NEW is OLD exported or quantised, so nothing excuses a loss.")
     ] = False,
-    groups: Annotated[
-        str | None,
-        _column("Count patients or the like, not rows. Default: found; '' for none."),
-    ] = None,
+    groups: options.Groups = None,
     slices: Annotated[
         list[str] | None,
         Option(
@@ -72,14 +62,10 @@ def compare(
             "Default: those of numbers or of few values that both files share. For none, pass ''.",
         ),
     ] = None,
-    threshold: Annotated[
-        str | None, Option(metavar="T[,T]", help="The score from which an input is positive, or one a label.")
-    ] = None,
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The positive one of two classes.")] = None,
-    weights: Annotated[str | None, _column("What each input's own score counts for.")] = None,
-    lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="The score or function is a loss.")
-    ] = False,
+    threshold: options.Threshold = None,
+    positive: options.Positive = None,
+    weights: options.WeightColumn = None,
+    lower_is_better: options.LowerIsBetter = False,
     shared: Annotated[bool, Option("--shared", help="Compare only the ids that all the files have.")] = False,
     cleaned: Annotated[
         str | None,
@@ -93,14 +79,12 @@ def compare(
         int | None, Option(metavar="N", min=1, help="Write N inputs on which the models disagree to --out.")
     ] = None,
     labels: Annotated[str | None, Option(metavar="FILE", help="That file, with labels filled in.")] = None,
-    label_column: Annotated[str | None, _column("The true classes or values.")] = None,
-    prediction_column: Annotated[str | None, _column("The served answers.")] = None,
-    score_column: Annotated[str | None, _column("The positive class's score, or each input's own.")] = None,
-    id_column: Annotated[str | None, _column("The key that pairs the rows.")] = None,
-    text_column: Annotated[str | None, _column("The inputs' texts, to show them.")] = None,
-    classes: Annotated[
-        str | None, Option(metavar="A,B|FILE", help="The class names, in the order of their numbers.")
-    ] = None,
+    label_column: options.LabelColumn = None,
+    prediction_column: options.PredictionColumn = None,
+    score_column: options.ScoreColumn = None,
+    id_column: options.IdColumn = None,
+    text_column: options.TextColumn = None,
+    classes: options.Classes = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> Outcome:
@@ -123,7 +107,7 @@ def compare(
     question = Question(
         metric=metric,
         lower_is_better=lower_is_better,
-        threshold=options.numbers(threshold),
+        threshold=options.thresholds(threshold),
         weights=weights,
         margin=margin,
         level=level,

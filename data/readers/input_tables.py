@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from ..choosers import chooser_columns
 from ..classes import ClassNames, listing
 from ..errors import InputError
 from ..input_set import PAIR_SEPARATOR, InputSet, Kind
@@ -157,14 +158,15 @@ def _clip_titles(table: Table) -> list[str]:
 
 def _features(table: Table, rows: Any, wanted: Wanted) -> Read:
     labels = _labels(table, rows, wanted, are_features=True)
-    if not len((rows := rows.drop(columns=labels.titles)).columns):
+    metadata = _metadata(table, rows := rows.drop(columns=labels.titles))
+    if not len((rows := rows.drop(columns=chooser_columns(rows))).columns):
         raise InputError(f"{table.name} has no column beside its labels.")
     if nested := [title for title in rows if is_nested(rows[title])]:
         raise InputError(f"{table.name}: {nested[0]!r} holds lists or files. Give each feature a column.")
     known_texts = set(map(plain, wanted.text_columns))
     cells = _without_stray_spaces(table, rows, wanted) if table.holds_text else rows
     frame = table.as_pandas(cells, [title for title in rows if plain(title) in known_texts])
-    return frame.reset_index(drop=True), list(rows), labels, _metadata(table, rows)
+    return frame.reset_index(drop=True), list(rows), labels, metadata
 
 
 def _without_stray_spaces(table: Table, rows: Any, wanted: Wanted) -> Any:

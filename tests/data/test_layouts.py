@@ -90,6 +90,11 @@ def test_features_keep_their_values_however_they_were_saved(tmp_path, text):
     assert frame.fillna("").to_numpy().tolist() == [[1.5, "007"], [2, ""]]
 
 
+def test_the_record_of_who_chose_a_set_is_no_feature():
+    found = open_set(pd.DataFrame({"age": [39, 50], "chosen_by_1": [0, 0], "label": [0, 1]}))
+    assert (list(found.inputs), list(found.metadata)) == (["age"], ["age", "chosen_by_1"])
+
+
 def test_marks_between_thousands_are_named(tmp_path):
     (tmp_path / "set.csv").write_text('pay,label\n900,0\n"1,200",1\n')
     with pytest.raises(InputError, match="line 3: pay is '1,200'"):

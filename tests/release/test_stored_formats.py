@@ -47,6 +47,11 @@ def test_trace_with_signatures():
     assert (traced.edition, traced.origin) == (header["edition"], header["origin"])
 
 
+def test_trace_with_served_answers():
+    trace = load_trace(SAMPLES / "trace-v3.npz", "sample").trace
+    assert (trace.logits.argmax(axis=1).tolist(), trace.predictions.tolist()) == ([0, 0], [1, 0])
+
+
 def test_corner_cases():
     folder = SAMPLES / "corner-cases-v1"
     images, manifest = load_set(folder), pd.read_csv(folder / "manifest.csv")
