@@ -101,9 +101,7 @@ class Estimator(nn.Module):
             return None
         answers = np.asarray(self._last.predict(values))
         are_fractions = answers.dtype.kind == "f" and np.any(answers % 1)
-        if (
-            answers.size != len(answers) or are_fractions
-        ):  # this `predict` gives scores, as that of Keras does
+        if answers.size != len(answers) or are_fractions:  # scores, as from Keras
             return None
         codes, distinct = pd.factorize(answers.ravel(), use_na_sentinel=False)
         return self._places(distinct, width, "predict gave")[codes]

@@ -13,7 +13,7 @@ from ..data.errors import ONE_LABEL, InputError, describe
 from ..data.extras import library
 from ..data.hashing import digest, file_hash
 from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
-from .hub import label_names, loading, require_one_label, saved_steps, telling_names
+from .hub import NO_PROCESSOR, label_names, loading, require_one_label, saved_steps, telling_names
 from .onnx_graph import declared_classes, head_of, label_output, scores_output, scoring_node, stored_classes
 from .onnx_session import OnnxSession
 from .predictor import Predictor
@@ -36,6 +36,7 @@ class OnnxModel(nn.Module):
     ) -> None:
         super().__init__()
         model = _read(path)
+        require_one_label({each.key: each.value for each in model.metadata_props}, path)
         graph, outputs = model.graph, [each.name for each in model.graph.output]
         if output is not None and output not in outputs:
             raise InputError(f"{path} has no output {output!r}. Choose from {', '.join(outputs)}.")
@@ -116,6 +117,7 @@ def load_onnx(path: Path, output: str | None = None, *, traced: bool = True) -> 
     """Take its preprocessing from the Hugging Face files beside it, or else from the shape of its input."""
     model = OnnxModel(path, output, traced=traced)
     steps, inputs = PLAIN, model.inputs
+    unprepared = None
     shapes, shape = {each.name: each.shape for each in inputs}, inputs[0].shape
     kind = "text" if "input_ids" in shapes else "image" if len(shape) == 4 and len(inputs) == 1 else None
     folder = path.parent.parent if path.parent.name == "onnx" else path.parent
@@ -130,10 +132,12 @@ def load_onnx(path: Path, output: str | None = None, *, traced: bool = True) -> 
         raise InputError(f"{path} reads tokens. Save the model's tokenizer and config.json in its folder.")
     if kind == "image" and not steps.transform:
         steps = _picture_steps(shape, inputs[0].type)
+        if folder and "pixel_values" in shapes and steps.channels != 1:
+            unprepared = NO_PROCESSOR.format(folder)
     elif kind is None and len(shape) == 3 and len(inputs) == 1:  # grey pictures, or else ready tensors
         steps = _picture_steps([shape[0], 1, *shape[1:]], inputs[0].type)
     elif kind is None and len(shape) <= 2:
-        is_text = len(inputs) == 1 and inputs[0].type == STRING and shape[1:] in ([], [1])
+        is_text = len(inputs) == 1 and inputs[0].type == STRING and shape[1:] in ([], [1], [None])
         kind, steps = "text" if is_text else "row", UNCHANGED
     return Predictor(
         model,
@@ -144,6 +148,7 @@ def load_onnx(path: Path, output: str | None = None, *, traced: bool = True) -> 
         identity=model.identity,
         files=tuple(model.files),
         notes=model.notes,
+        unprepared=unprepared,
         reads_by_name=len(inputs) > 1,
         text_columns=tuple(each.name for each in inputs if each.type == STRING),
     )

@@ -99,6 +99,11 @@ class OnnxSession:
             )
         dtype: Any = np.dtype(INPUT_TYPES.get(kind, kind))
         if dtype.kind == "O":
+            if values[0].size > 1 and not all(isinstance(cell, str) for cell in values[pd.notna(values)]):
+                raise InputError(  # no column is named, so the reader could not keep a code such as 007
+                    f"{self._path} takes a table of strings, and some columns were read as numbers. "
+                    "Pass a Parquet file or a DataFrame that holds them as strings."
+                )
             return _as_strings(values)
         if dtype.kind in "iu" and values.dtype.kind == "f":
             whole = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from onnx import helper, numpy_helper
 from skl2onnx import to_onnx
+from skl2onnx.common.data_types import StringTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
@@ -123,6 +124,7 @@ def test_class_names_come_from_the_metadata(names, tmp_path):
     ("model", "message"),
     [
         (lambda: linear_graph(np.eye(2, 3), names="ham,spam"), "gives 3 scores, and names 2 classes"),
+        (lambda: linear_graph(np.eye(2), problem_type="multi_label_classification"), "multi-label"),
         (lambda: to_onnx(LinearRegression().fit(X, X[:, 0]), X[:1]), "is a regression model"),
     ],
 )
@@ -153,6 +155,15 @@ def boosted():
 def test_codes_in_a_csv_file_stay_the_categories_that_were_fitted(build, tmp_path):
     CODES.assign(label=AT_007).rename(columns=str.title).to_csv(tmp_path / "test.csv", index=False)
     assert accuracy(build(), tmp_path / "test.csv") == 1
+
+
+def test_a_table_of_strings_is_not_fed_from_numbers(tmp_path):
+    rows = CODES.assign(age="old")
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(rows.to_numpy(object), AT_007)
+    path = saved(to_onnx(model, initial_types=[("X", StringTensorType([None, 2]))]), tmp_path)
+    assert accuracy(path, rows.assign(label=AT_007)) == 1
+    with pytest.raises(InputError, match="were read as numbers"):
+        accuracy(path, rows.assign(branch=rows.branch.astype(int), label=AT_007))
 
 
 def test_spaces_around_all_categories_do_not_hide_them():
