@@ -56,9 +56,9 @@ class ClassesForecast(_Forecast):
 
 
 class Confidence(Proxy):
-    """The share of classes with a right answer that could easily flip, by the model's own confidence.
+    """The share of classes with an unsure right answer. It needs labels, and is 1 on most large sets.
 
-    The formula of `forecast_classes` with no heads: q is 1 − the model's confidence.
+    This is our own formula, and not the mean confidence: `forecast_classes` with q = 1 − the confidence.
     """
 
     reads = ("logits",)

@@ -80,4 +80,5 @@ def _without_replacement(weights: np.ndarray, count: int, rng: np.random.Generat
     """An exponential race: the same distribution as `Generator.choice`, in one pass."""
     if count >= len(weights):
         return np.arange(len(weights))
-    return np.argpartition(rng.standard_exponential(len(weights)) / weights, count)[:count]
+    winners = np.argpartition(rng.standard_exponential(len(weights)) / weights, count)[:count]
+    return np.sort(winners)  # their order depends on the processor, and would change the repetitive sets
