@@ -27,8 +27,9 @@ class Robustness:
 
     def by(self, *columns: str) -> pd.DataFrame:
         """The count of images and the accuracy by "corruption", "severity" or both, the worst first."""
-        right = pd.Series(self.right).groupby([self.images.metadata[column] for column in columns])
-        return right.agg(images="size", accuracy="mean").sort_values("accuracy", kind="stable")
+        cells = self.images.metadata.assign(right=self.right).groupby(list(columns))
+        table = pd.DataFrame({"images": cells.size(), "accuracy": cells["right"].mean()})
+        return table.sort_values("accuracy", kind="stable")
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -190,7 +190,7 @@ class Power(Tabulation):
         noise = variances[:, :1] + SHARED_BY_CLASS * exposure
         if reseeds := self._wrong.shape[1] - 1:
             # A few runs show their variance only roughly, so its lower 90% bound is all that counts.
-            seen = (counts @ self._wrong).var(axis=1, ddof=1, keepdims=True)
+            seen = np.var(np.asarray(counts @ self._wrong), axis=1, ddof=1, keepdims=True)
             noise = np.maximum(noise, seen * reseeds / chdtri(reseeds, 0.1))
         spread = np.sqrt(variances[:, 1:] + FAULT_BY_CLASS * SEVERITIES * exposure)
         power = ndtr((errors[:, 1:] - errors[:, :1] - BOUND * np.sqrt(noise)) / spread).mean(axis=1)

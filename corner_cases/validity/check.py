@@ -10,6 +10,7 @@ import torch
 
 from ...data import ImageSet, InputError
 from ...data.cache import cached_arrays
+from ...data.classes import listing
 from ...data.hashing import digest
 from ...models.devices import pick_device
 from ...models.embeddings import Embedding
@@ -113,7 +114,7 @@ class ValidityCheck:
             judges.learn(train.images[~held_out], labels[~held_out])
             calibration = _calibrate(judges, train.images[held_out], labels[held_out], classes)
             weights = {name: values.cpu().numpy() for name, values in judges.state_dict().items()}
-            return weights | {"calibration": json.dumps(asdict(calibration))}
+            return {**weights, "calibration": json.dumps(asdict(calibration))}
 
         stored = cached_arrays("validity", digest(train.digest, VERSION, device.type), fitted)
         calibration = Calibration(**json.loads(str(stored.pop("calibration"))))
@@ -175,9 +176,9 @@ class ValidityCheck:
                 f"The check shrinks images to {SIDES[1]} px, so it cannot judge labels by finer detail. "
                 "--embedding auto can."
             )
-        if hard := np.intersect1d(limits.hard_classes, images.labels).tolist():
+        if hard := listing([*map(images.class_name, np.intersect1d(limits.hard_classes, images.labels))]):
             notes.append(
-                f"The check cannot judge these labels well: {_listed(images, hard)}. Over all classes it "
+                f"The check cannot judge these labels well: {hard}. Over all classes it "
                 f"recognises {limits.accuracy:.0%} of held-out training images and rejects "
                 f"{limits.wrong_labels_rejected:.1%} of wrong labels."
             )
@@ -187,18 +188,11 @@ class ValidityCheck:
                 if has_seeds
                 else "What passes there is undecided. Give --seeds, --embedding auto or --to-label."
             )
-        if unknown := np.setdiff1d(images.labels, self._classes).tolist():
-            notes.append(
-                f"These labels have no training images, so they are rejected: {_listed(images, unknown)}."
-            )
+        if unknown := listing([*map(images.class_name, np.setdiff1d(images.labels, self._classes))]):
+            notes.append(f"These labels have no training images, so they are rejected: {unknown}.")
         if limits.held_out < 100:
             notes.append(f"The thresholds rest on only {limits.held_out} held-out training images.")
         return tuple(notes)
-
-
-def _listed(images: ImageSet, labels: list[int]) -> str:
-    more = f" and {len(labels) - 10} more" if len(labels) > 10 else ""
-    return ", ".join(map(images.class_name, labels[:10])) + more
 
 
 def _held_out(labels: np.ndarray) -> np.ndarray:

@@ -25,10 +25,9 @@ def doubtful_rows(verdicts: Verdicts, count: int) -> np.ndarray:
 def reviewed(verdicts: Verdicts, images: ImageSet, labels: pd.Series) -> Verdicts:
     """An image is valid if the person gave it its own label. `labels` has the class names given, by row."""
     asked, agrees = np.zeros((2, len(images)), bool)
-    asked[labels.index] = True
-    agrees[labels.index] = labels.to_numpy() == [
-        images.class_name(images.labels[row]) for row in labels.index
-    ]
+    rows = labels.index.to_numpy(int)
+    asked[rows] = True
+    agrees[rows] = labels.to_numpy() == [images.class_name(label) for label in images.labels[rows]]
     answers = {question: getattr(verdicts, question) | agrees for question in QUESTIONS}
     answers["shows_label"] &= agrees | ~asked
     same, overruled = agrees.sum(), (agrees != verdicts.passed)[asked].sum()

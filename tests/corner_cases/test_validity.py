@@ -100,7 +100,7 @@ def test_order_and_batching_change_nothing(check, digits):
 def test_a_label_without_training_images_is_rejected_and_named(check, digits):
     verdicts = check(ImageSet(digits[1].images[:30], np.full(30, 12)))
     assert not verdicts.shows_label.any()
-    assert "no training images, so they are rejected: 12" in verdicts.notes[0]
+    assert "no training images, so they are rejected: '12'" in verdicts.notes[0]
 
 
 def test_it_is_cached_by_content_and_refitted_when_damaged(hasty, digits):
