@@ -1,9 +1,10 @@
-"""How often the image example's gate fails a harmless retraining, and a worse model, beside fixed limits.
+"""How often the image example's gate fails a harmless retraining, and a worse model.
 
 python benchmarks/gate_retrainings.py DIR [--count 30]
 """
 
 import argparse
+import json
 import runpy
 from collections import Counter
 from pathlib import Path
@@ -32,11 +33,6 @@ FAULTS = {  # which training inputs are kept, by a uniform draw for each
 }
 # Mutants and floors judge the gate and the test set, not the model.
 with_compare = (folder / "good.toml").read_text().partition("[mutants]")[0]
-with_limits = with_compare.replace('[compare]\ncolumns = ["ink"]\n', "") + "max_increase = 0.06\n"
-GATES = {
-    "fixed limits": with_limits.replace("[slices]", "[slices]\nmax_drop = 0.03"),
-    "compare": with_compare,
-}
 
 
 def candidate(fault: str, seed: int) -> str:
@@ -54,6 +50,11 @@ def candidate(fault: str, seed: int) -> str:
     return path.name
 
 
+reseeds = json.dumps([candidate("harmless", seed) for seed in range(1001, 1005)])
+GATES = {
+    "no reseed": with_compare,
+    "four reseeds": with_compare.replace("[compare]", f"[compare]\nreseeds = {reseeds}"),
+}
 for fault in FAULTS:
     seeds = range(1, 1 + (arguments.count if fault == "harmless" else arguments.count // 3))
     for name, text in GATES.items():
