@@ -131,6 +131,7 @@ def compare_files(files: Files, reading: Reading, question: Question) -> FileCom
         labels = read_queue(
             files.labels, queue_ids(runs), runs.class_names or (), all_classes_known=has_scores
         )
+        trial.sources.append(f"Read {len(labels):,} labels from {files.labels}.")
     found = trial.comparison() if has_labels else trial.labelled(labels) if files.labels else None
     disagreement = trial.disagreement() if found is None or question.max_changed is not None else None
     queue = queue_table(runs, trial.disputed()[: question.to_label], labels) if question.to_label else None

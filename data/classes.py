@@ -97,13 +97,14 @@ def refuse_doubtful_classes(labels: Iterable[tuple[object, str]], where: str) ->
     for place, label in labels:
         firsts.setdefault(label, place)
     words = {label: place for label, place in firsts.items() if as_number(label) is None}
-    spellings: dict[str, str] = {}
+    names = list(words)
+    if pairs := twins(names):
+        first, second = (names[place] for place in pairs[0])
+        raise InputError(
+            f"{where} {words[second]}: are {second!r} and {first!r} one class or two? "
+            "Spell them alike, or use numbers as labels."
+        )
     for label, place in words.items():
-        if (other := spellings.setdefault(_loose(label), label)) != label:
-            raise InputError(
-                f"{where} {place}: are {label!r} and {other!r} one class or two? "
-                "Spell them alike, or use numbers as labels."
-            )
         # Letters may be classes beside digits, as in hexadecimal or number plates.
         lone_word = len(words) == 1 < len(firsts) and len(label) > 1
         if lone_word or re.fullmatch(rf"(?is){NO_VALUE}|\s*|[-+]?\d*[.,]?\d+|.*[\x00-\x1f].*", label):

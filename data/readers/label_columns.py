@@ -47,7 +47,9 @@ def read_labels(
     if not title or (not needed and is_withheld(rows[title], known or ()).any()):
         return Labels(None, known or None, [title] if title else [])
     spelled = None if chosen else _spelled_out(rows, known)
-    return Labels(*numbering(table, rows[spelled or title], known), [title])
+    return Labels(
+        *numbering(table, rows[spelled or title], known), list(dict.fromkeys([spelled or title, title]))
+    )
 
 
 def no_labels(table: Table) -> str:
