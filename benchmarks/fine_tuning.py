@@ -1,21 +1,24 @@
 """A whole study of a fine-tuned ResNet-18 on the flowers, against a plain PyTorch loop for each training.
 
-python benchmarks/fine_tuning.py head|block FOLDER
+python benchmarks/fine_tuning.py head|block FOLDER [--small]
 
 `head` is a user's study of the head at 224 px, and `block` is the preset `flowers`. FOLDER must be new. Both
 sides run on one thread and are timed in CPU time, and the study starts with an empty cache. The plain loop
-trains and predicts once, and that time is multiplied by the study's work.
+trains and predicts once, and that time is multiplied by the study's work. `--small` takes minutes, and
+is for comparing two versions: it has few pictures and 12 instances, so fixed costs weigh much more.
 """
 
 import os
 import sys
 import tempfile
 import time
+from dataclasses import replace
 
 import numpy as np
 import timm
 import torch
 
+from adequacy.data import open_set
 from adequacy.models import FineTuning, Recipe
 from adequacy.studies import StudySettings, preset, run_study
 from adequacy.studies.planning import Prepared, prepare
@@ -33,6 +36,21 @@ HEAD = StudySettings(
     corner_cases=0,
     corruptions=(),
 )
+
+
+def reduced(settings: StudySettings) -> StudySettings:
+    step, batch_size = (10, 64) if settings.network.layers else (40, 8)
+    return replace(
+        settings,
+        train=open_set(settings.train).take(slice(None, None, step)),
+        test=open_set(settings.test).take(slice(None, None, 10)),
+        recipe=replace(settings.recipe, batch_size=batch_size),
+        mutants=("change_labels=0.2", "epochs=0.5", "swap_channels=training", "other_resize=serving"),
+        instances=2,
+        originals=4,
+        sets=80,
+        resamples=10,
+    )
 
 
 def plain(study: Prepared) -> tuple[float, float, float]:
@@ -71,6 +89,8 @@ def plain(study: Prepared) -> tuple[float, float, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     settings = {"head": HEAD, "block": preset("flowers")}[sys.argv[1]]
+    if "--small" in sys.argv:
+        settings = reduced(settings)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ADEQUACY_CACHE"], began = cache, time.process_time()
         result = run_study(settings, sys.argv[2], workers=0, device="cpu")

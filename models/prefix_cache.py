@@ -19,6 +19,7 @@ from ..data.files import locked
 from ..data.hashing import digest
 from .predictor import Predictor
 from .preprocessing import PLAIN, Preprocessing, chosen_steps
+from .small_maps import speed_up_small_maps
 from .splitting import Split, split_model
 from .user_code import code_digest
 
@@ -70,6 +71,7 @@ def from_the_cut(
             whole, rows = examples.origin
             stored = StoredRows(_parts(split, whole, Predictor(model, steps, device=device)), rows)
             fits = 4 * math.prod(stored.shape) <= MEMORY_BYTES
+            speed_up_small_maps(split.tail)
             return split.tail, examples._with(inputs=stored[:] if fits else stored, kind="tensor"), PLAIN
     return model, examples, steps
 

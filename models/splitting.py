@@ -1,5 +1,6 @@
 """Split a model where its frozen prefix ends. A trial run shows that the two parts give what it gives."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from torch import nn
 from ..data.errors import InputError, NotApplicableError
 from .devices import forked_generators
 from .forward import evaluating, forward
-from .user_code import code_digest, own_settings
+from .user_code import code_digest, layers_digest, own_settings
 
 # What models do between two of their modules, in plain code.
 GLUES: tuple[Callable[[torch.Tensor], torch.Tensor], ...] = (
@@ -26,13 +27,24 @@ GLUES: tuple[Callable[[torch.Tensor], torch.Tensor], ...] = (
 
 @dataclass(frozen=True)
 class Split:
-    """`tail` shares its modules with `model`. `key` is the same for prefixes that compute the same."""
+    """`tail` shares its modules with `model`. `later` are the modules that run only after the cut."""
 
     model: nn.Module
     cut: nn.Module
     tail: nn.Module
-    key: str
+    later: frozenset[nn.Module]
+    frozen_digest: str
     bytes_per_input: int
+
+    @property
+    def key(self) -> str:
+        """A hash of all but the `later` modules, so that mutants of the tail have the same one."""
+        layers = [
+            (name, type(layer), own_settings(layer), layer._buffers)
+            for name, layer in self.model.named_modules()
+            if layer not in self.later
+        ]
+        return code_digest([self.name, layers, self.frozen_digest])
 
     @property
     def name(self) -> str:
@@ -52,6 +64,10 @@ class Split:
         raise InputError("The model takes another way through its layers for some inputs.")
 
 
+# A trial runs the model twice, and a study's jobs mostly differ only in the weights that train.
+_last_trial: dict[tuple[str, str, torch.device], Split] = {}
+
+
 class _Reached(Exception):
     pass
 
@@ -66,6 +82,17 @@ def split_model(model: nn.Module, ready: Any, count: int) -> Split | None:
     """None if nothing is frozen. `NotApplicableError` says why a frozen part cannot be computed once."""
     if len({parameter.requires_grad for parameter in model.parameters()}) < 2:
         return None
+    frozen = code_digest([{n: p for n, p in model.named_parameters() if not p.requires_grad}, ready])
+    key = frozen, layers_digest(model), next(model.parameters()).device
+    if last := _last_trial.get(key):
+        twins = dict(zip(map(id, last.model.modules()), model.modules(), strict=True))
+        return copy.deepcopy(last, twins)
+    _last_trial.clear()
+    split = _last_trial[key] = _by_trial(model, ready, count, frozen)
+    return split
+
+
+def _by_trial(model: nn.Module, ready: Any, count: int, frozen: str) -> Split:
     mixed = [m for m in model.modules() if len({p.requires_grad for p in m.parameters()}) > 1]
     while mixed:  # a cut inside a residual block fails, and one before that block does not
         (calls, wanted), (in_training, _) = (
@@ -75,25 +102,16 @@ def split_model(model: nn.Module, ready: Any, count: int) -> Split | None:
         cut, taken = calls[start].module, calls[start].taken
         for tail in (_chain(calls[start:], in_training[start:]), _text_tail(model, calls[:start], ready)):
             if tail and _stands_in(tail, model, cached := _marked(taken, ready), wanted):
-                return Split(model, cut, tail, _prefix_key(model, calls, start, ready), cached[0].numel() * 4)
+                later = _modules_in(calls[start:]) - _modules_in(calls[:start])
+                return Split(model, cut, tail, later, frozen, 4 * cached[0].numel())
         mixed.remove([module for module in mixed if any(part is cut for part in module.modules())][-1])
         if model not in mixed:
             break
     raise NotApplicableError("its trained layers are no chain of modules at its end")
 
 
-def _prefix_key(model: nn.Module, calls: list[_Call], start: int, ready: Any) -> str:
-    """Hash all of the model but what runs only after the cut, so that mutants of the tail share a key."""
-    before, after = (
-        {part for call in some for part in call.module.modules()} for some in (calls[:start], calls[start:])
-    )
-    layers = [
-        (name, type(layer), own_settings(layer), layer._buffers)
-        for name, layer in model.named_modules()
-        if layer in before or layer not in after
-    ]
-    frozen = {name: weights for name, weights in model.named_parameters() if not weights.requires_grad}
-    return code_digest([start, layers, frozen, ready])
+def _modules_in(calls: list[_Call]) -> frozenset[nn.Module]:
+    return frozenset(part for call in calls for part in call.module.modules())
 
 
 def _first_to_vary(calls: list[_Call], in_training: list[_Call]) -> int:

@@ -1,5 +1,7 @@
 """Training from the cached output of a frozen prefix gives the model that plain training gives."""
 
+import copy
+
 import numpy as np
 import pytest
 import timm
@@ -11,6 +13,7 @@ from adequacy.data import Examples, cache
 from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.shortcuts import find_shortcuts
 from adequacy.models import FineTuning, Preprocessing, Recipe, prefix_cache
+from adequacy.models.small_maps import speed_up_small_maps
 from adequacy.models.training import train
 from adequacy.mutation import Subject, instances, mutants
 from adequacy.mutation.instances import predict
@@ -105,6 +108,19 @@ def test_the_key_is_the_content_and_a_damaged_part_is_made_again(tmp_path, monke
     for part in parts:
         part.write_bytes(part.read_bytes()[:-10])
     assert middle() == 5
+
+
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (2, 3), (3, 3), (4, 4)])
+def test_a_convolution_on_a_small_map_keeps_its_values_and_gradients(height, width):
+    torch.manual_seed(0)
+    plain, maps = nn.Conv2d(256, 4, 3, padding=1), torch.randn(2, 256, height, width, requires_grad=True)
+    speed_up_small_maps(quick := copy.deepcopy(plain))
+    assert type(quick) is not nn.Conv2d
+
+    def results(layer):
+        return layer(maps), torch.autograd.grad(layer(maps).square().sum(), [maps, *layer.parameters()])
+
+    torch.testing.assert_close(results(quick), results(plain), atol=1e-4, rtol=1e-4)
 
 
 def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so():
