@@ -11,6 +11,7 @@ from .checks import ENOUGH_PER_CLASS
 from .picks import Picks
 
 WEAKEST, SATURATED = 3, 0.98
+ONE_SIZE = "among ordinary sets of one size"  # a view of the recorded studies
 PICKED_ERROR = 25  # points, rounded up from benchmarks/picks.py
 MEANINGS = {
     "forecast_detection": "It would detect about {} of the usual planted faults",
@@ -106,9 +107,12 @@ def about_trust(trust: Mapping[str, Mapping[str, Mapping[str, float]]], kind: st
         if found := [record[study] for study in studies if score in record.get(study, {})]:
             ranks, errors = (_span([each[key] for each in found]) for key in (score, "error"))
             ranked = f"{name} ranked test sets as real mutants did with a Spearman correlation of {ranks}"
-            # The level of that of detection was fitted to these studies, and its interval says more.
-            off = "" if score == "detection" else f", and its value was off by {errors} on average"
-            lines.append(f"{ranked}{off}.")
+            if score == "detection":  # whose level was fitted to these studies, so its interval says more
+                alike = [records()[study]["views"].get(ONE_SIZE, {}).get(name) for study in studies]
+                span = _span([each for each in alike if each is not None])
+                lines.append(f"{ranked} over sets of all kinds and sizes, and {span} {ONE_SIZE}.")
+            else:
+                lines.append(f"{ranked} at one size, and its value was off by {errors} on average.")
     if not lines:
         return []
     source = (

@@ -3,7 +3,7 @@
 python benchmarks/picks.py digits mnist gtsrb cifar10 flowers banking77 adult
 
 The first original picks, with reseeds drawn from the others. The originals that are left judge. A false alarm
-is one of them that `compare` calls worse than the runs that picked, or than one or four others that did not.
+is one of them that `compare` calls worse than the runs that picked, or than others that did not.
 """
 
 import sys
@@ -20,7 +20,7 @@ from adequacy.proxies import proxy
 from adequacy.proxies.additions import best_inputs
 from adequacy.proxies.detection import forecast_or_decline
 
-RESEEDS, START, ADDED, TRIALS, JUDGED = 4, 200, 100, 20, 10
+RESEEDS, START, ADDED, TRIALS, JUDGED = 4, 200, 100, 20, 5
 
 
 def detection(truth: Truth, rows: np.ndarray, judges: np.ndarray) -> float:
@@ -50,11 +50,13 @@ def trial(truth: Truth, test: Trace, rng: np.random.Generator) -> dict[tuple[str
     plain |= {f"{START} and {count} random": order[: START + count] for count in (ADDED, 5 * ADDED)}
     found = {("detection", name): detection(truth, rows, judges) for name, rows in (plain | picked).items()}
     forecast = proxy("forecast_detection").fit(test.take(slice(0)))
-    for name, rows in (picked | {"whole": order}).items():
+    for name, rows in picked.items():
         choosers = np.r_[0, reseeds] if name == "four reseeds" else np.array([0])
         score = forecast_or_decline(forecast, test.take(rows), list(truth.originals[choosers[1:]][:, rows]))
         found["forecast less real", name] = score.rank_value - found["detection", name]
-        references = {"choosers": choosers} | {f"{n} fresh": judges[:n] for n in (1, 2, 1 + RESEEDS)}
+        references = {"choosers": choosers}
+        if "reseed" in name:
+            references |= {f"{count} fresh": judges[:count] for count in (1, 3, 5)}
         for kind, runs in references.items():
             found[f"false alarms, {kind}", name] = false_alarms(truth, rows, runs, judges[-JUDGED:])
     return found

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import fdtrc
 
 from ..data import InputError
 from ..data.checks import some_of
@@ -29,6 +30,7 @@ SOURCE_COLUMNS = ("seed_row", "source")  # of a generated set: the picture that 
 # The distinct values that a key needs, unless its title names a patient or the like. A few are slices.
 FEWEST_IDS, FEWEST_UNTITLED = 20, 50
 LARGEST_UNTITLED, FEWEST_SHARED = 0.1, 0.01  # shares of the rows
+CLUSTERING_LEVEL = 0.001  # a table may have dozens of keys
 
 
 @dataclass(frozen=True)
@@ -211,14 +213,14 @@ def _is_common_key(title: str, own: pd.Series, theirs: pd.Series, labels: np.nda
 
 
 def _clustering(values: np.ndarray, numbers: np.ndarray) -> float:
-    from scipy.special import fdtrc
-
+    """The F ratio of a one-way analysis of variance, or 1 if chance could give it."""
     values = values.reshape(len(values), -1).mean(axis=1)
     sizes = np.bincount(numbers)
     means = np.bincount(numbers, values) / sizes
     between = sizes @ (means - values.mean()) ** 2 / (len(sizes) - 1)
     within = ((values - means[numbers]) ** 2).sum() / (len(values) - len(sizes)) + 1e-12
-    return between / within if fdtrc(len(sizes) - 1, len(values) - len(sizes), between / within) < 1e-3 else 1
+    chance = fdtrc(len(sizes) - 1, len(values) - len(sizes), between / within)
+    return between / within if chance < CLUSTERING_LEVEL else 1
 
 
 def _joined(partitions: list[np.ndarray]) -> np.ndarray:

@@ -10,7 +10,8 @@ from .text import UNDEFINED, number, with_interval
 
 TRUST_NOTE = (
     "ρ is a proxy's Spearman correlation with that real mutation score, from the lowest to the highest "
-    "of the recorded studies of the nearest kind of model."
+    "of the recorded studies of the nearest kind of model. That with detection is over sets of all kinds and "
+    "sizes, and is far lower among ordinary sets of one size."
 )
 REAL_SCORES = "Mutation scores on the study's mutants (control)"
 LACKING = {True: "lacks it", False: "has it", None: "cannot be told"}
