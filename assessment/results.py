@@ -19,7 +19,6 @@ from ..data.traced_sets import TracedSet, save_trace
 from ..decisions.sensitivity import Sensitivity
 from ..proxies import Score
 from ..proxies.detection import Forecast
-from ..proxies.intervals import Z_95
 from . import wording
 from .details import SetDetails
 from .picks import Picks
@@ -234,17 +233,16 @@ class Assessment:
         """Each pair of sets by each forecast, the higher first. The sets count as independent samples."""
         rows = []
         for name in wording.HIGHER_MEANS:
-            rated = [(each.judged, each.name) for each in self.sets if name in each.proxies]
-            known = [
-                (value, _error(figures.proxies[name].interval, value), each)
-                for figures, each in rated
-                if (value := figures.value(name)[0]) is not None
-            ]
-            ranked = sorted(known, key=lambda entry: -entry[0])
-            for (high, one_error, first), (low, other_error, second) in combinations(ranked, 2):
-                gap, half_width = high - low, Z_95 * float(np.hypot(one_error, other_error))
+            rated = [(each.judged.value(name)[0], each) for each in self.sets if name in each.proxies]
+            ranked = sorted((pair for pair in rated if pair[0] is not None), key=lambda pair: -pair[0])
+            for (high, first), (low, second) in combinations(ranked, 2):
+                gap, half_width = high - low, wording.CLEAR_GAP
+                if name != FORECAST:
+                    half_width = float(
+                        np.hypot(*(_half_width(e.judged.proxies[name]) for e in (first, second)))
+                    )
                 rows.append(
-                    {"proxy": name, "higher": first, "lower": second, "difference": gap}
+                    {"proxy": name, "higher": first.name, "lower": second.name, "difference": gap}
                     | {"interval": (gap - half_width, gap + half_width), "beyond_noise": gap > half_width > 0}
                 )
         return rows
@@ -305,6 +303,8 @@ def trace_folder(
     return OutputFolder(path, "traces", ["train.npz", *names] if has_training else names, inputs)
 
 
-def _error(interval: tuple[float, float] | None, value: float) -> float:
-    """From the longer side of the interval, as the other may have been cut at 0 or 1."""
-    return 0.0 if interval is None else max(value - interval[0], interval[1] - value) / Z_95
+def _half_width(score: Score) -> float:
+    """The longer side of the interval, as the other may have been cut at 0 or 1."""
+    if score.interval is None or score.value is None:
+        return 0.0
+    return max(score.value - score.interval[0], score.interval[1] - score.value)

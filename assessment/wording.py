@@ -12,6 +12,9 @@ from .picks import Picks
 
 WEAKEST, SATURATED = 3, 0.98
 ONE_SIZE = "among ordinary sets of one size"  # a view of the recorded studies
+# Two sets whose forecasts of detection lay this far apart were in that order nine times in ten or more, in
+# each recorded study.
+CLEAR_GAP = 0.2
 PICKED_ERROR = 25  # points, rounded up from benchmarks/picks.py
 MEANINGS = {
     "forecast_detection": "It would detect about {} of the usual planted faults",
@@ -93,10 +96,13 @@ def about_comparisons(comparisons: Sequence[Mapping[str, Any]]) -> list[str]:
     lines, best = [], {}
     for row in comparisons:
         if best.setdefault(row["proxy"], row["higher"]) == row["higher"]:
-            gap = "{:.3f} higher ({:.3f} to {:.3f})".format(row["difference"], *row["interval"])
+            gap = f"{row['difference']:.3f} higher"
+            doubt = f"the {row['interval'][1] - row['difference']:.3f} that may be noise"
             verb = f"is {HIGHER_MEANS[row['proxy']]} than" if row["beyond_noise"] else "cannot be told from"
-            noise = "more than noise" if row["beyond_noise"] else "which may be noise"
-            lines.append(f"{row['higher']} {verb} {row['lower']}: its {row['proxy']} is {gap}, {noise}.")
+            noise = "more than" if row["beyond_noise"] else "within"
+            lines.append(
+                f"{row['higher']} {verb} {row['lower']}: its {row['proxy']} is {gap}, {noise} {doubt}."
+            )
     return lines
 
 

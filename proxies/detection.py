@@ -83,7 +83,7 @@ class DetectionForecast(Proxy):
     the logits. The interval is meant to hold the real score for nine in ten sets of a new subject.
     """
 
-    reads, forecasts = ("logits",), "detection"
+    reads, forecasts = ("logits", "scores"), "detection"
 
     def learn(self, training: Training) -> Prior:
         train = training.trace

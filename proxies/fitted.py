@@ -200,6 +200,8 @@ def _require_same_widths(train: Widths, test: Widths) -> None:
 def _finite_rows(trace: Trace, parts: Iterable[TracePart]) -> np.ndarray:
     finite = np.ones(len(trace), bool)
     for values in _arrays(trace, parts).values():
+        if values is trace.logits and not trace.has_scores:  # zeros, which may be billions
+            continue
         if not -_LARGEST <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST:
             finite &= (values.min(axis=1) >= -_LARGEST) & (values.max(axis=1) <= _LARGEST)
     return finite

@@ -61,7 +61,7 @@ class Confidence(Proxy):
     This is our own formula, and not the mean confidence: `forecast_classes` with q = 1 − the confidence.
     """
 
-    reads = ("logits",)
+    reads = ("logits", "scores")
     is_baseline, forecasts = True, "classes"
     grows_with_size = True
 

@@ -38,7 +38,8 @@ def test_a_table_of_classes_gives_the_headline_and_says_what_each_proxy_lacks():
     expected = measure_sensitivity(predictions["label"], predictions["prediction"])
     assert found.verdict[:3] == expected.sentences[:3]
     assert found.proxies["error_rate"].value == pytest.approx(1 - found.accuracy)
-    assert "prob_CLASS" in found.proxies["gini"].reason
+    for name in ("gini", "confidence", "forecast_detection"):
+        assert "prob_CLASS" in found.proxies[name].reason
     assert "--train" in found.proxies["lscd"].reason
     assert all((score.value is None) == bool(score.reason) for score in found.proxies.values())
 
@@ -52,20 +53,19 @@ def test_tables_give_what_the_model_gives(digits, digits_model):
     assert tabled.sets[0].sensitivity.smallest_drop == direct.sets[0].sensitivity.smallest_drop
 
 
-def test_a_table_needs_no_torch(tmp_path):
-    logits = np.random.default_rng(0).normal(size=(300, 3)) + 3 * np.eye(3)[np.arange(300) % 3]
+def test_tables_need_no_torch(tmp_path):
+    logits = np.random.default_rng(0).normal(size=(600, 3)) + 3 * np.eye(3)[np.arange(600) % 3]
     scores = pd.DataFrame(softmax(logits, axis=1), columns=[f"prob_{name}" for name in NAMES])
-    scores.assign(label=NAMES * 100).to_csv(tmp_path / "predictions.csv", index=False)
-    program = (
-        "import atexit, sys; from adequacy.cli import main; "
-        "atexit.register(lambda: print('torch' in sys.modules)); main()"
-    )
-    command = [sys.executable, "-c", program, "assess", "--test", "predictions.csv", "--out", "report"]
+    scores.assign(label=NAMES * 200)[:300].to_csv(tmp_path / "train.csv", index=False)
+    scores.assign(label=NAMES * 200)[270:].to_csv(tmp_path / "test.csv", index=False)
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    options = "--test test.csv --train train.csv --keep 50 --out report"
+    command = [sys.executable, "-m", "adequacy", "assess", *options.split()]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.startswith("Would predictions.csv notice a worse model?")
-    assert result.stdout.endswith("False\n")
-    assert "four times in five" in (tmp_path / "report/assessment.html").read_text()
+    assert "30 of 330 inputs (9.09%) are exact copies" in result.stdout
+    page = (tmp_path / "report/assessment.html").read_text()
+    assert ("four times in five" in page, "lscd" in page, "kmnc" in page) == (True, True, False)
 
 
 def test_reseeds_are_matched_by_id_and_measure_the_noise(adequacy):

@@ -36,7 +36,8 @@ def test_a_real_difference_is_told_from_noise(compared):
     rows = compared.comparisons.query("proxy == 'forecast_detection'")
     beyond = {frozenset((row.higher, row.lower)): row.beyond_noise for row in rows.itertuples()}
     assert not beyond[frozenset(("even", "odd"))]
-    assert len(rows.query("lower == 'low digits'")) == 3
+    assert beyond[frozenset(("even", "low digits"))]
+    assert any("is better than low digits" in line for line in compared.verdict)
 
 
 def test_the_weakest_classes_are_the_absent_ones(compared):
