@@ -84,12 +84,9 @@ def warnings_about(test: InputSet, train: InputSet) -> list[Finding]:
 
 def untested_warnings(test: np.ndarray, train: np.ndarray, class_name: Namer, noun: str) -> list[Finding]:
     """From the labels."""
-    untested = [class_name(label) for label in np.setdiff1d(train, test)]
-    return (
-        [Finding("untested", f"These classes have no test {noun}: {some_of(untested, 20)}.")]
-        if untested
-        else []
-    )
+    if not (untested := [class_name(label) for label in np.setdiff1d(train, test)]):
+        return []
+    return [Finding("untested", f"These classes have no test {noun}: {some_of(untested, 20)}.")]
 
 
 def some_of(parts: list[str], most: int) -> str:

@@ -7,21 +7,24 @@ import PIL
 
 from . import cache
 from .hashing import digest
-from .pictures import Decoded, ImageFile, PictureFiles, Shape, decode
+from .pictures import Decoded, ImageFile, PictureFiles, Resize, Shape, decode
 
 VERSION = 2  # raise it when decoding changes
 MIN_FILES = 1000
 
 
-def decode_cached(pictures: PictureFiles, shape: Shape | None, source: str) -> Decoded:
+def decode_cached(
+    pictures: PictureFiles, shape: Shape | None, source: str, resize: Resize = "squash"
+) -> Decoded:
+    """Without a `shape`, they get their usual one."""
     files = pictures.files
     if len(files) < MIN_FILES:
-        return decode(files, shape, source)
+        return decode(pictures, shape or pictures.usual_shape(), resize, source)
     stamps = _stamps(files)
-    key = digest(pictures.digest, shape, VERSION, PIL.__version__)
+    key = digest(pictures.digest, shape, resize, VERSION, PIL.__version__)
     if found := cache.find_arrays("decoded", key):
         return Decoded(found["pixels"], *found["changes"].tolist())
-    decoded = decode(files, shape, source)
+    decoded = decode(pictures, shape or pictures.usual_shape(), resize, source)
     if stamps == _stamps(files):  # else a file changed while it was being read
         changes = [decoded.resized, decoded.converted]
         cache.keep_arrays("decoded", key, {"pixels": decoded.pixels, "changes": changes})

@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +32,7 @@ Resize = Literal["squash", "crop"]  # how a picture gets other proportions
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedFile:
     """An image file that lies inside another file."""
 
     name: str
@@ -44,7 +45,7 @@ class Embedded:
         return io.BytesIO(self.content)
 
 
-ImageFile = Path | Embedded
+ImageFile = Path | EmbeddedFile
 
 
 class Decoded(NamedTuple):
@@ -79,7 +80,7 @@ class PictureFiles:
         return hashed.hexdigest()
 
     def usual_shape(self) -> Shape:
-        """The shape that `decode` would choose."""
+        """The commonest size, and RGB unless the set is grey in storage and in content."""
         shape, may_be_grey = _survey(self.files)
         grey = may_be_grey and all((image == image[..., :1]).all() for image in self)
         return (*shape[:2], 1) if grey else shape
@@ -89,31 +90,31 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def decode(files: Sequence[ImageFile], shape: Shape | None, source: str) -> Decoded:
-    """Without a `shape`, take the commonest size, and RGB unless the set is grey in storage and content."""
-    may_be_grey = False
-    if shape is None:
-        shape, may_be_grey = _survey(files)
-    pixels = _allocate(len(files), shape, source)
-    resized = grey = 0
-    for row, file in enumerate(files):
-        with _opened(file) as image:
-            picture = _as_shown(image)
-            resized += picture.size != (shape[1], shape[0])
-            grey += picture.mode == "L"
-            pixels[row] = _fit(picture, shape)
-    if may_be_grey and all((image == image[..., :1]).all() for image in pixels):
-        pixels = pixels[..., :1].copy()
-    return Decoded(pixels, resized, grey if pixels.shape[3] == 3 else len(files) - grey)
+def decode(
+    pictures: PictureFiles | Sequence[np.ndarray], shape: Shape, resize: Resize, source: str
+) -> Decoded:
+    """Bring files, or pictures in memory, to one shape."""
+    height, width, _ = shape
+    check_bytes(f"{source}: {len(pictures):,} images of {width}×{height}", len(pictures) * math.prod(shape))
+    pixels, resized, converted = np.empty((len(pictures), *shape), np.uint8), 0, 0
+    for row, picture in enumerate(pictures):
+        name = pictures.files[row] if isinstance(pictures, PictureFiles) else "An image"
+        pixels[row] = fit_picture(picture, shape, resize, name)
+        resized += picture.shape[:2] != shape[:2]
+        converted += picture.shape[2] != shape[2]
+    return Decoded(pixels, resized, converted)
 
 
 def as_pixels(image: Image.Image) -> np.ndarray:
-    """HWC and upright. Pixels of more than 8 bits keep their depth, for the user's own preprocessing."""
+    """HWC, upright and opaque. Pixels of more than 8 bits keep their depth, for the user's own code."""
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode == "F" or image.mode.startswith("I"):
-        ImageOps.exif_transpose(image, in_place=True)
         whole = np.int32 if image.mode == "I" and image.format == "TIFF" else np.uint16
         return np.atleast_3d(np.asarray(image).astype(np.float32 if image.mode == "F" else whole))
-    return np.atleast_3d(np.asarray(_as_shown(image)))
+    mode = "L" if image.mode in GREY_MODES else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.atleast_3d(np.asarray(image.convert(mode)))
 
 
 def as_input(value: Any) -> np.ndarray:
@@ -136,7 +137,9 @@ def as_picture(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def fit_picture(pixels: np.ndarray, shape: Shape, resize: Resize = "squash") -> np.ndarray:
+def fit_picture(
+    pixels: np.ndarray, shape: Shape, resize: Resize = "squash", name: object = "An image"
+) -> np.ndarray:
     """As uint8 of that shape. A crop keeps the largest part in the middle that has its proportions."""
     if resize == "crop":
         scale = min(pixels.shape[0] / shape[0], pixels.shape[1] / shape[1])
@@ -147,24 +150,19 @@ def fit_picture(pixels: np.ndarray, shape: Shape, resize: Resize = "squash") -> 
         pixels = ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
     elif pixels.dtype != np.uint8:
         raise InputError(
-            f"An image has {pixels.dtype} pixels, with no fixed white level. Give a --transform."
+            f"{name} has {pixels.dtype} pixels, with no fixed white level. Save it with 8 or 16 unsigned "
+            "bits, or give assess a --transform."
         )
-    return pixels if pixels.shape == shape else np.broadcast_to(_fit(as_picture(pixels), shape), shape)
+    if pixels.shape == shape:
+        return pixels
+    picture = as_picture(pixels).convert("L") if shape[2] == 1 else as_picture(pixels)
+    resized = picture.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
+    return np.broadcast_to(np.atleast_3d(np.asarray(resized)), shape)
 
 
 def shrink(pixels: np.ndarray, longest: int) -> np.ndarray:
     scale = min(1, longest / max(pixels.shape[:2]))
     return fit_picture(pixels, (*(max(1, round(side * scale)) for side in pixels.shape[:2]), pixels.shape[2]))
-
-
-def reshape(pictures: Iterable[np.ndarray], count: int, shape: Shape, resize: Resize, source: str) -> Decoded:
-    """Bring decoded pictures to `shape`. Squashing gives the same result as `decode` does for their files."""
-    pixels, resized, converted = _allocate(count, shape, source), 0, 0
-    for row, picture in enumerate(pictures):
-        pixels[row] = fit_picture(picture, shape, resize)
-        resized += picture.shape[:2] != shape[:2]
-        converted += picture.shape[2] != shape[2]
-    return Decoded(pixels, resized, converted)
 
 
 def describe_changes(shape: Shape, resized: int, converted: int, resize: Resize | None = None) -> list[str]:
@@ -178,12 +176,6 @@ def describe_changes(shape: Shape, resized: int, converted: int, resize: Resize 
         for change, changed in changes.items()
         if changed
     ]
-
-
-def _allocate(count: int, shape: Shape, source: str) -> np.ndarray:
-    height, width, channels = shape
-    check_bytes(f"{source}: {count:,} images of {width}×{height}", count * height * width * channels)
-    return np.empty((count, *shape), np.uint8)
 
 
 def _survey(files: Sequence[ImageFile]) -> tuple[Shape, bool]:
@@ -213,25 +205,3 @@ def _opened(file: ImageFile) -> Iterator[Image.Image]:
         raise InputError(f"{file} is damaged, or is not one of {', '.join(formats)}.") from error
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the image {file}: {str(error).rstrip('.')}.") from error
-
-
-def _as_shown(image: Image.Image) -> Image.Image:
-    """Upright, opaque, and 8-bit grey or RGB."""
-    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
-        raise ValueError("its pixels have no fixed white level; save it with 8 or 16 unsigned bits")
-    ImageOps.exif_transpose(image, in_place=True)
-    mode = "L" if image.mode in GREY_MODES else "RGB"
-    if image.mode.startswith("I"):
-        return Image.fromarray(((np.asarray(image, np.uint32) + 128) // 257).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert(mode)
-
-
-def _fit(picture: Image.Image, shape: Shape) -> np.ndarray:
-    height, width, channels = shape
-    if channels == 1:
-        picture = picture.convert("L")
-    if picture.size != (width, height):
-        picture = picture.resize((width, height), Image.Resampling.BILINEAR)
-    return np.asarray(picture).reshape(height, width, -1)

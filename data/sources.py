@@ -14,7 +14,7 @@ from .files import as_path
 from .image_set import ImageSet
 from .input_set import InputSet, Kind
 from .limits import check_bytes
-from .pictures import PictureFiles, Resize, describe_changes, fit_picture, reshape
+from .pictures import PictureFiles, Resize, decode, describe_changes, fit_picture
 from .readers.columns import column_for
 from .readers.folders import read_folder, refuse_hidden_classes
 from .readers.input_tables import Wanted, read_inputs
@@ -23,6 +23,8 @@ from .readers.npz_files import read_npz
 from .readers.pairs import are_bare_inputs, is_pair, read_pair
 from .readers.predictions import is_predictions
 from .readers.table_formats import open_table
+
+NOT_PICTURES = "{}: image files or uint8 images (0 to 255) are needed here."
 
 
 def as_sources(test: Any) -> list[Any]:
@@ -131,7 +133,7 @@ def load_set(source: str | Path | InputSet, *, like: ImageSet | None = None) -> 
     """
     found = open_set(source, None if like is None else like.class_names or (), kind="image")
     if found.kind != "image":
-        raise InputError(f"{found.name}: image files or uint8 images (0 to 255) are needed here.")
+        raise InputError(NOT_PICTURES.format(found.name))
     return cast(ImageSet, in_memory(found, like))
 
 
@@ -149,22 +151,20 @@ def in_memory(
     """
     if found.kind != "image":
         return found.arranged_as(like)
-    shape = None
-    if like is not None:
-        shape = like.usual_shape()
-    elif size or channels or not (isinstance(found.inputs, PictureFiles) and resize == "squash"):
+    if not found.is_stored:
+        raise InputError(NOT_PICTURES.format(found.name))
+    shape = None if like is None else like.usual_shape()
+    if like is None and (size or channels):
         usual = found.usual_shape()
         shape = (*(size or usual[:2]), channels or usual[2])
-    if shape and resize is None:
-        return _as_stored(found, shape[2])
-    if isinstance(found, ImageSet) and found.images.shape[1:] == shape:
+    if resize is None:
+        return _as_stored(found, (shape or found.usual_shape())[2])
+    if isinstance(found.inputs, PictureFiles):
+        decoded = decode_cached(found.inputs, shape, found.name, resize)
+    elif isinstance(found, ImageSet) and shape in (None, found.usual_shape()):
         return found
-    if shape is None or (isinstance(found.inputs, PictureFiles) and resize == "squash"):
-        decoded = decode_cached(found.inputs, shape, found.name)
-    elif found.is_stored:
-        decoded = reshape(found.inputs, len(found), shape, resize or "squash", found.name)
     else:
-        raise InputError(f"{found.name}: image files or uint8 images (0 to 255) are needed here.")
+        decoded = decode(found.inputs, shape or found.usual_shape(), resize, found.name)
     changes = describe_changes(decoded.pixels.shape, decoded.resized, decoded.converted, resize)
     return _holding(ImageSet(decoded.pixels, found.labels, name=found.name), found, changes)
 

@@ -12,7 +12,7 @@ from ..models import Preprocessing
 from ..models.loading import load_callable, load_predictor
 from ..models.onnx_model import load_onnx
 from ..models.predictor import Predictor, spread_rows
-from ..models.preprocessing import UNCHANGED
+from ..models.preprocessing import PLAIN, UNCHANGED
 from ..mutation.seeding import seeded
 from .inputs import require_inputs
 from .pipeline import Pipeline, class_places
@@ -22,13 +22,15 @@ from .settings import Artifact, PreprocessingTable, Settings
 
 
 def load_served(settings: Settings) -> Predictor:
-    """[preprocessing] says what happens in service, so it replaces the steps that a model comes with."""
     with seeded(settings.seed):
         served = _loaded(settings.artifact)
     with suppress(NotImplementedError):  # an exported model has its mode built in
         served.network.eval()
     if settings.preprocessing.model_fields_set:
-        served = replace(served, preprocessing=_described(settings.preprocessing), unprepared=None)
+        given = _described(settings.preprocessing)
+        if served.form != "network":  # an ONNX file's steps were only read off its shape or its folder
+            served = replace(served, preprocessing=PLAIN)
+        served = served.prepared(given)
     if settings.preprocessing.function:  # it may turn any kind of input into the model's own
         served = replace(served, kind=None)
     places = class_places(settings.classes, served.class_names)

@@ -16,10 +16,11 @@ from ..data.classes import ClassNames
 from ..data.copies import fingerprints
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows
+from ..data.progress import progress_bar
 from .batches import Batch, Watch, batches
-from .columns import Columns
 from .devices import full_precision, machine_fault, on_device, pick_device
 from .forward import evaluating, outputs_of
+from .growing_tables import GrowingTables
 from .preprocessing import PLAIN, UNCHANGED, Preprocessing, chosen_steps
 from .recorder import PROBE_BATCH, Recorder
 
@@ -228,19 +229,21 @@ class Predictor:
         compute: Callable[[Any], dict[str, torch.Tensor]],
         rows: Rows | None = None,
         watch: Watch | None = None,
-    ) -> tuple[Columns, np.ndarray]:
+    ) -> tuple[GrowingTables, np.ndarray]:
         """Return the tables that `compute` makes of the batches, and the labels, in the set's own order."""
-        columns, places, labels = Columns((inputs.count or 0) if rows is None else len(rows)), [], []
-        with self.running():
+        count = inputs.count if rows is None else len(rows)
+        gathered, places, labels = GrowingTables(count or 0), [], []
+        with self.running(), progress_bar(f"Running the model on {inputs.name}", count) as progress:
             for batch in self.batches(inputs, rows, watch):
-                columns.add(len(batch.rows), compute(batch.inputs))
+                gathered.add(len(batch.rows), compute(batch.inputs))
                 places.append(batch.rows)
                 labels.append(batch.labels)
+                progress.update(len(batch.rows))
         order = np.argsort(np.concatenate(places))
         if (np.diff(order) < 0).any():
-            for table in columns.tables.values():
+            for table in gathered.tables.values():
                 table.copy_(table[order])
-        return columns, np.concatenate(labels)[order]
+        return gathered, np.concatenate(labels)[order]
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -9,8 +9,19 @@ from torch import nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from .activations import ACTIVATIONS
-
+# Modules such as `nn.ReLU` end in these calls too.
+ACTIVATION_NAMES = (
+    *("relu", "relu6", "leaky_relu", "prelu", "rrelu", "threshold", "elu", "selu", "celu", "gelu", "silu"),
+    *("mish", "glu", "softplus", "softsign", "hardswish", "hardsigmoid", "hardtanh", "tanh", "sigmoid"),
+    *("logsigmoid", "tanhshrink", "softshrink", "hardshrink"),
+)
+ACTIVATIONS: dict[Callable[..., Any], str] = {
+    getattr(owner, name): kind
+    for kind in ACTIVATION_NAMES
+    for owner in (functional, torch, torch.Tensor)
+    for name in (kind, f"{kind}_")
+    if hasattr(owner, name)
+}
 CONVOLUTIONS = {functional.conv1d, functional.conv2d, functional.conv3d}
 SQUASHES = {
     getattr(owner, name)

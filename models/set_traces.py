@@ -17,7 +17,6 @@ from ..data.errors import InputError
 from ..data.hashing import digest
 from ..data.input_set import InputSet
 from ..data.pictures import describe_changes
-from ..data.progress import progress_bar
 from ..data.signatures import picture_signatures
 from ..data.tensor_files import checksum
 from ..data.trace import Trace
@@ -31,17 +30,15 @@ log = logging.getLogger(__name__)
 
 def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
     prints, signatures, changes, steps = [], [], Counter[str](), tracer.preprocessing
-    with progress_bar(f"Tracing {inputs.name}", inputs.count) as progress:
 
-        def watch(stored: Any, ready: np.ndarray) -> None:
-            prints.append(fingerprint(ready))
-            signatures.append(picture_signatures([stored]))
-            if inputs.kind == "image" and stored.shape != (shape := steps.shape_for(stored)):
-                changes.update(resized=stored.shape[:2] != shape[:2], converted=stored.shape[2] != shape[2])
-            progress.update()
+    def watch(stored: Any, ready: np.ndarray) -> None:
+        prints.append(fingerprint(ready))
+        signatures.append(picture_signatures([stored]))
+        if inputs.kind == "image" and stored.shape != (shape := steps.shape_for(stored)):
+            changes.update(resized=stored.shape[:2] != shape[:2], converted=stored.shape[2] != shape[2])
 
-        in_memory = inputs.is_stored and inputs.kind in ("text", "row")
-        trace = tracer(inputs, watch=None if in_memory else watch)
+    in_memory = inputs.is_stored and inputs.kind in ("text", "row")
+    trace = tracer(inputs, watch=None if in_memory else watch)
     found = fingerprints(inputs.inputs) if in_memory else np.array(prints, np.uint64)
     shape = (len(trace), *(steps.size or (0, 0)), steps.channels or 0)
     edition = inputs.edition if inputs.is_stored else f"content {digest(found, trace.labels)[:12]}"

@@ -15,8 +15,8 @@ from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows, select
 from ..data.trace import Trace, refuse_probabilities
 from .batches import Watch
-from .columns import Columns
 from .forward import ADVICE, per_class
+from .growing_tables import GrowingTables
 from .loading import load_predictor
 from .onnx_model import OnnxModel
 from .preprocessing import PLAIN, Normalisation, Preprocessing
@@ -161,23 +161,23 @@ class Tracer:
                     hooks.enter_context(self._modules[self._features].register_forward_hook(hook))
             yield
 
-    def _assemble(self, columns: Columns, labels: np.ndarray) -> Trace:
-        logits, latent = columns.tables["scores"], columns.tables.get("latent")
-        neurons = {name[1:]: values for name, values in columns.tables.items() if name.startswith("/")}
+    def _assemble(self, gathered: GrowingTables, labels: np.ndarray) -> Trace:
+        logits, latent = gathered.tables["scores"], gathered.tables.get("latent")
+        neurons = {name[1:]: values for name, values in gathered.tables.items() if name.startswith("/")}
         refuse_probabilities(logits.numpy(), ADVICE)
         if logits.shape[1] == 1 and self._latent == "logits":
             latent = logits
         missing = {}
-        if self._latent != "logits" and (latent is None or self._scripted or "latent" in columns.irregular):
+        if self._latent != "logits" and (latent is None or self._scripted or "latent" in gathered.irregular):
             missing["latent"] = self._why_missing(f"the latent layer {self._latent} did not run")
         if silent := [name for name in self._layers or [] if name not in neurons]:
             missing["neurons"] = self._why_missing(f"layer {', '.join(silent)} did not run")
         elif self._scripted or not neurons:
             missing["neurons"] = self._why_missing("no activation function ran; name the layers to trace")
-        elif columns.irregular - {"latent", "features"}:
+        elif gathered.irregular - {"latent", "features"}:
             missing["neurons"] = "the layers that run differ between batches; name the layers to trace"
         features = (
-            None if self._scripted or "features" in columns.irregular else columns.tables.get("features")
+            None if self._scripted or "features" in gathered.irregular else gathered.tables.get("features")
         )
         if features is None:
             cause = (
@@ -192,7 +192,7 @@ class Tracer:
                 else cause
             )
         neurons = None if "neurons" in missing else neurons
-        answers = columns.tables["answers"][:, 0].long() if "answers" in columns.tables else None
+        answers = gathered.tables["answers"][:, 0].long() if "answers" in gathered.tables else None
         return Trace(
             per_class(logits), labels, latent, neurons, features, missing=missing, predictions=answers
         )

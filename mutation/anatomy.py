@@ -9,8 +9,8 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from ..models.activations import ACTIVATIONS
 from ..models.forward import evaluating
+from ..models.recorder import ACTIVATIONS
 
 WeightLayer = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
 Part = TypeVar("Part", bound=nn.Module)

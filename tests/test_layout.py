@@ -70,6 +70,14 @@ def test_decisions_need_no_torch():
     assert result.returncode == 0, result.stderr
 
 
+def test_sets_are_read_without_the_heavy_libraries():
+    code = "from adequacy.data import load_set, open_set; import pandas as pd; load_set('digits:test')\n"
+    code += "open_set(pd.DataFrame({'age': [1, 2], 'label': ['a', 'b']}))\n"
+    code += "assert not {'torch', 'torchvision', 'cv2', 'albumentations'} & sys.modules.keys()"
+    result = run_without([], code)
+    assert result.returncode == 0, result.stderr
+
+
 def test_the_core_imports_on_a_bare_gpu_host():
     code = "import adequacy.data, adequacy.models, adequacy.proxies, adequacy.mutation"
     result = run_without(["albumentations", "pydantic", "cv2"], code)

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError
-from ..pictures import Embedded, ImageFile, is_image_name
+from ..pictures import EmbeddedFile, ImageFile, is_image_name
 from .arrow_files import holds_files
 from .cells import first_cell
 from .columns import candidates, column_for, only_one
@@ -61,7 +61,7 @@ def embedded_files(table: Table, column: Any) -> tuple[list[ImageFile], Any]:
 
 def _image_file(table: Table, place: object, content: Any, path: Any) -> ImageFile:
     if content is not None:
-        return Embedded(f"{table.at(place)} ({path})" if path else table.at(place), content)
+        return EmbeddedFile(f"{table.at(place)} ({path})" if path else table.at(place), content)
     if isinstance(path, str) and (table.folder / path).is_file():
         return table.folder / path
     raise InputError(f"{table.at(place)}: the image has neither bytes nor the path of an existing file.")

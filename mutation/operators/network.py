@@ -10,9 +10,9 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from ...data.errors import NotApplicableError
-from ...models.activations import ACTIVATIONS
 from ...models.forward import evaluating
 from ...models.pretrained import FineTuned
+from ...models.recorder import ACTIVATIONS
 from ..anatomy import Anatomy, WeightLayer
 from .registry import operator
 

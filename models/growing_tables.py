@@ -6,7 +6,7 @@ from ..data.errors import InputError
 from ..data.limits import check_bytes
 
 
-class Columns:
+class GrowingTables:
     def __init__(self, expected_rows: int) -> None:
         self._room, self._filled = expected_rows, 0
         self._tables: dict[str, torch.Tensor] = {}
