@@ -14,18 +14,7 @@ from distributed import Client, KilledWorker, WorkerPlugin
 
 from ..data.errors import InputError
 from ..models.user_code import dumps
-from .workers import (
-    KILLED,
-    Label,
-    MachineFault,
-    Shared,
-    Task,
-    Workers,
-    allow_children,
-    call,
-    receive,
-    received,
-)
+from .workers import KILLED, Label, Outage, Shared, Task, Workers, allow_children, call, receive, received
 
 log = logging.getLogger(__name__)
 CONNECT_SECONDS = 10
@@ -88,8 +77,8 @@ def _result(future: Future, label: object) -> Any:
         raise KILLED.error(label) from error
     except CancelledError as error:
         raise ConnectionError("The Dask scheduler has gone away") from error
-    if isinstance(result, MachineFault):
-        raise MachineFault(f"{result.reason} Restart the cluster's workers.").error(label)
+    if isinstance(result, Outage):
+        raise Outage(f"{result.reason} Restart the cluster's workers.").error(label)
     return result
 
 

@@ -14,18 +14,7 @@ import loky
 from tqdm import tqdm
 
 from ..models.user_code import dumps
-from .workers import (
-    KILLED,
-    Failure,
-    Label,
-    MachineFault,
-    Shared,
-    Task,
-    Workers,
-    allow_children,
-    call,
-    receive,
-)
+from .workers import KILLED, Failure, Label, Outage, Shared, Task, Workers, allow_children, call, receive
 
 ATTEMPTS = 3
 DEATH = Failure(f"its worker died {ATTEMPTS} times")
@@ -69,12 +58,12 @@ class LocalWorkers(Workers):
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 process, task, attempt = running.pop(future)
                 result = _result(future)
-                if result is DEATH or isinstance(result, MachineFault):
+                if result is DEATH or isinstance(result, Outage):
                     process.stop()
                     if attempt < ATTEMPTS:
                         start(process, task, attempt + 1)
                         continue
-                if isinstance(result, MachineFault):
+                if isinstance(result, Outage):
                     raise result.error(task[0])
                 yield task[0], result
                 start(process, next(waiting, None))

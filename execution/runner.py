@@ -131,7 +131,7 @@ class Runner:
 
     @cached_property
     def shortcuts(self) -> Shortcuts:
-        return find_shortcuts(self.subject, self.plan)
+        return find_shortcuts(self.subject)
 
     @property
     def jobs_per_task(self) -> int:

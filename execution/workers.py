@@ -34,7 +34,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class MachineFault:
+class Outage:
     """The machine failed, which says nothing about the task. The process may be unfit for another."""
 
     reason: str
@@ -43,7 +43,7 @@ class MachineFault:
         return OSError(f"The run stopped at {label}. {self.reason} The same command resumes it.")
 
 
-KILLED = MachineFault("Its workers keep being killed, most likely for lack of memory. Use fewer workers.")
+KILLED = Outage("Its workers keep being killed, most likely for lack of memory. Use fewer workers.")
 
 
 def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -55,7 +55,7 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         try:
             return function(*arguments)
         except Exception as error:  # the user's code can raise anything
-            return MachineFault(reason) if (reason := machine_fault(error)) else Failure(describe(error))
+            return Outage(reason) if (reason := machine_fault(error)) else Failure(describe(error))
         finally:
             torch.set_num_threads(threads)
 
@@ -89,9 +89,9 @@ class Workers:
     def map(self, function: Callable[..., Any], tasks: Iterable[Task[Label]]) -> Iterator[tuple[Label, Any]]:
         """Yield each task's label with its result or its `Failure`, as they finish.
 
-        A `MachineFault` that a fresh worker does not mend is raised.
+        A `Outage` that a fresh worker does not mend is raised.
         """
         for label, arguments in tasks:
-            if isinstance(result := call(function, arguments), MachineFault):
+            if isinstance(result := call(function, arguments), Outage):
                 raise result.error(label)
             yield label, result

@@ -76,15 +76,11 @@ def from_the_cut(
     return model, examples, steps
 
 
-def prefix_key(split: Split, steps: Preprocessing) -> str:
-    """The user's function counts by its `identity`, which was taken before it could change its own state."""
-    plain_steps = chosen_steps(steps) | {"function": steps.identity, "transform": None}
-    return digest(split.key, code_digest(plain_steps))
-
-
 def _parts(split: Split, examples: Examples, predictor: Predictor) -> list[np.ndarray]:
     count = min(math.ceil(len(examples) / ROWS_PER_PART), MOST_PARTS)
-    key = digest(prefix_key(split, predictor.preprocessing), examples.digest, predictor.device.type, count)
+    # The user's function counts by its identity, which was taken before it could change its own state.
+    steps = chosen_steps(predictor.preprocessing) | {"function": predictor.preprocessing.identity}
+    key = digest(split.key, code_digest(steps), examples.digest, predictor.device.type, count)
     shares = {digest(key, n): rows for n, rows in enumerate(np.array_split(np.arange(len(examples)), count))}
     try:
         folder = cache.folder("prefixes")

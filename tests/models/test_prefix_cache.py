@@ -10,7 +10,6 @@ from saved_models import COLOURS, save_text_model, text_table
 from torch import nn
 
 from adequacy.data import Examples, cache
-from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.shortcuts import find_shortcuts
 from adequacy.models import FineTuning, Preprocessing, Recipe, prefix_cache
 from adequacy.models.small_maps import speed_up_small_maps
@@ -130,7 +129,7 @@ def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so():
 
     rows = Examples(np.random.default_rng(0).normal(size=(32, 4)), np.arange(32) % 2)
     subject = Subject(rows, rows, network, RECIPE)
-    (note,) = find_shortcuts(subject, plan_jobs(subject, [], 1, 2, 0)).notes
+    (note,) = find_shortcuts(subject).notes
     assert "dropout is active in the frozen part" in note
 
 
