@@ -5,7 +5,7 @@ python benchmarks/fine_tuning.py head|block FOLDER [--small]
 `head` is a user's study of the head at 224 px, and `block` is the preset `flowers`. FOLDER must be new. Both
 sides run on one thread and are timed in CPU time, and the study starts with an empty cache. The plain loop
 trains and predicts once, and that time is multiplied by the study's work. `--small` takes minutes, and
-is for comparing two versions: it has few pictures and 12 instances, so fixed costs weigh much more.
+is for comparing two versions: it has few pictures, no corruptions and 13 instances.
 """
 
 import os
@@ -47,7 +47,8 @@ def reduced(settings: StudySettings) -> StudySettings:
         recipe=replace(settings.recipe, batch_size=batch_size),
         mutants=("change_labels=0.2", "epochs=0.5", "swap_channels=training", "other_resize=serving"),
         instances=2,
-        originals=4,
+        originals=5,
+        corruptions=(),
         sets=80,
         resamples=10,
     )

@@ -88,8 +88,23 @@ def split_model(model: nn.Module, ready: Any, count: int) -> Split | None:
         twins = dict(zip(map(id, last.model.modules()), model.modules(), strict=True))
         return copy.deepcopy(last, twins)
     _last_trial.clear()
-    split = _last_trial[key] = _by_trial(model, ready, count, frozen)
+    with _shaken(model):
+        split = _last_trial[key] = _by_trial(model, ready, count, frozen)
     return split
+
+
+@contextmanager
+def _shaken(model: nn.Module) -> Iterator[None]:
+    """Add noise to the weights that train. If they were zero, any activation would pass for none at all."""
+    generator = torch.Generator().manual_seed(0)
+    kept = [(p.detach(), p.detach().clone()) for p in model.parameters() if p.requires_grad and p.ndim > 1]
+    try:
+        for weights, _ in kept:
+            weights += torch.randn(weights.shape, generator=generator).to(weights) / weights[0].numel() ** 0.5
+        yield
+    finally:
+        for weights, values in kept:
+            weights.copy_(values)
 
 
 def _by_trial(model: nn.Module, ready: Any, count: int, frozen: str) -> Split:

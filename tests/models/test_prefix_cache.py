@@ -122,6 +122,22 @@ def test_a_convolution_on_a_small_map_keeps_its_values_and_gradients(height, wid
     torch.testing.assert_close(results(quick), results(plain), atol=1e-4, rtol=1e-4)
 
 
+def test_weights_of_zero_do_not_hide_an_activation_from_the_trial():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.frozen = nn.Linear(4, 4).requires_grad_(False)
+            self.hidden, self.head = nn.Linear(4, 8, bias=False), nn.Linear(8, 2)
+            nn.init.zeros_(self.hidden.weight)
+
+        def forward(self, rows):
+            return self.head(self.hidden(self.frozen(rows)).tanh())
+
+    model, rows = Net(), Examples(np.eye(4), [0, 1, 0, 1])
+    assert prefix_cache.from_the_cut(model, rows, Preprocessing(), CPU)[0] is model
+    assert not model.hidden.weight.any()
+
+
 def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so():
     def network():
         frozen = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 8)).requires_grad_(False)
