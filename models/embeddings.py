@@ -97,7 +97,7 @@ class Embedding:
             return self._predictor.predict(InputSet(list(inputs), None, "text")).scores
         sides, parts = np.array([self._side(picture) for picture in inputs]), []
         for side in np.unique(sides).tolist():
-            squares = [self._square(inputs[row], side) for row in np.flatnonzero(sides == side)]
+            squares = [self._square(inputs[row], side) for row in np.flatnonzero(sides == side).tolist()]
             parts.append(self._predictor.predict(InputSet(squares, None, "tensor")).scores)
         return np.concatenate(parts)[np.argsort(np.argsort(sides, kind="stable"))]
 

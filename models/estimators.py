@@ -128,7 +128,7 @@ class Estimator(nn.Module):
         for name in self._categories.keys() & set(self._columns):
             rows[name] = spelled_as(rows[name], self._categories[name])
         for name, known in self._typed_as_category.items():
-            rows[name] = pd.Categorical.from_codes(pd.Index(known).get_indexer(rows[name]), pd.Index(known))
+            rows[name] = rows[name].astype("category").cat.set_categories(known)
         return rows
 
     def _features(self, values: Any) -> np.ndarray | None:

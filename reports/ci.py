@@ -46,7 +46,7 @@ def junit(command: str, cases: Sequence[Case], properties: Mapping[str, str], ou
     counts, seconds = Counter(case.status for case in cases), sum(case.seconds for case in cases)
     totals = {"tests": len(cases), "failures": counts["failed"], "errors": 0, "skipped": counts["not run"]}
     root = ElementTree.Element("testsuites")
-    suite = _element(root, "testsuite", name=f"adequacy {command}", **totals, time=f"{seconds:.3f}")
+    suite = _element(root, "testsuite", "", name=f"adequacy {command}", **totals, time=f"{seconds:.3f}")
     listed = _element(suite, "properties")
     for name, value in properties.items():
         _element(listed, "property", name=name, value=value)

@@ -144,7 +144,9 @@ def _broken(found: Comparison, inputs: pd.DataFrame, most: int, longest: int) ->
     )
     table = table.map(lambda cell: number(cell) if isinstance(cell, float) else str(cell))
     twins = [("old", "label"), ("id", "text"), ("id", "path")]
-    table = table.drop(columns=list({a for a, b in twins if a in table and table[a].equals(table.get(b))}))
+    table = table.drop(
+        columns=list({a for a, b in twins if {a, b} <= {*table} and table[a].equals(table[b])})
+    )
     if "text" in table:
         table.insert(1, "text", [t if len(t) <= longest else f"{t[:longest]}…" for t in table.pop("text")])
     return table

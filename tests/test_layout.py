@@ -50,7 +50,7 @@ def test_the_light_package_is_the_whole_less_its_heavy_dependencies():
     whole, lite = (tomllib.loads((ROOT / each / "pyproject.toml").read_text()) for each in (".", "lite"))
     heavy = ("albumentations", "cloudpickle", "loky", "opencv", "torch")
     light = [each for each in whole["project"]["dependencies"] if not each.startswith(heavy)]
-    assert lite["project"]["dependencies"] == light
+    assert [each.partition(",<")[0] for each in lite["project"]["dependencies"]] == light
     assert lite["tool"]["setuptools"] == whole["tool"]["setuptools"] | {"package-dir": {"adequacy": ".."}}
 
 
