@@ -160,9 +160,10 @@ def measure_sensitivity(
         return replace(known, reason=problem)
 
     tallies = Tallies(read, groups, runs)
-    known = _of_total(known, tallies)
+    known = _with_noise(known, tallies)
     if metric is None and (problem := why_accuracy_cannot_tell(tallies, level)):
-        known = replace(known, notes=(*known.notes, problem))
+        return replace(known, reason=problem)
+    known = _with_drops(known, tallies)
     present = _of_classes(tallies, known)
     absent = dict.fromkeys(
         [*read.names, *map(str, () if class_names is None else class_names)] if present else ()
@@ -172,12 +173,11 @@ def measure_sensitivity(
     return replace(known, classes=[*present, *(ClassSensitivity(name, 0) for name in absent)])
 
 
-def _of_total(known: Sensitivity, tallies: Tallies) -> Sensitivity:
+def _with_noise(known: Sensitivity, tallies: Tallies) -> Sensitivity:
     runs, total = tallies.runs, tallies.total
     noise, sampling = retraining_noise(total, runs, known.metric), sampling_variance(tallies.answers)
-    power = power_of(tallies, total, known.level, noise)
     variance = sampling if noise is None else float(noise.variance[0])
-    known = replace(
+    return replace(
         known,
         reseeds=len(set(runs.references) - {0}),
         lent_runs=len(runs.lent),
@@ -187,6 +187,12 @@ def _of_total(known: Sensitivity, tallies: Tallies) -> Sensitivity:
         reason=wording.NOISE_UNKNOWN if variance is None else None,
         notes=runs.notes,
     )
+
+
+def _with_drops(known: Sensitivity, tallies: Tallies) -> Sensitivity:
+    total, sampling = tallies.total, sampling_variance(tallies.answers)
+    noise = retraining_noise(total, tallies.runs, known.metric)
+    power = power_of(tallies, total, known.level, noise)
     if sampling is not None and known.guaranteed:
         # Two models' samples are independent, so only the spread between the inputs can add up fully.
         between = 4 * np.maximum(total.own_variance - sampling, 0)

@@ -147,6 +147,7 @@ def test_the_positive_class_is_never_guessed():
 def test_accuracy_gives_no_pass_where_it_cannot_tell():
     with pytest.raises(InputError, match=r"cannot tell.*average_precision"):
         compare(RARE, SCORES[0] * 0.55, RNG.random(SIZE) / 2)
+    assert measure_sensitivity(RARE, SCORES[0] * 0.55).smallest_drop is None
     assert compare(RARE, SCORES[0] * 0.55, RNG.random(SIZE) / 2, metric="roc_auc").verdict == "worse"
 
 
