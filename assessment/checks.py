@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..cleaning.groups import generated_rows
-from ..data import Trace
+from ..data import InputError, Trace
 from ..data.checks import Finding, Namer, near_chance, some_of, untested_warnings
 from ..data.traced_sets import TracedSet
 from ..proxies.intervals import groups_of, hits_interval
@@ -35,26 +35,25 @@ def warnings_about(
 
 def order_warnings(train: Trace, class_name: Namer) -> list[Finding]:
     """A few classes in the wrong order, or ignored for being rare, leave the accuracy far above chance."""
-    swapped, ignored, sizes = [], [], np.bincount(train.labels, minlength=train.class_count)
+    taken, sizes = {}, np.bincount(train.labels, minlength=train.class_count)
     for label, rows in rows_by_class(train.labels).items():
         counts = np.bincount(train.predictions[rows])
-        other = counts.argmax()
-        if len(rows) >= FEWEST_TO_JUDGE and other != label and counts.max() >= SWAPPED_FROM * len(rows):
-            rare = len(rows) < RARE * sizes[other] and (train.predictions == label).sum() < len(rows)
-            (ignored if rare else swapped).append(f"{class_name(label)} for {class_name(other)}")
-    causes = (
-        ("class_order", swapped, "Are the classes in the order of its outputs (--classes)?"),
-        (
-            "imbalance",
-            ignored,
-            "The classes are imbalanced and it ignores the rare, so accuracy flatters it.",
-        ),
-    )
-    return [
-        Finding(code, f"On its own training set, the model mostly takes {some_of(pairs, 4)}. {cause}")
-        for code, pairs, cause in causes
-        if pairs
-    ]
+        if (
+            len(rows) >= FEWEST_TO_JUDGE
+            and counts.argmax() != label
+            and counts.max() >= SWAPPED_FROM * len(rows)
+        ):
+            taken[label] = int(counts.argmax())
+    if not taken:
+        return []
+    pairs = [f"{class_name(label)} for {class_name(other)}" for label, other in taken.items()]
+    sign = f"On its own training set, the model mostly takes {some_of(pairs, 4)}."
+    advice = "Are the classes in the order of its outputs (--classes)?"
+    if set(taken.values()) == set(taken):  # no training makes classes change places
+        raise InputError(f"{sign} {advice}")
+    if all(sizes[label] < RARE * sizes[other] for label, other in taken.items()):
+        return [Finding("imbalance", f"{sign} It ignores the rare classes, which accuracy hides.")]
+    return [Finding("class_order", f"{sign} {advice}")]
 
 
 def preparation_warnings(test: Trace, train: Trace | None) -> list[Finding]:

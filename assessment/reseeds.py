@@ -1,9 +1,11 @@
 """A model's answers on a test set beside those of harmless retrainings, and the sensitivity they show."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +17,46 @@ from ..data.files import as_path
 from ..data.probabilities import not_summing_to_one
 from ..data.readers.answer_tables import AnswerTable, Reading
 from ..data.readers.columns import candidates
-from ..data.readers.predictions import of_traced
+from ..data.readers.predictions import is_predictions, of_traced
 from ..data.readers.table_formats import open_table
 from ..data.traced_sets import TracedSet, is_trace_file
 from ..decisions.metrics import MetricChoice, find_metric
 from ..decisions.sensitivity import Sensitivity, measure_sensitivity
 from .answer_runs import Runs, read_runs
+from .prediction_files import SAME_SET
+
+if TYPE_CHECKING:
+    from .model_under_test import ModelUnderTest
+
+
+class OtherRuns(NamedTuple):
+    """Retrainings of the model, and runs that only lend their spread."""
+
+    reseeds: Sequence[Any] = ()
+    lent: Sequence[Any] = ()
+
+    def answered(self, test: TracedSet, subject: ModelUnderTest | None, noun: str = "reseed") -> OtherRuns:
+        """Those of the runs that are models are run on the set."""
+
+        def answers(run: Any, name: str) -> Any:
+            if is_answers(run):
+                return run
+            if subject is None or test.inputs is None:
+                raise InputError(
+                    f"{run if isinstance(run, str | Path) else name} is no table of predictions. "
+                    "A model can be a reseed only where the test set holds inputs to run it on."
+                )
+            return replace(subject.trace_with(run, test.inputs), name=name)
+
+        return OtherRuns(*([answers(*each) for each in role] for role in self.named(noun)))
+
+    def named(self, noun: str = "reseed") -> list[list[tuple[Any, str]]]:
+        roles = (self.reseeds, noun), (self.lent, "lent run")
+        return [[(run, f"{role} {n}") for n, run in enumerate(runs, start=1)] for runs, role in roles]
+
+    def joined(self, other: OtherRuns) -> OtherRuns:
+        """Lent runs are of one recipe, so two lists of them are never mixed."""
+        return OtherRuns([*self.reseeds, *other.reseeds], self.lent or other.lent)
 
 
 @dataclass(frozen=True)
@@ -33,6 +69,10 @@ class Judging:
     lower_is_better: bool
     threshold: Any
     weights: str | None
+
+    @property
+    def is_by_accuracy(self) -> bool:
+        return self.metric in (None, "accuracy") and self.threshold is None
 
     def read(self, sources: Sequence[Any]) -> Runs:
         return read_runs(sources, self.metric, self.reading, lower_is_better=self.lower_is_better)
@@ -50,13 +90,21 @@ class Judging:
 class SetRuns:
     """`test` is a traced set or a table. The other runs are tables, traces, or arrays in the set's order."""
 
-    def __init__(self, test: Any, reseeds: Sequence[Any], lent: Sequence[Any], judging: Judging) -> None:
+    def __init__(self, test: Any, others: OtherRuns, judging: Judging) -> None:
         self._judging = judging
-        named = [(f"reseed {number}", run) for number, run in enumerate(reseeds, start=1)]
-        named += [(f"lent run {number}", run) for number, run in enumerate(lent, start=1)]
-        self.runs = judging.read([_as_table(run, name, judging) for name, run in [("test", test), *named]])
-        self.model, *others = self.runs.tables
-        self.reseeds, self.lent = others[: len(reseeds)], others[len(reseeds) :]
+        reseeds, lent = others.named()
+        self.runs = judging.read([_as_table(*each, judging) for each in [(test, "test"), *reseeds, *lent]])
+        self.model, *tables = self.runs.tables
+        self.reseeds, self.lent = tables[: len(reseeds)], tables[len(reseeds) :]
+
+    @classmethod
+    def of_traced(cls, source: Any, test: TracedSet, others: OtherRuns, judging: Judging) -> SetRuns:
+        """A trace's logits only stand in for a table's scores, so another metric takes the table itself."""
+        needs_table = not judging.is_by_accuracy and test.inputs is None and is_predictions(source)
+        runs = cls(source if needs_table else test, others, judging)
+        if absent := len(test.trace) - len(runs.model):
+            raise InputError(f"The other runs leave out {absent:,} rows of {test.name}. {SAME_SET}")
+        return runs
 
     @property
     def predictions(self) -> dict[str, np.ndarray]:

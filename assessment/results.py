@@ -118,7 +118,7 @@ class SetAssessment:
 
     @property
     def further_findings(self) -> list[str]:
-        return wording.about_set(self.proxies, self.classes, self.corruptions, self.input_kind)
+        return wording.about_set(self.proxies, self.classes, self.corruptions)
 
     def to_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name) for name in ("sensitivity", "without_leaks", "kept", "enlarged")}

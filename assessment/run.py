@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..cleaning import audits
 from ..data import InputError
 from ..data.class_lists import class_list
 from ..data.readers.answer_columns import Columns
 from ..data.readers.answer_tables import Reading
-from ..data.readers.predictions import is_predictions
 from ..data.sources import as_sources
 from ..data.traced_sets import TracedSet
 from ..decisions.metrics import MetricChoice
@@ -21,8 +20,7 @@ from ..proxies.registry import ProxyLike, chosen_proxies
 from .details import SetDetails
 from .fragility import against_set
 from .picks import add_inputs, keep_inputs
-from .prediction_files import SAME_SET
-from .reseeds import Judging, SetRuns, is_answers
+from .reseeds import Judging, OtherRuns, SetRuns
 from .results import FORECAST, Assessment, SetAssessment
 from .scoring import assess_answers, assess_set, at_equal_size, class_names, summary
 from .sets import Source, Splits, find_sets, trace_sets
@@ -139,54 +137,59 @@ def assess(
     """
     sources, picking = [] if test is None else as_sources(test), pool is not None or keep is not None
     chosen = chosen_proxies([*chosen_proxies(proxies), *([FORECAST] if picking else [])])
-    if not sources:
-        raise InputError("There must be a test set to assess.")
-    if add < 1 or refit < 0:
-        raise InputError("There must be at least one input to add, and no negative number of refits.")
-    if (embedding or picking) and not cleaning:
-        raise InputError("--embedding, --pool and --keep need the cleaning. Leave out --no-cleaning.")
-    if picking and (metric not in (None, "accuracy") or threshold is not None):
-        raise InputError("--pool and --keep pick inputs for accuracy, so they take no metric or threshold.")
-    if train is None and study is not None:
-        raise InputError("A study needs the training set too (--train).")
     columns = Columns(label_column, prediction_column, score_column, id_column, text_column)
     reading = Reading(columns=columns, known=class_list(classes) if classes else None, positive=positive)
     judging = Judging(reading, groups, metric, lower_is_better, threshold, weight_column)
-    given = _Runs(*([each] if isinstance(each, str | Path) else list(each) for each in (reseeds, noise_from)))
-    if model is None and refit:
-        raise InputError("Refitting takes the estimator itself (--model).")
-    if model is None and not all(map(judging.is_of_classes, sources)):
-        if train is not None or picking or study is not None or embedding:
-            raise InputError("Only a table with one class for each input takes other sets or a study.")
-        return _of_answers([SetRuns(each, *given, judging) for each in sources])
+    given = OtherRuns(
+        *([runs] if isinstance(runs, str | Path) else list(runs) for runs in (reseeds, noise_from))
+    )
+    of_classes = model is not None or all(map(judging.is_of_classes, sources))
+    for is_wrong, problem in (
+        (not sources, "There must be a test set to assess."),
+        (add < 1, "There must be at least one input to add."),
+        (refit and model is None, "Refitting takes the estimator itself (--model)."),
+        (study and train is None, "A study needs the training set too (--train)."),
+        ((embedding or picking) and not cleaning, "--embedding, --pool and --keep need the cleaning."),
+        (picking and not judging.is_by_accuracy, "--pool and --keep pick for accuracy, with no threshold."),
+        (
+            not of_classes and (train is not None or embedding),
+            "--train and --embedding take one class for each input.",
+        ),
+        (not of_classes and picking, "--pool and --keep take one class for each input."),
+    ):
+        if is_wrong:
+            raise InputError(problem)
+    if not of_classes:
+        return _of_answers([SetRuns(each, given, judging) for each in sources])
 
     steps = {"size": size, "channels": channels, "transform": transform, "mean": mean, "std": std}
-    tracing = {"latent": latent, "layers": layers, "features": features}
-    tracing |= {"device": device, "batch_size": batch_size}
+    tracing = {"latent": latent, "layers": layers, "features": features, "batch_size": batch_size}
     loaded = None if model is None else _loaded(model, study, device)
-    subject, sets = _traced(loaded, train, sources, pool, reading, steps, tracing)
-    names = class_names(sets.train or sets.tests[0])
+    subject, sets = _traced(loaded, train, sources, pool, reading, steps, tracing | {"device": device})
+    names, notes = class_names(sets.train or sets.tests[0]), _notes_on_reading(sets, subject)
     judging = replace(judging, reading=replace(reading, known=tuple(names)))
-    refits = subject.refits(model, sets.train, refit) if subject and refit else []
+    refits = OtherRuns(subject.refits(model, sets.train, refit) if subject and refit else ())
     studied = _studied(study, train, sources, sets.tests, network, device)
     fitted = _fitted(chosen, sets, device, subsample)
     found = audits(sets.tests, sets.train, groups, embedding, device) if cleaning else [None] * len(sources)
 
-    assessed, details, notes = [], [], _notes_on_reading(sets, subject)
+    assessed, details = [], []
     for source, traced, audit, (scores, originals) in zip(sources, sets.tests, found, studied, strict=True):
-        made = _Runs(_answered(refits, "refit", traced, subject) + originals.reseeds, originals.lent)
-        runs = _set_runs(source, traced, given, made, subject, judging)
-        each = replace(assess_set(traced, sets.train, audit, runs, fitted), mutation_scores=scores)
-        if audit and keep is not None:
-            each = replace(each, kept=keep_inputs(audit, runs.predictions, keep, fitted[FORECAST]))
-        if audit and sets.pool:
-            each = replace(each, enlarged=add_inputs(audit, sets.pool, add, fitted[FORECAST]))
-        assessed.append(each)
-        details.append(SetDetails(traced, names, fitted, audit, sets.pool, made.reseeds + made.lent))
+        made = refits.answered(traced, subject, "refit").joined(originals)
+        runs = SetRuns.of_traced(source, traced, given.answered(traced, subject).joined(made), judging)
+        kept = (
+            keep_inputs(audit, runs.predictions, keep, fitted[FORECAST])
+            if audit and keep is not None
+            else None
+        )
+        enlarged = add_inputs(audit, sets.pool, add, fitted[FORECAST]) if audit and sets.pool else None
+        each = assess_set(traced, sets.train, audit, runs, fitted)
+        assessed.append(replace(each, mutation_scores=scores, kept=kept, enlarged=enlarged))
+        details.append(SetDetails(traced, names, fitted, audit, sets.pool, [*made.reseeds, *made.lent]))
         notes += runs.runs.sources
-        if study is not None and not scores:
-            notes.append("Real mutation scores take images, and a study's folder with its mutants' weights.")
     assessed = at_equal_size(assessed, [each.trace for each in sets.tests], fitted)
+    if study and not assessed[0].mutation_scores:
+        notes.append("Real mutation scores take images, and a study's folder with its mutants' weights.")
     if subject and corruptions:
         assessed, untried = _with_corruptions(assessed, sets, subject, corruptions)
         notes = [*untried, *notes]
@@ -202,11 +205,6 @@ def assess(
         _training=sets.train,
         _details=details,
     )
-
-
-class _Runs(NamedTuple):
-    reseeds: list[Any]
-    lent: list[Any]
 
 
 def _of_answers(sets: list[SetRuns]) -> Assessment:
@@ -252,49 +250,12 @@ def _studied(
     tests: list[TracedSet],
     network: Callable[[], Any] | None,
     device: str | None,
-) -> list[tuple[list[dict[str, Any]], _Runs]]:
-    """Each set's real mutation scores, and what the study's originals answer on it."""
+) -> list[tuple[list[dict[str, Any]], OtherRuns]]:
     if study is None:
-        return [([], _Runs([], []))] * len(tests)
-    from .study_runs import study_runs
+        return [([], OtherRuns())] * len(tests)
+    from .study_runs import study_runs  # which imports torch
 
-    found = study_runs(study, train, sources, tests, network, device)
-    return [(each.scores, _Runs(each.reseeds, each.lent)) for each in found]
-
-
-def _set_runs(
-    source: Source,
-    test: TracedSet,
-    given: _Runs,
-    made: _Runs,
-    subject: ModelUnderTest | None,
-    judging: Judging,
-) -> SetRuns:
-    """A trace's logits only stand in for a table's scores, so another metric takes the table itself."""
-    is_table = test.inputs is None and is_predictions(source)
-    own = source if is_table and (judging.metric or judging.threshold is not None) else test
-    reseeds = _answered(given.reseeds, "reseed", test, subject) + made.reseeds
-    lent = _answered(given.lent, "lent run", test, subject) or made.lent
-    runs = SetRuns(own, reseeds, lent, judging)
-    if absent := len(test.trace) - len(runs.model):
-        raise InputError(f"The other runs leave out {absent:,} rows of {test.name}. {SAME_SET}")
-    return runs
-
-
-def _answered(runs: list[Any], role: str, test: TracedSet, subject: ModelUnderTest | None) -> list[Any]:
-    """Those of the runs that are models are run on the set."""
-
-    def answers(run: Any, name: str) -> Any:
-        if is_answers(run):
-            return run
-        if subject is None or test.inputs is None:
-            raise InputError(
-                f"The {role} {run if isinstance(run, str | Path) else type(run).__name__} is no table of "
-                "predictions. A model can be one only where the test set holds inputs to run it on."
-            )
-        return replace(subject.trace_with(run, test.inputs), name=name)
-
-    return [answers(run, f"{role} {number}") for number, run in enumerate(runs, start=1)]
+    return study_runs(study, train, sources, tests, network, device)
 
 
 def _fitted(

@@ -13,7 +13,7 @@ from ..data.choosers import chooser_columns
 from ..data.hashing import digest
 from ..data.json_values import jsonable
 from ..data.traced_sets import TracedSet
-from ..proxies import Fitted, Score
+from ..proxies import Fitted
 from ..proxies.detection import forecast_or_decline
 from . import checks
 from .reseeds import SetRuns
@@ -53,7 +53,7 @@ def assess_set(
         without_leaks=figures(np.flatnonzero(~audit.leaked)) if audit and audit.leaked.any() else None,
         grouping=grouping.note,
         warnings=sorted(warnings, key=lambda warning: warning.code in ("untested", "thin")),
-        classes=_classes(trace, first.trace.labels, names, intervals, whole.proxies.get("forecast_classes")),
+        classes=_classes(trace, first.trace.labels, names, intervals),
         **(audit.to_dict() if audit else {}),
     )
 
@@ -97,11 +97,7 @@ def summary(traced: TracedSet) -> dict[str, Any]:
 
 
 def _classes(
-    trace: Trace,
-    known: np.ndarray,
-    names: list[str],
-    intervals: checks.ClassIntervals,
-    forecast: Score | None,
+    trace: Trace, known: np.ndarray, names: list[str], intervals: checks.ClassIntervals
 ) -> list[dict[str, Any]]:
     sizes = np.bincount(trace.labels, minlength=trace.class_count).tolist()
     right = np.bincount(trace.labels[trace.predictions == trace.labels], minlength=len(sizes)).tolist()
@@ -113,7 +109,6 @@ def _classes(
             "accuracy": right[label] / sizes[label] if sizes[label] else None,
             "interval": intervals.get(label),
             "needed": max(0, checks.ENOUGH_PER_CLASS - sizes[label]),
-            "forecast_classes": forecast.per_class.get(label) if forecast else None,
         }
         for label in np.union1d(trace.labels, known).tolist()
     ]

@@ -10,7 +10,7 @@ from ..studies.recordings import records
 from .checks import ENOUGH_PER_CLASS
 from .picks import Picks
 
-WEAKEST, SATURATED = 3, 0.98
+WEAKEST = 3  # classes
 ONE_SIZE = "among ordinary sets of one size"  # a view of the recorded studies
 # Two sets whose forecasts of detection lay this far apart were in that order nine times in ten or more, in
 # each recorded study.
@@ -28,26 +28,13 @@ def about_set(
     proxies: Mapping[str, Score],
     classes: Sequence[Mapping[str, Any]],
     corruptions: Sequence[Mapping[str, Any]],
-    noun: str,
 ) -> list[str]:
     lines = []
     for name in MEANINGS:
         score = proxies.get(name, Score(None))
         if score.value is not None or score.interval:  # a forecast that declines says why, with its range
             lines.append(score.reason or _forecast(name, score))
-    if (proxies.get("forecast_classes", Score(None)).value or 0) >= SATURATED:
-        lines.append("forecast_classes is near its ceiling, so it can show little further gain.")
     lines += [note for name in MEANINGS if name in proxies for note in proxies[name].notes]
-    rated = [
-        row
-        for row in classes
-        if (row["forecast_classes"] is not None and row["forecast_classes"] < SATURATED)
-    ]
-    if weakest := sorted(rated, key=lambda row: row["forecast_classes"])[:WEAKEST]:
-        listed = ", ".join(
-            "{class} ({forecast_classes:.0%}, {size:,} {0}s)".format(noun, **r) for r in weakest
-        )
-        lines.append(f"It would expose the fewest mutants in the classes {listed}.")
     faulty = [row for row in classes if row["size"] and row["accuracy"] < 1]
     if worst := sorted(faulty, key=lambda row: row["interval"][1])[:WEAKEST]:
         listed = ", ".join("class {class} ({accuracy:.0%} of {size:,})".format(**row) for row in worst)

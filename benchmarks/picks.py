@@ -21,10 +21,11 @@ from adequacy.proxies.additions import best_inputs
 from adequacy.proxies.detection import forecast_or_decline
 
 RESEEDS, START, ADDED, TRIALS, JUDGED = 4, 200, 100, 20, 5
+FRESH = {"four reseeds": (1, 3, 5), "no reseed": (3,)}  # how many other runs are the references
 
 
 def detection(truth: Truth, rows: np.ndarray, judges: np.ndarray) -> float:
-    reference = (truth.originals[judges][:, rows] == truth.labels[rows]).mean(1)
+    reference = (truth.originals[:, rows] == truth.labels[rows]).mean(1)[judges]
     accuracies = [(mutant[:, rows] == truth.labels[rows]).mean(1) for mutant in truth.mutants.values()]
     return float(np.mean([beyond_prediction_bound(reference, each, True).mean() for each in accuracies]))
 
@@ -54,9 +55,7 @@ def trial(truth: Truth, test: Trace, rng: np.random.Generator) -> dict[tuple[str
         choosers = np.r_[0, reseeds] if name == "four reseeds" else np.array([0])
         score = forecast_or_decline(forecast, test.take(rows), list(truth.originals[choosers[1:]][:, rows]))
         found["forecast less real", name] = score.rank_value - found["detection", name]
-        references = {"choosers": choosers}
-        if "reseed" in name:
-            references |= {f"{count} fresh": judges[:count] for count in (1, 3, 5)}
+        references = {"choosers": choosers} | {f"{n} fresh": judges[:n] for n in FRESH.get(name, ())}
         for kind, runs in references.items():
             found[f"false alarms, {kind}", name] = false_alarms(truth, rows, runs, judges[-JUDGED:])
     return found

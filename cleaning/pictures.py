@@ -73,7 +73,9 @@ def match_pictures(test: Pictures, train: Pictures, classes: Classes) -> Matches
         rows = order[at : at + BATCH]
         chosen, warps = _best_aligned(test.edges[rows], train.edges, offered.rows[rows], offered.views[rows])
         others = _farther(near.rows[rows], LOOKALIKES)
-        lookalikes = train.grey[others] * (others != chosen[:, None])[..., None, None]
+        distinct, places = np.unique(others, return_inverse=True)
+        lookalikes = fine_edges(train.grey[distinct])[torch.from_numpy(places.reshape(others.shape))]
+        lookalikes[torch.from_numpy(others == chosen[:, None])] = 0
         verified[rows], alike[rows] = _same_detail(test.grey[rows], train.grey[chosen], warps, lookalikes)
         partners[rows] = np.where(verified[rows], chosen, partners[rows])
         if number >= FIRST_BATCHES and not verified[rows].any():
@@ -130,13 +132,13 @@ def _best_aligned(
 
 
 def _same_detail(
-    grey: np.ndarray, their_grey: np.ndarray, warps: torch.Tensor, lookalikes: np.ndarray
+    grey: np.ndarray, their_grey: np.ndarray, warps: torch.Tensor, lookalikes: torch.Tensor
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each pair is one picture, and the correlation of its edges."""
     fixed, moving = fine_edges(grey), torch.from_numpy(their_grey).float()
     moved, inside = warped(moving, aligned(fixed, fine_edges(moving), warps, steps=2), "bicubic")
     moved = fine_edges(moved)
-    shared, left_over = shared_detail(fixed, moved, inside, fine_edges(lookalikes))
+    shared, left_over = shared_detail(fixed, moved, inside, lookalikes)
     # A photograph has much that is its own, so a lower correlation proves as much as a digit's high one.
     evidence = shared.clamp(0, 0.999).atanh() * left_over**0.75
     same = (shared >= SAME_DETAIL) | (evidence >= ENOUGH_EVIDENCE)

@@ -90,10 +90,10 @@ def test_class_names_follow_class_to_idx(tensors, digits_model):
     assert assess(digits_model, train, tensors[1], **QUICK).class_names == list("jihgfedcba")
 
 
-def test_two_swapped_classes_are_named(digits, digits_model):
+def test_two_swapped_classes_are_refused(digits, digits_model):
     named = [ImageSet(each.images, each.labels, class_names=list("abcdefghij")) for each in digits]
-    result = assess(digits_model, *named, classes=list("abcdefghji"), **QUICK)
-    assert "mostly takes j for i, i for j" in result.warnings[0]
+    with pytest.raises(InputError, match="mostly takes j for i, i for j"):
+        assess(digits_model, *named, classes=list("abcdefghji"), **QUICK)
 
 
 @pytest.mark.parametrize("spoil", [lambda x: x * 255, lambda x: (x - 0.3) / 0.3, lambda x: 1 - x])

@@ -40,10 +40,6 @@ def test_a_real_difference_is_told_from_noise(compared):
     assert any("is better than low digits" in line for line in compared.verdict)
 
 
-def test_the_weakest_classes_are_the_absent_ones(compared):
-    assert any("fewest mutants in the classes 3 (0%, 0 images)" in line for line in compared.sets[2].verdict)
-
-
 def test_a_harmful_corruption_is_missed_only_where_it_is_absent(compared):
     fog = compared.corruptions.query("corruption == 'fog'").set_index("set")
     assert fog["fragile"].all()
