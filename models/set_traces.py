@@ -17,7 +17,7 @@ from ..data.errors import InputError
 from ..data.hashing import digest
 from ..data.input_set import InputSet
 from ..data.pictures import describe_changes
-from ..data.signatures import picture_signatures
+from ..data.signatures import VALUES_AT_ONCE, picture_signatures
 from ..data.tensor_files import checksum
 from ..data.trace import Trace
 from ..data.traced_sets import VERSION, TracedSet, load_trace, save_trace
@@ -30,15 +30,21 @@ log = logging.getLogger(__name__)
 
 def trace_set(tracer: Tracer, inputs: InputSet) -> TracedSet:
     prints, signatures, changes, steps = [], [], Counter[str](), tracer.preprocessing
+    waiting: list[Any] = []  # small pictures get their signatures many at a time, which is far quicker
 
     def watch(stored: Any, ready: np.ndarray) -> None:
         prints.append(fingerprint(ready))
-        signatures.append(picture_signatures([stored]))
+        waiting.append(stored)
+        if len(waiting) * getattr(stored, "nbytes", VALUES_AT_ONCE) >= VALUES_AT_ONCE:
+            signatures.append(picture_signatures(waiting))
+            waiting.clear()
         if inputs.kind == "image" and stored.shape != (shape := steps.shape_for(stored)):
             changes.update(resized=stored.shape[:2] != shape[:2], converted=stored.shape[2] != shape[2])
 
     in_memory = inputs.is_stored and inputs.kind in ("text", "row")
     trace = tracer(inputs, watch=None if in_memory else watch)
+    if waiting:
+        signatures.append(picture_signatures(waiting))
     found = fingerprints(inputs.inputs) if in_memory else np.array(prints, np.uint64)
     shape = (len(trace), *(steps.size or (0, 0)), steps.channels or 0)
     edition = inputs.edition if inputs.is_stored else f"content {digest(found, trace.labels)[:12]}"
