@@ -184,6 +184,8 @@ def assess(
         )
         enlarged = add_inputs(audit, sets.pool, add, fitted[FORECAST]) if audit and sets.pool else None
         each = assess_set(traced, sets.train, audit, runs, fitted)
+        if threshold is not None:  # these are of the answers that the model served, at another threshold
+            each = replace(each, accuracy=None, classes=())
         assessed.append(replace(each, mutation_scores=scores, kept=kept, enlarged=enlarged))
         details.append(SetDetails(traced, names, fitted, audit, sets.pool, [*made.reseeds, *made.lent]))
         notes += runs.runs.sources

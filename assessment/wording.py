@@ -15,7 +15,7 @@ ONE_SIZE = "among ordinary sets of one size"  # a view of the recorded studies
 # Two sets whose forecasts of detection lay this far apart were in that order nine times in ten or more, in
 # each recorded study.
 CLEAR_GAP = 0.2
-PICKED_ERROR = 25  # points, rounded up from benchmarks/picks.py
+PICKED_ERROR = 17  # points, on the worst subject of benchmarks/picks.py
 MEANINGS = {
     "forecast_detection": "It would detect about {} of the usual planted faults",
     "forecast_classes": "It would expose about {} of the (mutant, class) pairs",
@@ -64,7 +64,8 @@ def _about_picks(picks: Picks, before: str, file: str) -> list[str]:
     if picks.before is not None and picks.after is not None:
         lines.append(
             f"It is forecast to detect about {picks.after:.0%} of the usual planted faults, and {before} "
-            f"{picks.before:.0%}. On picked sets, that forecast was off by up to {PICKED_ERROR} points."
+            f"{picks.before:.0%}. On picked sets that forecast was mostly too low, by up to "
+            f"{PICKED_ERROR} points."
         )
     if thin := [f"{name} ({size})" for name, size in picks.thin_classes.items()]:
         lines.append(

@@ -154,7 +154,7 @@ def _stored_inputs(sets: list[TracedSet]) -> list[Any] | None:
         if columns := [title for title in tables[-1] if title in tables[0]]:
             return [table[columns] for table in tables]
     if all("text" in each.metadata for each in sets):
-        return [each.metadata["text"].fillna("").astype(str).tolist() for each in sets]
+        return [each.metadata["text"].astype("string").fillna("").tolist() for each in sets]
     return None
 
 

@@ -1,5 +1,7 @@
 """95% intervals for the proxies that are means."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..decisions.partitions import design_effect
@@ -38,6 +40,7 @@ def bootstrap_interval(
     return float(low), float(high)
 
 
+@lru_cache(4096)  # thousands of small classes have few different counts
 def share_interval(hits: int, count: int) -> tuple[float, float]:
     """Wilson's interval. A bootstrap would claim certainty for a set with no hits."""
     from scipy.stats import binomtest

@@ -41,7 +41,7 @@ def test_copies_and_untested_classes_are_warned_of(digits, digits_model):
 
 def test_a_model_near_chance_is_stopped(digits, digits_model):
     train, test = digits
-    with pytest.raises(InputError, match=r"normalisation.*class order"):
+    with pytest.raises(InputError, match=r"normalisation.*order of the classes"):
         assess(digits_model, ImageSet(train.images, (train.labels + 1) % 10), test)
 
 
