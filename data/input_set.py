@@ -123,7 +123,7 @@ class InputSet:
         if train is None:
             return self
         found = self.numbered_as(train.class_names) if self.class_names and self.is_stored else self
-        if not self.kind == train.kind == "row":
+        if not (isinstance(self.inputs, pd.DataFrame) and isinstance(train.inputs, pd.DataFrame)):
             return found
         shared = [title for title in train.inputs if title in self.inputs]
         titles = list(dict.fromkeys([*shared, *self.inputs]))
