@@ -17,13 +17,15 @@ from ..mutation.seeding import seeded
 from .inputs import require_inputs
 from .pipeline import Pipeline, class_places
 from .retrieval import Search, read_documents
-from .served_function import ServedFunction
+from .served_function import OpenedFiles, ServedFunction
 from .settings import Artifact, PreprocessingTable, Settings
 
 
-def load_served(settings: Settings) -> Predictor:
-    with seeded(settings.seed):
-        served = _loaded(settings.artifact)
+def load_served(settings: Settings) -> tuple[Predictor, OpenedFiles]:
+    artifact = settings.artifact
+    opened = OpenedFiles(artifact.function or artifact.model or "", artifact.files)
+    with seeded(settings.seed), opened.watching():
+        served = _loaded(artifact, opened)
     with suppress(NotImplementedError):  # an exported model has its mode built in
         served.network.eval()
     if settings.preprocessing.model_fields_set:
@@ -38,14 +40,14 @@ def load_served(settings: Settings) -> Predictor:
         own = listing(served.class_names or ())
         raise InputError(f"The model has its classes in the order {own}. Leave out the key classes.")
     class_names = tuple(settings.classes or ()) or served.class_names
-    return replace(served, class_names=class_names, batch_size=settings.artifact.batch_size, keeps_modes=True)
+    return replace(served, class_names=class_names, batch_size=artifact.batch_size, keeps_modes=True), opened
 
 
-def _loaded(artifact: Artifact) -> Predictor:
+def _loaded(artifact: Artifact, opened: OpenedFiles) -> Predictor:
     if artifact.onnx:
         return load_onnx(Path(artifact.onnx), artifact.output, traced=False)
     if artifact.function:
-        function = ServedFunction(artifact.function, artifact.files)
+        function = ServedFunction(artifact.function, opened)
         return Predictor(function, UNCHANGED, form="function", reads_by_name=True)
     return load_predictor(artifact.model, artifact.weights, "cpu")
 

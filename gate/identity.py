@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,17 @@ from ..models.predictor import Predictor
 from ..models.source_files import imported_code
 from .settings import Settings
 
+KINDS = {"network": "PyTorch", "estimator": "Estimator", "onnx": "ONNX", "function": "Function"}
 
-def identify(settings: Settings, served: Predictor) -> dict[str, Any]:
+
+def identify(settings: Settings, served: Predictor, opened: Iterable[Path]) -> dict[str, Any]:
     """`sha256` is that of the model's files, so a release can check it. `served_sha256` covers all else too.
 
-    A function is no file, so its `sha256` is that of its name and of all that it reads.
+    For code without weights, `sha256` is that of its name and of all that it reads.
     """
     artifact, steps, retrieval = settings.artifact, settings.preprocessing, settings.retrieval
-    files = (
-        [Path(artifact.weights)] if artifact.weights else list(getattr(served.network, "files", served.files))
-    )
+    saved = [Path(artifact.weights)] if artifact.weights else list(served.files)
+    files = saved or list(opened)
     if retrieval and retrieval.documents:
         files.append(Path(retrieval.documents))
     specs = {"model": artifact.model or artifact.function, "preprocessing": steps.function}
@@ -33,11 +35,11 @@ def identify(settings: Settings, served: Predictor) -> dict[str, Any]:
         "k": retrieval and retrieval.k,
     }
     preprocessing = steps.model_dump(exclude={"function"}) | {k: v for k, v in further.items() if v}
-    sha256 = _sha256(file_hash(files), code["model"]) if artifact.function else file_hash(files)
+    sha256 = file_hash(files) if saved else _sha256(file_hash(files), code["model"])
     reading = artifact.output, artifact.returns, settings.classes, settings.repeatability.samples
     return {
-        "kind": "ONNX" if artifact.onnx else "Function" if artifact.function else "PyTorch",
-        "files": [str(file) for file in files] or [artifact.function],
+        "kind": KINDS[served.form],
+        "files": [str(file) for file in files] or [specs["model"]],
         "sha256": sha256,
         "served_sha256": _sha256(sha256, code, imported, preprocessing, reading),
         "hashes": {file.name: file_hash([file])[:12] for file in files} if files[1:] else {},

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data import ImageSet, InputError, InputSet, open_set, sources
-from ..data.classes import listing
+from ..data.classes import listing, matches
 from ..data.readers.clips import RATE
 from ..models.predictor import Predictor
 from ..models.preprocessing import PLAIN, Preprocessing
@@ -60,8 +60,9 @@ def require_inputs(test: InputSet, columns: Iterable[str], key: str) -> None:
 def label_of(given: int | str, test: InputSet, key: str) -> int:
     """A number is a label, and text is a class name."""
     present = {test.class_name(label).strip(): label for label in np.unique(test.labels).tolist()}
-    label = present.get(given.strip()) if isinstance(given, str) else given
-    if label is None or label not in present.values():
+    places = matches([given], list(present)) if isinstance(given, str) else {}
+    label = list(present.values())[places[str(given)]] if places else given
+    if isinstance(label, str) or label not in present.values():
         raise InputError(f"{key} is {given!r}, and {test.name} holds {listing(present)}.")
     if present.get(str(given), label) != label:
         raise InputError(f'{key} {given} could be a label or a name. Write the "name".')

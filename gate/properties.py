@@ -52,29 +52,19 @@ def stated(check: Check, settings: Settings) -> Check:
     """Fill in the check's property, version and owner."""
     kind, _, name = check.name.partition(" ")
     table, check.property = _property(kind, name, settings)
-    check.version, check.owner = (
-        getattr(table, "version", None),
-        getattr(table, "owner", None) or settings.owner,
-    )
+    check.version = getattr(table, "version", None)
+    check.owner = getattr(table, "owner", None) or settings.owner
     if settings.retrieval and kind == "accuracy":
-        recall = f"recall at {settings.retrieval.k}"
-        for field in ("name", "message", "property"):
-            setattr(
-                check,
-                field,
-                getattr(check, field).replace("accuracy", recall).replace("Accuracy", recall.capitalize()),
-            )
+        texts, recall = (check.name, check.message, check.property), f"recall at {settings.retrieval.k}"
+        check.name, check.message, check.property = (text.replace("accuracy", recall) for text in texts)
     return check
 
 
 def _property(kind: str, name: str, settings: Settings) -> tuple[Any, str]:
     if kind == "relation" and (relation := settings.relations.get(name)):
         bound = about_bound(relation, settings.retrieval.k if settings.retrieval else 0)
-        valid = f" It is valid because: {relation.why_valid}" * bool(relation.why_valid)
-        return (
-            relation,
-            f"Under {about_change(relation)}, {relation.min_share:.1%} of the inputs {bound}.{valid}",
-        )
+        claim = f"Under {about_change(relation)}, {relation.min_share:.1%} of the changed inputs {bound}."
+        return relation, f"{claim} It is valid because: {relation.why_valid}" if relation.why_valid else claim
     if kind in ("monotonic", "forbidden"):
         return (proof := getattr(settings, kind)[name]), about_proof(proof)
     if kind == "accuracy" and (slices := settings.slices):
@@ -86,24 +76,18 @@ def _property(kind: str, name: str, settings: Settings) -> tuple[Any, str]:
             f"{k[4:].replace('_', ' ')} {v:g}" for k, v in fairness if k.startswith("max_") and v is not None
         ]
         return fairness, f"The groups {name} stay within these limits: {', '.join(limits)}."
-    if kind == "mutants" and settings.mutants:
-        return (
-            settings.mutants,
-            f"The other checks catch {settings.mutants.min_score:.0%} of planted mistakes.",
-        )
+    if kind == "mutants" and (mutants := settings.mutants):
+        return mutants, f"The other checks catch {mutants.min_score:.0%} of planted mistakes."
     if kind == "certificates" and (table := settings.certificates):
         return (
             table,
-            f"{table.min_share:.0%} of the images tried provably keep their class within {table.radius:g}.",
+            f"{table.min_share:.0%} of the images provably keep their class within {table.radius:g}.",
         )
     return {
         "outputs": (None, "Every output is usable, and the model is better than chance."),
         "baseline": (None, "There is a baseline, and it was saved on this test set."),
         "relation": (None, "No relation was dropped without a reason, or loosened without a new version."),
-        "compare": (
-            settings.compare,
-            "The artifact is no worse than the baseline beyond noise, in any slice.",
-        ),
+        "compare": (settings.compare, "It is no worse than the baseline beyond noise, in any slice."),
         "floor": (settings.slices, f"The {name} keeps to its floor, on the whole set and in each slice."),
         "repeatability": (settings.repeatability, "The same input gives the same output."),
         "flake": (settings.repeatability, "Few inputs change their class from run to run."),

@@ -1,7 +1,6 @@
 """Run every check that a gate file asks for."""
 
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -78,9 +77,7 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
             check.seconds, started = time.perf_counter() - started, time.perf_counter()
             checks.append(stated(check, settings))
     except SystemExit as error:  # it would end the gate with a status of the code's choosing
-        raise InputError(
-            f"Code that {file} names called sys.exit(), so the gate could not finish."
-        ) from error
+        raise InputError(f"Code that {file} names called sys.exit(), so no check counts.") from error
 
     notes = gate.warnings
     names = {check.name for check in checks}
@@ -90,9 +87,8 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
     saved = None
     if save_baseline and settings.baseline:
         if all(check.passed for check in checks):
-            write_atomically(
-                Path(saved := settings.baseline), gate.next_baseline(checks).model_dump_json() + "\n"
-            )
+            saved = settings.baseline
+            write_atomically(Path(saved), gate.next_baseline(checks).model_dump_json() + "\n")
         else:
             notes.append("The baseline was not saved, because the gate failed.")
     left_out = {
@@ -128,14 +124,13 @@ class _Gate:
     def __init__(self, settings: Settings, file: Path, saving: bool) -> None:
         self.settings, self.saving = settings, saving
         self.baseline = read_baseline(Path(settings.baseline)) if settings.baseline else None
-        served = load_served(settings)
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            self.training = open_inputs(settings.train, None, served, settings) if settings.train else None
-            if settings.retrieval:
-                self.test = read_questions(settings.test, settings.text_column, settings.label_column)
-            else:
-                self.test = open_inputs(settings.test, self.training, served, settings)
-        self.warnings = [str(each.message) for each in caught or ()]
+        served, opened = load_served(settings)
+        self.training = open_inputs(settings.train, None, served, settings) if settings.train else None
+        if settings.retrieval:
+            self.test = read_questions(settings.test, settings.text_column, settings.label_column)
+        else:
+            self.test = open_inputs(settings.test, self.training, served, settings)
+        self.warnings: list[str] = []
         self.unseen = self._unseen_rows()
         self.scored = self.test if len(self.unseen) == len(self.test) else self.test.take(self.unseen)
         floors = settings.slices.floors if settings.slices else {}
@@ -171,28 +166,28 @@ class _Gate:
         if not settings.retrieval:
             require_fit(self.pipeline, self.test, classes_known=bool(self.training))
         self.outputs = self.pipeline.outputs(self.test)
-        self.artifact = identify(settings, served)  # by now a function has opened its files
+        self.artifact = identify(settings, served, opened)  # by now a function has opened its files
         self.answers = self.pipeline.answers(self.outputs, self.test)
         self.before: Served | None = None  # these two are on the rows that are scored
         self.others: list[Run] = []
+        self.chose_the_set = False  # whether the artifact is the baseline's own, and picked the test set
         self.baseline_check = self._read_references() if settings.baseline else None
         self.counterexamples: dict[int, np.ndarray] = {}
 
     def _unseen_rows(self) -> np.ndarray:
-        """Copies of training inputs are not scored, unless they are no commoner than among those inputs."""
+        """Copies of training inputs are not scored, but for a table whose training rows repeat as often."""
         test, training, rows = self.test, self.training, np.arange(len(self.test))
         if training is None:
             return rows
         self.warnings += [found.message for found in warnings_about(test, training)]
         prints = fingerprints(training.inputs)
         copied, counts = np.isin(fingerprints(test.inputs), prints), np.unique_counts(prints).counts
-        if binom.sf(copied.sum() - 1, len(test), counts[counts > 1].sum() / len(training)) > BY_CHANCE:
+        by_chance = counts[counts > 1].sum() / len(training) if test.kind == "row" else 0
+        if binom.sf(copied.sum() - 1, len(test), by_chance) > BY_CHANCE:
             return rows
         if len(np.unique(test.labels[~copied])) < 2:
             raise InputError(f"Without its copies of {training.name}, too little of {test.name} is left.")
-        self.warnings.append(
-            "The comparison, the slices, fairness and adequacy leave out the training set's copies."
-        )
+        self.warnings.append("The comparison, slices, fairness and adequacy leave out these leaked inputs.")
         return rows[~copied]
 
     def _read_references(self) -> Check:
@@ -208,9 +203,7 @@ class _Gate:
             message = f"It was saved on these {nouns}, from artifact {saved[0].sha256[:12]}."
         elif self.saving and is_own:
             saved = [Run("the baseline", self.artifact["sha256"], "reseeds", self.answers)]
-            message = (
-                f"{settings.baseline} {cause}, so this artifact becomes it, and is compared with itself."
-            )
+            message = f"{settings.baseline} {cause}, so this artifact is compared with itself."
         else:
             advice = "Run the gate on the production artifact, with its preprocessing, and --save-baseline."
             return Check("baseline", False, f"{settings.baseline} {cause}. {advice}")
@@ -219,8 +212,7 @@ class _Gate:
         self.next_runs = handed_on(runs, None if is_own else replace(saved[0], name="the earlier baseline"))
         retrained = settings.compare is not None and settings.compare.retrained
         fresh, note = without_choosers(saved[0], runs, self.test)
-        if is_own and fresh[0] is not saved[0]:  # the set is unfair to it, and no model is worse than itself
-            fresh = saved[:1]
+        self.chose_the_set = is_own and fresh[0] is not saved[0]
         first, *others = (replace(run, answers=run.answers[self.unseen]) for run in fresh)
         self.before, self.others = first.answers, others if retrained else []
         return Check("baseline", True, f"{message} {note}" if note else message)
@@ -233,7 +225,7 @@ class _Gate:
         """Format 1 hashed photos after they were brought to one shape, whatever the preprocessing."""
         settings, baseline, test = self.settings, self.baseline, self.test
         if baseline and settings.preprocessing.function and baseline.data != fingerprint(test)[0]:
-            with warnings.catch_warnings(action="ignore"), suppress(InputError):
+            with suppress(InputError):
                 fitted = load_set(settings.test, like=load_set(settings.train) if settings.train else None)
                 if baseline.data == fingerprint(fitted)[0]:
                     return fitted
@@ -277,25 +269,28 @@ class _Gate:
         settings, test, scored = self.settings, self.test, self.scored
         yield check_outputs(outputs, test, pipeline, self.judged_by)
         answers, whole = pipeline.answers(outputs, test)[self.unseen], np.arange(len(scored))
+        before, runs = self.before, self.others
+        if pipeline is not self.pipeline:  # a mutant is no run of the new recipe
+            runs = [run for run in runs if run.role != "new_reseeds"]
+        elif self.chose_the_set:  # other runs would be no fair match, and no model is worse than itself
+            before, runs = answers, []
         if settings.compare:
-            # A mutant is no run of the new recipe.
-            runs = [run for run in self.others if run.role != "new_reseeds" or pipeline is self.pipeline]
-            yield check_comparison(settings.compare, self.compared_by, scored, answers, self.before, runs)
+            yield check_comparison(settings.compare, self.compared_by, scored, answers, before, runs)
         if (slices := settings.slices) and (slices.min_accuracy or slices.max_drop is not None):
             if settings.retrieval:
-                yield check_slices("test set", [("as a whole", whole)], slices, scored, answers, self.before)
+                yield check_slices("test set", [("as a whole", whole)], slices, scored, answers, before)
             else:
                 classes = class_groups(scored, outputs.scores.shape[1])
-                yield check_slices("class", classes, slices, scored, answers, self.before)
+                yield check_slices("class", classes, slices, scored, answers, before)
             for column in slices.columns:
-                yield check_slices(column, self.groups[column], slices, scored, answers, self.before)
+                yield check_slices(column, self.groups[column], slices, scored, answers, before)
         if slices:
             parts = [(f"{c} = {name}", rows) for c in slices.columns for name, rows in self.groups[c]]
             for floor, stick in self.floors:
                 yield check_floor(floor, stick, [("the test set", whole), *parts], slices, answers)
         if fairness := settings.fairness:
             for column in fairness.columns:
-                yield check_fairness(column, self.groups[column], fairness, scored, answers, self.before)
+                yield check_fairness(column, self.groups[column], fairness, scored, answers, before)
         yield from check_repeatability(settings.repeatability, pipeline, test, outputs)
         for name, relation in settings.relations.items():
             yield check_relation(name, relation, self.sides[name], pipeline, test, outputs)

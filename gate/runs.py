@@ -89,7 +89,7 @@ def _answers_of(source: str, settings: Settings, test: InputSet) -> Served:
         return _read(source, settings, test)
     key = next(key for key in ("onnx", "weights", "model", "function") if getattr(settings.artifact, key))
     other = settings.model_copy(update={"artifact": settings.artifact.model_copy(update={key: source})})
-    pipeline = load_pipeline(other, load_served(other), test)
+    pipeline = load_pipeline(other, load_served(other)[0], test)
     answers = pipeline.answers(pipeline.outputs(test), test)
     if not answers.usable:
         raise InputError(f"Some outputs of {source} are unusable, so it is no harmless run. Leave it out.")

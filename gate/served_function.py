@@ -1,4 +1,4 @@
-"""The user's own serving function as the artifact, and the files that it reads."""
+"""The user's own serving function as the artifact, and the files that the user's code reads."""
 
 import importlib.util
 import os
@@ -22,31 +22,35 @@ _watchers: list[dict[Path, bool]] = []  # for each file that was opened: whether
 
 
 class ServedFunction(nn.Module):
-    """Calls `function(batch, *more)`. `files` are the `declared` ones, and those that it is seen to open."""
+    """Calls `function(batch, *more)`, and notes the files that it opens."""
+
+    def __init__(self, spec: str, opened: "OpenedFiles") -> None:
+        super().__init__()
+        self._function, self._opened = load_callable(spec), opened
+
+    def call(self, batch: Any, *more: Any) -> Any:
+        with self._opened.watching():
+            return self._function(batch.numpy() if isinstance(batch, torch.Tensor) else batch, *more)
+
+    def forward(self, batch: Any) -> torch.Tensor:
+        return torch.from_numpy(np.array(as_array(self.call(batch)), float))
+
+
+class OpenedFiles:
+    """The `declared` files, and those that the code at `spec` is seen to read."""
 
     def __init__(self, spec: str, declared: list[str]) -> None:
-        super().__init__()
         if absent := [file for file in declared if not Path(file).exists()]:
             raise InputError(f"There is no file {absent[0]}, which artifact.files names.")
         self._declared = [f for path in map(Path, declared) for f in (path, *path.rglob("*")) if f.is_file()]
         self._opened: dict[Path, bool] = {}
         self._home = Path(spec.rpartition(":")[0]).resolve().parent
-        with self._watched():
-            self._function = load_callable(spec)
 
-    @property
-    def files(self) -> list[Path]:
+    def __iter__(self) -> Iterator[Path]:
         """In the order of their names, which does not depend on where the project lies."""
         read = (file for file, only_read in self._opened.items() if only_read and self._is_data(file))
         found = {file.resolve() for file in (*self._declared, *read)}
-        return sorted(found, key=lambda file: (file.name, file))
-
-    def call(self, batch: Any, *more: Any) -> Any:
-        with self._watched():
-            return self._function(batch.numpy() if isinstance(batch, torch.Tensor) else batch, *more)
-
-    def forward(self, batch: Any) -> torch.Tensor:
-        return torch.from_numpy(np.array(as_array(self.call(batch)), float))
+        return iter(sorted(found, key=lambda file: (file.name, file)))
 
     def _is_data(self, file: Path) -> bool:
         """The user's own code and data, and not a library's or the system's."""
@@ -57,7 +61,7 @@ class ServedFunction(nn.Module):
         return file.is_relative_to(self._home) or not (passing or any(map(file.is_relative_to, system)))
 
     @contextmanager
-    def _watched(self) -> Iterator[None]:
+    def watching(self) -> Iterator[None]:
         _install_hook()
         _watchers.append(self._opened)
         try:

@@ -53,7 +53,7 @@ class Artifact(_Table):
     model: Text | None = None
     weights: Text | None = None
     function: Text | None = None
-    files: list[Text] = Field(default_factory=list)  # that the function reads through native code
+    files: list[Text] = Field(default_factory=list)  # that the code reads through native code
     columns: list[Text] = Field(default_factory=list)
     sample_rate: Count | None = None
     returns: Literal["logits", "probabilities"] = "logits"
@@ -328,7 +328,8 @@ def _check_combinations(settings: Settings) -> None:
         "[artifact] takes one of onnx, model and function. Only model takes weights.": (
             given not in ({"onnx"}, {"model"}, {"model", "weights"}, {"function"})
         ),
-        "artifact.files are those that artifact.function reads.": artifact.files and not artifact.function,
+        "artifact.files are those that code without weights reads.": artifact.files
+        and given & {"onnx", "weights"},
         "artifact.function gets the inputs as they are stored, so it takes no [preprocessing].": (
             artifact.function and settings.preprocessing.model_fields_set
         ),

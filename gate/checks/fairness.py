@@ -19,10 +19,8 @@ BINS = 10
 def check_fairness(
     column: str, groups: NamedRows, settings: Fairness, test: InputSet, now: Served, before: Served | None
 ) -> Check:
-    name, positive = (
-        f"fairness by {column}",
-        label_of(settings.positive_class, test, "fairness.positive_class"),
-    )
+    name = f"fairness by {column}"
+    positive = label_of(settings.positive_class, test, "fairness.positive_class")
     rates, nouns = _rates(groups, test.labels, positive, now), f"{test.kind}s"
     large = rates["size"] >= settings.min_count
     values = _measures(rates.loc[large])
@@ -74,10 +72,7 @@ def calibration_error(right: np.ndarray, confidences: np.ndarray) -> float:
 def _rates(groups: NamedRows, labels: np.ndarray, positive: int, answers: Served) -> pd.DataFrame:
     metrics, table = library("fairlearn.metrics"), []
     for group, rows in groups:
-        truth, chosen = (
-            (labels[rows] == positive).astype(int),
-            (answers.classes[rows] == positive).astype(int),
-        )
+        truth, chosen = ((each[rows] == positive).astype(int) for each in (labels, answers.classes))
         right = answers.classes[rows] == labels[rows]
         # fairlearn gives 0 for a rate with no denominator, which would count as a gap.
         table.append(

@@ -21,7 +21,7 @@ from ..results import ROUNDING, Check, judged
 from ..settings import Settings
 from ..yardsticks import Yardstick
 
-RunChecks = Callable[[Pipeline, Outputs], Iterator[Check]]  # takes the probabilities on the test set too
+RunChecks = Callable[[Pipeline, Outputs], Iterator[Check]]  # takes its outputs on the test set too
 SHUFFLED_SHARE = 0.01
 NO_CHANGE = 1e-6  # in total variation
 
@@ -56,14 +56,10 @@ def check_mutants(
             rows.append(row | {"status": status, "detail": str(error), alone: None})
             continue
         before, after = (pipeline.answers(each, test) for each in (control, mutated))
-        row |= {
-            "status": "caught" if catcher else "survived",
-            "share reclassified": (before.classes != after.classes).mean(),
-        }
-        detail = f"by {stated(catcher, gate).name}" if catcher else ""
-        rows.append(
-            row | {"detail": detail, alone: "catches it" if _falls(stick, before, after) else "misses it"}
-        )
+        status, detail = ("caught", f"by {stated(catcher, gate).name}") if catcher else ("survived", "")
+        row |= {"status": status, "share reclassified": (before.classes != after.classes).mean()}
+        seen = "catches it" if _falls(stick, before, after) else "misses it"
+        rows.append(row | {"detail": detail, alone: seen})
 
     faults = [
         f"The mutant {row['mutant']} cannot run: {row['detail'].rstrip('.')}."
@@ -88,8 +84,10 @@ def check_mutants(
 
 def _falls(stick: Yardstick, before: Served, after: Served) -> bool:
     """By the paired test, since nothing was retrained."""
-    if not after.usable or len(after.classes) < FEWEST_INPUTS:
-        return not after.usable
+    if not after.usable or not np.isin(after.classes, before.classes).any():
+        return True
+    if len(after.classes) < FEWEST_INPUTS:
+        return False
     found = replace(stick, named=True).compare(stick.given(before), stick.given(after), retrained=False)
     return found.total.verdict == "worse"
 

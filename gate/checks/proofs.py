@@ -1,7 +1,5 @@
 """Certificates for a small network on a table: a score is monotonic, or never enters a forbidden region."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import torch
@@ -14,7 +12,7 @@ from ..inputs import label_of, require_inputs
 from ..pipeline import Pipeline
 from ..results import Check
 from ..settings import Forbidden, Monotonic
-from ..verifier.boxes import FIRST_TRIES, Claim, prove
+from ..verifier.boxes import Claim, prove
 from ..verifier.graph import Graph, Unsupported, record
 from ..verifier.onnx_functions import as_torch_function
 
@@ -47,12 +45,7 @@ def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test:
 
 def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Check:
     def scores(rows: np.ndarray) -> np.ndarray:
-        inputs = InputSet(pd.DataFrame(rows, columns=claim.names), None, "row")
-        return (
-            replace(pipeline, batch_size=max(pipeline.batch_size or 1, FIRST_TRIES // 10))
-            .outputs(inputs)
-            .scores
-        )
+        return pipeline.outputs(InputSet(pd.DataFrame(rows, columns=claim.names), None, "row")).scores
 
     proof = prove(claim, scores, _graph(pipeline, claim))
     rows = []

@@ -43,10 +43,8 @@ def check_certificates(
         return Check("certificates", False, "Some outputs are unusable.", blocked=True), {}
     # At random, since the first images of class folders are all of one class.
     rows = np.sort(np.random.default_rng(pipeline.seed).permutation(len(test))[: settings.inputs])
-    inputs, classes = (
-        model_input(torch.from_numpy(test.inputs[rows])),
-        torch.from_numpy(answers.classes[rows]),
-    )
+    inputs = model_input(torch.from_numpy(test.inputs[rows]))
+    classes = torch.from_numpy(answers.classes[rows])
     probabilities = pipeline.returns == "probabilities"
     results = certify(
         _Preprocessed(pipeline),

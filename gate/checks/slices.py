@@ -6,8 +6,6 @@ from ...data import InputError, InputSet
 from ...data.classes import listing
 from ...decisions.partitions import number_slices
 from ...decisions.wording import points
-from ...mutation import ThresholdRule
-from ...mutation.quality import Sets
 from ...proxies.intervals import share_interval
 from ..pipeline import Served
 from ..results import ROUNDING, Check, judged
@@ -44,23 +42,19 @@ def check_slices(
 ) -> Check:
     """A group under the minimum count fails only if its whole 95% interval misses the limit."""
     name, compares = f"accuracy by {title}", settings.max_drop is not None
-    labels, nouns = test.labels, f"{test.kind}s"
-    sets = Sets([rows for _, rows in groups], labels, int(labels.max()) + 1)
-    accuracies = sets.mean((now.classes == labels)[None])[:, 0]
-    earlier = np.full(len(groups), np.nan)
-    dropped = np.zeros(len(groups), bool)
-    if before is not None:
-        earlier = sets.mean((before.classes == labels)[None])[:, 0]
-        if settings.max_drop is not None:
-            dropped = ThresholdRule(settings.max_drop)(before.classes[None], now.classes[None], sets)
+    nouns = f"{test.kind}s"
 
-    faults, table = [], []
-    for (group, rows), accuracy, old, fell in zip(groups, accuracies, earlier, dropped, strict=True):
+    def by_group(answers: Served | None) -> np.ndarray:
+        right = np.full(len(test), np.nan) if answers is None else answers.classes == test.labels
+        return np.array([right[rows].mean() if len(rows) else np.nan for _, rows in groups])
+
+    accuracies, earlier, faults, table = by_group(now), by_group(before), [], []
+    for (group, rows), accuracy, old in zip(groups, accuracies, earlier, strict=True):
         small, best, fault = len(rows) < settings.min_count, accuracy, None
         if small and len(rows):
             best = share_interval(round(accuracy * len(rows)), len(rows))[1]
-        if fell and old - best > (settings.max_drop or 0):
-            fault = f"fell from {old:.1%} to {accuracy:.1%}, by more than {points(settings.max_drop or 0)}"
+        if settings.max_drop is not None and old - best > settings.max_drop + ROUNDING:
+            fault = f"fell from {old:.1%} to {accuracy:.1%}, by more than {points(settings.max_drop)}"
         elif best < (settings.min_accuracy or 0) - ROUNDING:
             fault = f"is {accuracy:.1%}, below {settings.min_accuracy:.1%}"
         if fault:
@@ -72,7 +66,7 @@ def check_slices(
         )
 
     warnings = small_groups(title, groups, settings.min_count, test.kind)
-    if sets.sizes.max() < settings.min_count:
+    if max(len(rows) for _, rows in groups) < settings.min_count:
         faults.append(f"No {title} has the {settings.min_count} {nouns} that min_count asks for.")
     elif settings.fail_small_groups:
         faults, warnings = faults + warnings, []

@@ -179,8 +179,6 @@ class _Recording:
         name, first = func.overloadpacket.__name__, args[0]
         if name in ("_local_scalar_dense", "is_nonzero", "equal", "gt", "ge", "lt", "le", "eq", "ne"):
             self.refuse("the model compares or reads values, so its control flow may depend on the input")
-        if name == "new_empty":
-            self.refuse("unsupported operation: new_empty, which circular padding uses")
         if name in VIEWS and func is not torch.ops.aten.view.dtype:
             places = func(first.places, *args[1:], **kwargs)
             return tree_map_only(Tensor, partial(self._view, first.memory, first.dtype), places)

@@ -243,7 +243,7 @@ def drifting():
 REFUSED = [
     (nn.GELU(), "gelu"),
     (nn.ReLU6(), "hardtanh"),
-    (nn.Conv2d(1, 1, 3, padding=1, padding_mode="circular"), "circular padding"),
+    (nn.Conv2d(1, 1, 3, padding=1, padding_mode="circular"), "unsupported operation"),
     (nn.BatchNorm2d(1, track_running_stats=False), "statistics of the batch"),
     (Net(lambda x: x * x), "mul that is not linear"),
     (Net(lambda x: torch.ones(1) / (x + 1)), "div that is not linear"),

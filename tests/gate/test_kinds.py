@@ -127,6 +127,21 @@ def test_the_files_that_a_function_reads_are_in_the_hash(edited, tmp_path):
     assert "These files are new or differ: serve.py, stop.txt." in edited("retrieval").changes
 
 
+def test_the_hash_of_an_estimator_covers_what_its_code_reads(tmp_path):
+    (tmp_path / "fit.py").write_text(
+        "import pathlib, pandas, sklearn.tree\n"
+        "def model():\n"
+        "    rows = pandas.read_csv(pathlib.Path(__file__).with_name('rows.csv'))\n"
+        "    return sklearn.tree.DecisionTreeClassifier().fit(rows[['x']], rows.label)\n"
+    )
+    (tmp_path / "gate.toml").write_text('test = "rows.csv"\nartifact.model = "fit.py:model"')
+    hashes = set()
+    for count in (5, 5, 6):
+        (tmp_path / "rows.csv").write_text("x,label\n" + "1,0\n2,1\n" * count)
+        hashes.add(run_gate(tmp_path / "gate.toml").artifact["sha256"])
+    assert len(hashes) == 2
+
+
 def test_a_text_model_with_built_in_relations_a_function_and_pairs(tmp_path):
     texts = pd.DataFrame({"text": ["very good indeed", "rather poor really"] * 20, "label": [1, 0] * 20})
     texts.assign(text=texts.text + [f" {n}" for n in range(40)]).to_csv(tmp_path / "test.csv", index=False)

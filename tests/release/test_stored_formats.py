@@ -116,6 +116,12 @@ def test_gate_baseline():
     assert (len(baseline.classes), list(baseline.relations)) == (120, ["jpeg"])
 
 
+def test_gate_baseline_with_scores_and_reseeds():
+    baseline = read_baseline(SAMPLES / "baseline-v3.json")
+    assert json.loads(baseline.model_dump_json()) == json.loads((SAMPLES / "baseline-v3.json").read_bytes())
+    assert [(run.role, len(run.scores)) for run in baseline.runs] == [("reseeds", 20)]
+
+
 def test_gate_baseline_with_any_relation():
     baseline = read_baseline(SAMPLES / "baseline-v2.json")
     assert (len(baseline.classes), list(baseline.hashes)) == (192, ["serve.py", "documents.csv"])
