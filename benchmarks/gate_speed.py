@@ -37,11 +37,10 @@ with tempfile.TemporaryDirectory() as name:
     )
     AutoTokenizer.from_pretrained(NAME).save_pretrained(folder / "model")
     (folder / "gate.toml").write_text(f"test = '{table}'\nartifact.model = 'model'")
-    for _ in range(2):
-        start = time.process_time()
-        plain_pass(folder / "model")
-        middle = time.process_time()
-        result = run_gate(folder / "gate.toml")
-        plain, gate = middle - start, time.process_time() - middle
-        print(f"{len(rows):,} texts: {gate:.1f} CPU s against {plain:.1f}, so {gate / plain:.2f} times.")
+    start = time.process_time()
+    plain_pass(folder / "model")
+    middle = time.process_time()
+    result = run_gate(folder / "gate.toml")
+    plain, gate = middle - start, time.process_time() - middle
+    print(f"{len(rows):,} texts: {gate:.1f} CPU s against {plain:.1f}, so {gate / plain:.2f} times.")
     print(result.checks[-1].message)

@@ -143,12 +143,13 @@ def test_the_metric_decides_the_comparison_the_floors_and_chance(fraud):
 def test_the_baseline_keeps_reseeds_and_hands_on_their_spread(fraud):
     fraud.run("good", save=True, **AUC)
     assert not fraud.run("unlucky", **AUC)["compare"].passed
-    fraud.run("good", save=True, reseeds=RESEEDS, **AUC)
+    saving = fraud.run("good", save=True, reseeds=RESEEDS, **AUC)["compare"].message
+    assert "references on average" in saving
     assert fraud.run("unlucky", **AUC)["compare"].passed and not fraud.run("worse", **AUC)["compare"].passed
     fraud.run("unlucky", save=True, reseeds=RESEEDS, **AUC)
     assert fraud.roles() == ["noise_from"] * 5
-    stale = fraud.run("unlucky", reseeds=RESEEDS, **AUC)["compare"].rows[0]
-    assert stale["change from"] == pytest.approx(-stale["change to"])  # their mean no longer counts
+    stale = fraud.run("unlucky", reseeds=RESEEDS, **AUC)["compare"].message
+    assert "references on average" not in stale and "measured with" in stale
 
 
 def test_a_picked_set_needs_a_run_that_did_not_pick_it(fraud):
