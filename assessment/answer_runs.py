@@ -13,13 +13,12 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from ..data.choosers import chooser_columns, fresh_runs
-from ..data.classes import matches
+from ..data.classes import matches, usual_positive
 from ..data.errors import InputError, NotClassesError
 from ..data.readers.answer_tables import AnswerTable, Reading, Task
 from ..data.readers.cells import as_floats, typed
 from ..data.readers.cleaned_lists import PICTURE
 from ..data.readers.columns import candidates, column_for
-from ..data.readers.predicted_classes import usual_positive
 from ..decisions.classes import ModelAnswers
 from ..decisions.metrics import Metric, MetricChoice, find_metric
 from .file_slices import joined_columns
@@ -88,13 +87,13 @@ class Runs:
         """Scores take time to prepare, so a metric of classes gets them only if they are `scores_needed`."""
         if table.scores is None:
             return ModelAnswers(self._as_written(table.predictions), None, table.name)
-        has_several = not self.has_one_class_each
-        if self.metric.needs == "classes" and not (scores_needed or has_several or table.scale == "margins"):
+        has_several, is_lone = not self.has_one_class_each, table.scored_class is not None
+        if self.metric.needs == "classes" and not (scores_needed or has_several or is_lone):
             return ModelAnswers(table.answers, None, table.name)
         scores = table.scores
         if table.scale == "logits":
             scores = expit(scores.astype(float)) if has_several else softmax(scores.astype(float), axis=1)
-        elif table.scored_class is not None:
+        elif is_lone:
             place = matches([self.positive or "1"], table.class_names).get(self.positive or "1", 1)
             scores = scores[:, place] - (scores[:, 1 - place] if table.scale == "margins" else 0)
         return ModelAnswers(self._as_written(table.predictions), scores, table.name)

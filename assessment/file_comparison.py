@@ -14,11 +14,11 @@ from ..data.choosers import chooser_columns
 from ..data.classes import matches
 from ..data.errors import InputError
 from ..data.readers.answer_tables import AnswerTable, Reading
+from ..data.readers.cells import distinct_names
 from ..decisions.comparison import Comparison
 from ..decisions.unlabelled import Disagreement, compare_labelled, measure_disagreement, rows_to_label
 from ..decisions.verdicts import compare
 from .answer_runs import Runs, read_runs
-from .file_checks import refuse_hidden_labels, refuse_shifted_classes
 from .file_slices import default_slices
 from .label_queue import QUEUE_FILE, queue_ids, queue_table, read_queue
 from .prediction_files import in_same_classes
@@ -115,16 +115,17 @@ def compare_files(files: Files, reading: Reading, question: Question) -> FileCom
         shared_only=question.shared_only,
         whole_labels=not uses_queue and question.max_changed is None,
     )
-    if uses_queue and len(names := runs.class_names or ()) == 2 and matches([runs.positive or ""], names[:1]):
+    has_labels = not uses_queue and (runs.labels is not None or runs.metric.needs == "own scores")
+    names, counts_changes = runs.class_names or (), not has_labels or question.max_changed is not None
+    if counts_changes and len(names) == 2 and matches([runs.positive or ""], names[:1]):
         runs = replace(runs, tables=in_same_classes(runs.tables, names[::-1]))  # a threshold picks the second
     whole = runs
     if chooser_columns(runs.columns):  # on the kept rows alone, a fresh run may answer just as a chooser did
         with suppress(InputError):  # the files have no other rows
             whole = read_runs(files.tables, None, replace(reading, every_row=True), labels_needed=False)
     trial = _Trial(runs, whole, files, question)
-    has_labels = not uses_queue and (runs.labels is not None or runs.metric.needs == "own scores")
     if not (has_labels or uses_queue or question.max_changed is not None):
-        refuse_hidden_labels(runs)
+        _refuse_hidden_labels(runs)
     labels = pd.Series([], dtype=object)
     if files.labels:
         has_scores = runs.tables[0].scores is not None
@@ -141,6 +142,22 @@ def compare_files(files: Files, reading: Reading, question: Question) -> FileCom
         rows = indices if found._rows is None else indices[found._rows]
         found = replace(found, notes=notes, sources=sources, _rows=rows)
     return FileComparison(found, disagreement, queue, runs.inputs.set_axis(indices), notes, sources)
+
+
+def _refuse_hidden_labels(runs: Runs) -> None:
+    """Without labels nothing can fail, so it must be clear that the files have none."""
+    first, remedy = runs.tables[0], "If there are no labels, pass --max-changed or --to-label."
+    if first.predictions is None and first.scored_class is not None:
+        raise InputError(
+            f"{first.name} has scores and no labels. For each input's own, pass --metric score. {remedy}"
+        )
+    for title, cells in first.metadata.items():
+        names = distinct_names(cells.head(1000))[1]
+        if title != "id" and len(matches(names, first.class_names)) > max(1, len(names) / 2):
+            raise InputError(
+                f"{first.name} has no column 'label', and {title!r} holds classes. "
+                f"Name the column of labels with --label-column. {remedy}"
+            )
 
 
 class _Trial:
@@ -163,8 +180,6 @@ class _Trial:
 
     def comparison(self) -> Comparison:
         runs, question = self.runs, self.question
-        if runs.has_one_class_each and runs.metric.needs == "classes" and self.question.threshold is None:
-            refuse_shifted_classes(np.asarray(runs.labels), self.old, self.new)
         if question.slices is None:
             taken = (*self.grouping.columns, *([runs.title(question.weights)] if question.weights else []))
             slices, left_out = default_slices(self.old, self.new, taken)

@@ -13,6 +13,7 @@ from .errors import InputError
 ClassNames = tuple[str, ...] | None
 Numbering = tuple[np.ndarray, ClassNames]  # a label per input, and the class names
 NO_VALUE = r"#?n/a|nan|null|[-?]|#[a-z/0]+[!?]"
+POSITIVES = {"0": "1", "-1": "1", "false": "true", "no": "yes", "n": "y", "negative": "positive"}
 
 
 def as_number(name: str) -> int | None:
@@ -59,6 +60,12 @@ def told_apart(names: Iterable[object]) -> tuple[str, ...]:
     texts = [str(name) for name in names]
     counts = Counter(texts)
     return tuple(name if counts[name] == 1 else f"{name} ({place})" for place, name in enumerate(texts))
+
+
+def usual_positive(classes: Sequence[str]) -> str | None:
+    """Of two classes such as "no" and "yes", the one that everybody calls positive."""
+    pairs = [classes, classes[::-1]] if len(classes) == 2 else []
+    return next((second for first, second in pairs if POSITIVES.get(first.lower()) == second.lower()), None)
 
 
 def number_by_name(names: Sequence[str], known: ClassNames, source: str) -> Numbering:

@@ -1,9 +1,12 @@
 """The sets and models on which accuracy says nothing."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtr
 
+from ..data.checks import near_chance
 from ..data.errors import InputError
+from .answers import Answers
 from .tally import Tallies
 
 
@@ -20,10 +23,28 @@ def refuse_below_chance(tallies: Tallies, metric_named: bool) -> None:
             "If the set was chosen with it, add reseeds. Otherwise check that the labels and the answers "
             "number the classes alike."
         )
+    _refuse_shifted_classes(answers, [*references, *tallies.runs.judged])
     if not metric_named and hits < _by_guessing(answers.labels, predictions) / 2:
         raise InputError(
             f"Only {hits:.1%} of the answers of {name} are right, which is far below chance. Do the labels "
             "count from 1 and the answers from 0? If the set is really that hard, name the metric accuracy."
+        )
+
+
+def _refuse_shifted_classes(answers: Answers, models: list[int]) -> None:
+    """Models that are near chance, and would not be under other class numbers, were not read rightly."""
+    labels = answers.labels
+    if not all(near_chance(answers.answers[model], labels) for model in models):
+        return
+    pairs = pd.DataFrame({"answer": answers.answers[models[0]], "label": labels}).value_counts().reset_index()
+    commonest = pairs.drop_duplicates("answer").drop_duplicates("label")
+    # Renamed, they must come halfway from always giving the commonest class to being always right.
+    if 2 * commonest["count"].sum() >= len(labels) + np.bincount(labels).max():
+        answer, label = (answers.names[commonest[role].iloc[0]] for role in ("answer", "label"))
+        raise InputError(
+            f"The models are no better than chance, yet their answers follow the labels: {answer!r} mostly "
+            f"stands beside the label {label!r}. Do the labels count from 1 and the predictions from 0, or "
+            "are the classes in another order? Name them alike."
         )
 
 

@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.special import softmax
 
 from ..data.arrays import as_array
-from ..data.classes import listing, match_classes, matches, told_apart
+from ..data.classes import listing, match_classes, matches, told_apart, usual_positive
 from ..data.errors import InputError
 from ..data.probabilities import not_summing_to_one
 from .metrics import Metric
 
 SCORE_PREFIXES = "^(?:prob|logit)_"
-PLAINLY_POSITIVE = ("1", "yes", "positive")  # the matcher takes True for 1
+CLEARLY_LOWER = 5  # standard errors, by which not even a useless model's scores point the wrong way
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,16 @@ class Classes:
             return self.names.index(order[1])
         return self.named_positive
 
+    @property
+    def _positive_is_assumed(self) -> bool:
+        if self.named_positive is not None or self.positive is None:
+            return False
+        return self.names[self.positive] != usual_positive(self.names[:2])
+
     def refuse_doubtful_positive(self) -> None:
         """Of "fraud" and "honest", the second is not the one that a precision is wanted for."""
-        if self.named_positive is None and (second := self.positive) is not None:
-            plain = matches([self.names[second]], PLAINLY_POSITIVE)
-            if not plain and np.mean(self.labels == second) > 0.5:
-                raise InputError(f"Which of {listing(self.names[:2])} is the positive class? {_NAME_IT}")
+        if self._positive_is_assumed and np.mean(self.labels == self.positive) > 0.5:
+            raise InputError(f"Which of {listing(self.names[:2])} is the positive class? {_NAME_IT}")
 
     def predictions(self, model: ModelAnswers, threshold: Any) -> np.ndarray:
         """The served classes or, where there are none or a threshold is given, those that the scores give."""
@@ -101,13 +105,14 @@ class Classes:
                 f"Give the predicted classes of {model.name}, or a column of scores for each class."
             )
         scores = as_array(model.scores)
-        if self.named_positive is None and scores.size == len(scores):
+        if scores.size == len(scores) and not self._order_is_shown:
             own = self.labels == self.positive
-            plain = matches([self.names[self.positive]], PLAINLY_POSITIVE)
-            if not plain and not self._order_is_shown and scores[own].mean() < scores[~own].mean():
+            error = scores.std() * np.sqrt(1 / own.sum() + 1 / (~own).sum())
+            allowed = 0 if self._positive_is_assumed else CLEARLY_LOWER * error
+            if scores[~own].mean() - scores[own].mean() > allowed:
                 raise InputError(
-                    f"The scores of {model.name} are lower for {self.names[self.positive]!r}, the second "
-                    f"class, than for the first. Which class are they for? {_NAME_IT}"
+                    f"The scores of {model.name} are lower for {self.names[self.positive]!r} than for the "
+                    f"other class. Which class are they for? {_NAME_IT} Or give both classes' scores."
                 )
             self._order_is_shown = True
         return self.positive

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..classes import ClassNames, as_number, listing, match_classes, matches, twins
+from ..classes import ClassNames, as_number, listing, match_classes, matches, twins, usual_positive
 from ..errors import InputError, NotClassesError
 from .cells import NO_LABEL, distinct_names
 from .tables import FILL_IN, Table
 
 GAP = r"(?i)nan|null|#[a-z/0]+[!?]?"  # what programs and spreadsheets write for a missing value
 MARKS = (*NO_LABEL, "-", "N/A", "n/a")  # "no label", unless the model has such a class
-POSITIVES = {"0": "1", "-1": "1", "1": "2", "false": "true", "no": "yes", "n": "y", "negative": "positive"}
 
 
 def scored_classes(table: Table, scores: dict[str, str], known: ClassNames) -> tuple[list[str], list[str]]:
@@ -99,12 +98,6 @@ def named_classes(
     ordered = (*(known or ()), *sorted(added, key=float if _are_numbers(added) else str))
     places = np.append(match_classes(classes, ordered)[0], -1)
     return ordered, {what: places[each] for what, each in numbers.items()}
-
-
-def usual_positive(classes: Sequence[str]) -> str | None:
-    """Of two classes such as "no" and "yes", the one that everybody calls positive."""
-    pairs = [classes, classes[::-1]] if len(classes) == 2 else []
-    return next((second for first, second in pairs if POSITIVES.get(first.lower()) == second.lower()), None)
 
 
 def scored_class(source: str, title: str, classes: Sequence[str], named: str | None) -> int:

@@ -9,6 +9,7 @@ import pytest
 from simulated_models import Recipe
 
 from adequacy import compare
+from adequacy.data import InputError
 
 NAMES = np.array(["ant", "bee", "<b>cow</b>"])
 
@@ -72,6 +73,8 @@ def test_the_served_answer_is_judged_and_not_the_scores(adequacy, recipe):
 def test_labels_from_one_beside_predictions_from_zero_get_no_verdict(adequacy, recipe):
     tables = [pd.DataFrame({"label": recipe.labels + 1, "prediction": recipe.train()}) for _ in range(2)]
     assert "count from 1" in run(adequacy, *tables).err
+    with pytest.raises(InputError, match="count from 1"):
+        compare(recipe.labels + 1, recipe.train(), recipe.train(), metric="macro_f1")
 
 
 def test_several_reseeds_cannot_come_before_the_models(adequacy):

@@ -156,3 +156,22 @@ def test_the_manuals_lines_read_real_logs(shared, tmp_path, monkeypatch):
         tables.append(pd.read_csv("old.csv").to_dict("list"))
     assert (tables[0]["id"], tables[0]["score"][0]) == ([16, 17, 18], 1)
     assert tables[1] == {"id": [2, 2, 1, 1], "sample": [2, 1, 1, 2], "score": [1, 1, 0, 1]}
+
+
+def test_a_score_of_the_other_class_gets_no_verdict(run, fraud):
+    true, old, new = fraud
+    tables = [{"label": 1 * true, "score": each} for each in (old, new)]
+    assert "Which class are they for" in run(*tables, "--metric", "recall", "--positive", "0").err
+    inverted = [each | {"score": -each["score"]} for each in tables]
+    assert "Which class are they for" in run(*inverted, "--metric", "roc_auc").err
+    assert run(tables[0], inverted[1], "--metric", "roc_auc").data["verdict"] == "worse"
+    titled = [{"label": 1 * true, "prob_1": each} for each in (old, new)]
+    found = run(*titled, "--metric", "recall", "--positive", "0").data
+    assert found["old"] == pytest.approx(metrics.recall_score(true, old > 0.5, pos_label=0))
+
+
+def test_changed_answers_are_counted_at_the_positive_classs_threshold(run, fraud):
+    _, old, new = fraud
+    tables = [{"prob_fraud": each, "prob_honest": 1 - each} for each in (old, new)]
+    found = run(*tables, "--max-changed", 0.5, "--positive", "fraud", "--threshold", 0.2).data
+    assert found["changed"] == pytest.approx(np.mean((old >= 0.2) != (new >= 0.2)))
