@@ -1,6 +1,6 @@
 """The labels and several models' answers, in the form that a metric takes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -11,10 +11,10 @@ import pandas as pd
 from ..data.arrays import as_array, as_pandas
 from ..data.errors import InputError
 from .classes import (
-    SCORE_PREFIXES,
     Classes,
     ModelAnswers,
     finite_numbers,
+    headings,
     reach_threshold,
     require_probabilities,
 )
@@ -111,7 +111,7 @@ def read_answers(
     lower_is_better: bool = False,
 ) -> Answers:
     """`models` pairs what a message should call each model with its answers. The rest is as in `compare`."""
-    metric, labels = find_metric(metric, lower_is_better), as_pandas(labels)
+    metric = find_metric(metric, lower_is_better)
     given = [with_name(answers, name) for name, answers in models]
     if labels is None and metric.needs not in ("own scores", "anything"):
         raise InputError(
@@ -123,7 +123,7 @@ def read_answers(
         raise InputError(
             f"The {metric.title} takes no threshold. Leave it out, or choose a metric such as f1."
         )
-    refuse_unpaired(labels, given)
+    refuse_unpaired(as_pandas(labels), given)
     names = tuple(str(model.name) for model in given)
     if metric.needs == "own scores":
         return _own_scores(metric, given, weights)
@@ -131,7 +131,7 @@ def read_answers(
         answers = [as_array(_served(model)) for model in given]
         labels = np.full(len(answers[0]), None) if labels is None else as_array(labels)
         return Answers(metric, names, labels, _stacked(answers, given))
-    if np.ndim(labels) == 2 and np.shape(labels)[1] > 1:
+    if np.ndim(labels := as_pandas(labels)) == 2 and np.shape(labels)[1] > 1:
         return _several_labels(metric, labels, given, class_names, threshold)
     if metric.needs == "values":
         values = [_one_number_each(_served(model), model) for model in given]
@@ -206,7 +206,7 @@ def _one_number_each(values: Any, model: ModelAnswers) -> np.ndarray:
 
 def _own_scores(metric: Metric, models: Sequence[ModelAnswers], weights: Any) -> Answers:
     """Several samples of an input give their mean. Uneven numbers of them come as a masked array."""
-    means, variances, lowest, highest = [], [], 0.0, 0.0
+    means, variances, passes = [], [], True
     for model in models:
         given = _served(model)
         scores = finite_numbers(given.filled(0) if np.ma.isMaskedArray(given) else given, model).astype(float)
@@ -219,7 +219,7 @@ def _own_scores(metric: Metric, models: Sequence[ModelAnswers], weights: Any) ->
         if counts.max() > 1:  # an input with one sample is taken to vary as the others do
             within = samples.var(1, ddof=1)
             variances.append(within.filled(within.mean()) / counts)
-        lowest, highest = min(lowest, scores.min()), max(highest, scores.max())
+        passes &= bool(np.isin(scores, (0, 1)).all())
     by = (
         np.ones(len(means[0]))
         if weights is None
@@ -227,9 +227,8 @@ def _own_scores(metric: Metric, models: Sequence[ModelAnswers], weights: Any) ->
     )
     if len(by) != len(means[0]) or by.min() < 0 or not by.any():
         raise InputError("Each input takes one weight of 0 or more, and not all of them can be 0.")
-    passes = (lowest, highest) == (0, 1) and np.isin(scores, (0, 1)).all()
     return Answers(
-        replace(metric, in_points=bool(passes)),
+        replace(metric, in_points=passes),
         tuple(str(model.name) for model in models),
         by,
         np.stack(means),
@@ -273,9 +272,7 @@ def _several_labels(
 
 def in_order(answers: Any, names: Sequence[str]) -> Any:
     if isinstance(answers, pd.DataFrame):
-        headings: Mapping[str, Any] = dict(
-            zip(answers.columns.astype(str).str.replace(SCORE_PREFIXES, "", regex=True), answers, strict=True)
-        )
-        if set(names) <= set(headings):
-            return answers[[headings[name] for name in names]]
+        titles = dict(zip(headings(answers), answers, strict=True))
+        if set(names) <= set(titles):
+            return answers[[titles[name] for name in names]]
     return answers

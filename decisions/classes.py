@@ -14,7 +14,6 @@ from ..data.errors import InputError
 from ..data.probabilities import not_summing_to_one
 from .metrics import Metric
 
-SCORE_PREFIXES = "^(?:prob|logit)_"
 CLEARLY_LOWER = 5  # standard errors, by which not even a useless model's scores point the wrong way
 
 
@@ -121,9 +120,9 @@ class Classes:
         """The class of each column of scores: by its heading, by `class_names` or by its number."""
         width, labelled = np.shape(model.scores)[1], self.names[: self.labelled]
         if isinstance(model.scores, pd.DataFrame):
-            headings = model.scores.columns.astype(str).str.replace(SCORE_PREFIXES, "", regex=True).tolist()
-            if len(matches(labelled, headings)) == len(labelled):
-                return self._numbers(headings, model)
+            titles = headings(model.scores)
+            if len(matches(labelled, titles)) == len(labelled):
+                return self._numbers(titles, model)
         if self._given is not None and len(self._given) == width:
             return self._numbers(self._given, model)
         if _are_places(self._values, width):
@@ -141,6 +140,8 @@ class Classes:
         return np.arange(width)
 
     def _numbers(self, names: Sequence[str], model: ModelAnswers) -> np.ndarray:
+        if tuple(names) == self.names:
+            return np.arange(len(names))
         numbers, self.names = match_classes(names, self.names)
         if self.labelled > 1 and numbers.min() >= self.labelled:
             raise InputError(
@@ -163,6 +164,11 @@ class Classes:
 
 
 _NAME_IT = "Name it with `positive` (--positive)."
+
+
+def headings(scores: pd.DataFrame) -> list[str]:
+    """The classes that the columns are named for."""
+    return scores.columns.astype(str).str.replace("^(?:prob|logit)_", "", regex=True).tolist()
 
 
 def is_fractional(values: Any) -> bool:

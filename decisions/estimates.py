@@ -122,7 +122,8 @@ def _bootstrap(metric: Function, column: Column, partition: Partition) -> Estima
 
 def _averaged(estimates: Iterable[Estimate]) -> Estimate:
     """The mean over the classes or labels that have a value."""
-    values = contributions = counts = owners = np.zeros(1)
+    values = contributions = counts = np.zeros((1, 1))
+    owners = np.zeros(1, np.intp)
     for each in estimates:
         defined, owners = np.isfinite(each.values), each.owners
         values, counts = values + np.where(defined, each.values, 0), counts + defined

@@ -4,7 +4,7 @@ import runpy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -213,7 +213,7 @@ def _chosen(choice: str | Callable[[Any, Any], float]) -> Metric:
             raise InputError(f"The metric's file {path} could not be run: {describe(error)}") from error
         if not callable(function):
             raise InputError(f"{path} has no function {name!r}. A metric takes the labels and the answers.")
-        return _chosen(function)
+        return _chosen(cast(Callable[[Any, Any], float], function))
     name, _, stated = str(choice).strip().lower().replace("-", "_").partition("=")
     if name == "recall_at_precision":
         if not (stated.replace(".", "", 1).isdecimal() and 0 < float(stated) <= 1):

@@ -138,18 +138,14 @@ class Tallies:
             step = np.maximum(least, 1) / partition.sizes
         defined = np.isfinite(found.values).all(0)
         metric = self.answers.metric
+        units = partition.units.clip(0, metric.resamples) if isinstance(metric, Function) else partition.units
+        reasons = [found.reasons.get(part, "it is not finite") for part in range(count)]
         return Tally(
             names=np.array(names, object),
             sizes=partition.sizes,
             values=np.where(defined, found.values, np.nan),
-            reasons=np.array(
-                [
-                    None if known else found.reasons.get(part, "it is not finite")
-                    for part, known in enumerate(defined)
-                ],
-                object,
-            ),
-            dof=partition.units.clip(max=metric.resamples if isinstance(metric, Function) else None) - 1,
+            reasons=np.where(defined, np.array(None), np.array(reasons, object)),
+            dof=units - 1,
             differing=differing,
             variance=variance,
             step=step,

@@ -20,10 +20,10 @@ from . import wording
 from .answers import in_order, read_answers, refuse_unpaired, with_name
 from .bounds import check_level
 from .classes import (
-    SCORE_PREFIXES,
     ModelAnswers,
     distinct_classes,
     finite_numbers,
+    headings,
     is_fractional,
     reach_threshold,
 )
@@ -229,7 +229,7 @@ def _predicted(
             last = scores.reshape(len(scores), -1)[:, -1]
             column = reach_threshold(last, threshold, model) if one_score else scores.argmax(1)
             if isinstance(model.scores, pd.DataFrame) and not one_score:
-                column = model.scores.columns.astype(str).str.replace(SCORE_PREFIXES, "", regex=True)[column]
+                column = np.array(headings(model.scores))[column]
         codes, values = distinct_classes(column, str(model.name))
         texts = [
             given[each] if isinstance(each, int) and 0 <= each < len(given) else str(each) for each in values
@@ -257,9 +257,7 @@ def _probability_moved(old: ModelAnswers, new: ModelAnswers) -> np.ndarray | Non
         return None
     tables = [old.scores, new.scores]
     if isinstance(old.scores, pd.DataFrame):
-        tables[1] = in_order(
-            new.scores, old.scores.columns.astype(str).str.replace(SCORE_PREFIXES, "", regex=True)
-        )
+        tables[1] = in_order(new.scores, headings(old.scores))
     scores = [as_array(table).astype(float).reshape(len(table), -1) for table in tables]
     are_logits = [each.min() < 0 or each.max() > 1 for each in scores]
     if scores[0].shape[1] == 1:

@@ -71,7 +71,9 @@ def test_copies_within_groups_multiply_the_labels_needed():
 
 def test_a_class_cannot_lose_more_than_its_accuracy():
     labels = np.repeat([0, 1], [1000, 20])
-    weak = measure_sensitivity(labels, np.where(np.arange(1020) < 1016, 0, labels)).classes[1]
+    weak = measure_sensitivity(
+        labels, np.where(np.arange(1020) < 1016, 0, labels), metric="accuracy"
+    ).classes[1]
     assert (weak.smallest_drop, weak.blind) == (None, True)
 
 
