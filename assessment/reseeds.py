@@ -74,6 +74,10 @@ class Judging:
     def is_by_accuracy(self) -> bool:
         return self.metric in (None, "accuracy") and self.threshold is None
 
+    @property
+    def takes_bare_classes(self) -> bool:
+        return find_metric(self.metric).needs == "classes" and self.threshold is None
+
     def read(self, sources: Sequence[Any]) -> Runs:
         return read_runs(sources, self.metric, self.reading, lower_is_better=self.lower_is_better)
 
@@ -156,7 +160,7 @@ def _as_table(run: Any, name: str, judging: Judging) -> Any:
     if isinstance(run, Trace):
         run = TracedSet.of(run, name)
     if isinstance(run, TracedSet):
-        return of_traced(replace(run, class_names=run.class_names or judging.reading.known))
+        return of_traced(replace(run, class_names=judging.reading.known))
     if isinstance(run, str | Path):
         return run
     if (table := open_table(run, name)) is not None:

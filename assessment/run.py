@@ -175,7 +175,9 @@ def assess(
 
     assessed, details = [], []
     for source, traced, audit, (scores, originals) in zip(sources, sets.tests, found, studied, strict=True):
-        made = refits.answered(traced, subject, "refit").joined(originals)
+        made = refits.answered(traced, subject, "refit")
+        if judging.takes_bare_classes:  # a study keeps no scores of its originals
+            made = made.joined(originals)
         runs = SetRuns.of_traced(source, traced, given.answered(traced, subject).joined(made), judging)
         kept = (
             keep_inputs(audit, runs.predictions, keep, fitted[FORECAST])

@@ -36,7 +36,7 @@ def test_a_second_demo_resumes_and_says_so(demo, adequacy):
     assert result.status == 0
     assert "Resumed: 60 of 60" in result.out
     assert "Training" not in result.err
-    assert "Would digits:test notice a worse model? Retraining alone moves" in result.err
+    assert "Would digits:test notice a worse model? It would catch" in result.err
     ending = result.out.partition("Report: again/report.html\n\n")[2].splitlines()
     assert ending[0].startswith("Would digits:test notice a worse model?")
     assert ending[-2].startswith("  A harmless retraining. Within noise")
@@ -158,9 +158,9 @@ def assess(digits_model, tmp_path):
 
 def test_a_floor_makes_assess_a_ci_step(adequacy, assess):
     quick = [*assess, "--proxies", "error_rate", "--no-corruptions"]
-    passed = adequacy(*quick, "--fail-under", "0.5", "--save-traces", "t", "--json")
-    forecast = json.loads(passed.out)["sets"][0]["proxies"]["forecast_classes"]["value"]
-    assert (passed.status, 0.5 < forecast < 1) == (0, True)
+    passed = adequacy(*quick, "--fail-under", "0.3", "--save-traces", "t", "--json")
+    forecast = json.loads(passed.out)["sets"][0]["proxies"]["forecast_detection"]["interval"][0]
+    assert (passed.status, 0.3 < forecast < 1) == (0, True)
     traces = ["assess", "--train", "t/train.npz", "--test", "t/test1.npz", "--proxies", "size"]
     failed = adequacy(*traces, "--fail-under", forecast + 1e-6, "--fail-under", "size=10")
     assert (failed.status, failed.out.count("Failed:")) == (1, 1)
