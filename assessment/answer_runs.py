@@ -166,6 +166,9 @@ def read_runs(
     if has_samples := any(_has_samples(table) for table in tables):
         tables, found = [_by_input(table, found) for table in tables], find_metric("score", lower_is_better)
     tables, notes = in_same_rows(tables, shared_only=shared_only)
+    if has_samples:  # their labels have been turned into scores, and are only compared
+        in_same_classes([replace(table, predictions=None) for table in tables])
+        tables = [replace(table, labels=None, class_names=()) for table in tables]
     tables = in_same_classes(tables)
     whole = (each.labels for each in tables if each.labels is not None and (each.labels >= 0).all())
     if tables[0].labels is None:
@@ -180,11 +183,13 @@ def _has_samples(table: AnswerTable) -> bool:
 
 def _by_input(table: AnswerTable, metric: Metric) -> AnswerTable:
     """One row for each id, with its samples' scores side by side. For accuracy, a right answer scores 1."""
-    if metric.name not in ("score", "accuracy") or (metric.name == "accuracy" and table.labels is None):
+    if metric.name not in ("score", "accuracy") or (metric.name == "accuracy" and np.ndim(table.labels) != 1):
         raise InputError(
             f"Several samples for an id take labels and predictions, or a column 'score' and --metric score. "
             f"{table.name} cannot give the {metric.title} so."
         )
+    if "id" not in table.metadata:
+        raise InputError(f"{table.name} needs a column 'id', since another file has several samples for one.")
     scores = table.answers if metric.name == "score" else table.answers == table.labels
     by_id = table.metadata.groupby("id", sort=False)
     places = by_id.ngroup().to_numpy(), by_id.cumcount().to_numpy()
@@ -192,4 +197,10 @@ def _by_input(table: AnswerTable, metric: Metric) -> AnswerTable:
     samples[places] = scores
     same = [title for title, most in by_id.nunique(dropna=False).max().items() if most == 1]
     metadata = table.metadata.loc[places[1] == 0, ["id", *same]].reset_index(drop=True)
-    return AnswerTable(table.name, metadata, predictions=samples, notes=table.notes)
+    labels = None
+    if table.labels is not None:  # where the choices were shuffled for each sample, an id has no one label
+        of_id = pd.Series(table.labels).groupby(places[0])
+        labels = np.where(of_id.nunique() == 1, of_id.first(), -1)
+    return AnswerTable(
+        table.name, metadata, labels, samples, class_names=table.class_names, notes=table.notes
+    )

@@ -65,6 +65,7 @@ def preparation_warnings(test: Trace, train: Trace | None) -> list[Finding]:
     if problem := near_chance(test.predictions, test.labels):
         if train and near_chance(train.predictions, train.labels):  # `order_warnings` has named the cause
             return []
+        _refuse_text_order(test)
         sign = f"The model gets {problem}"
     elif own > MOST_SCALE * usual or usual > MOST_SCALE * own:
         sign = f"The logits usually span {own:.3g} here, and {usual:.3g} on the training set."
@@ -72,6 +73,16 @@ def preparation_warnings(test: Trace, train: Trace | None) -> list[Finding]:
         return []
     advice = "Unless the set is meant to be that unusual, check its scaling, normalisation and class order."
     return [Finding("unlike_training", f"{sign} {advice}")]
+
+
+def _refuse_text_order(test: Trace) -> None:
+    """A model that was trained on torchvision's ImageFolder has its numbered classes in text order."""
+    meant = np.array(sorted(range(test.class_count), key=str))[test.predictions]
+    if np.mean(meant == test.labels) > 0.5 and not near_chance(meant, test.labels):
+        raise InputError(
+            "The model's outputs follow the classes 0, 1, 10, 11, 2, …, as torchvision sorts numbered "
+            "folders. Name all the classes in that order with --classes."
+        )
 
 
 def _usual_span(trace: Trace) -> float:

@@ -17,12 +17,22 @@ from ..data.readers.cleaned_lists import FLAGS, PLACE
 from ..data.readers.columns import candidates, plain
 from ..data.readers.predicted_classes import scored_class
 from ..data.readers.predictions import of_traced, table_of
+from ..data.readers.tables import INDEX
 from ..data.traced_sets import is_trace_file, load_trace
 
 SAME_SET = "Run every model on the same test set."
 NEGLIGIBLE_LOGIT = 30  # so far below the others, a probability is under 1e-13
 KEY = re.compile(r"(?i:(^|[\W_])(u?u?id|guid|key|idx|index|name|no|nr|number)$)|[a-z]I[dD]$|^[a-z]id$")
-NOT_A_KEY = ("run", "job", "request", "response", "trace", "prediction", "model")  # each run has its own
+NOT_A_KEY = (
+    "run",
+    "job",
+    "request",
+    "response",
+    "trace",
+    "prediction",
+    "model",
+    "rank",
+)  # each run has its own
 
 
 def read_answer_file(source: Any, reading: Reading, *, labels_needed: bool) -> AnswerTable:
@@ -71,6 +81,9 @@ def _matching_rows(
     """
     pairs = _key_columns(reference, other)
     unique = [title for title, pair in pairs.items() if title == "id" or all(each.is_unique for each in pair)]
+    if not (unique or shared_only or reference.is_partial or other.is_partial):
+        reordered = _reordered_columns(reference, other)
+        pairs, unique = pairs | reordered, list(reordered)
     if unique:
         found = {key: _by_key(reference, other, key, pairs[key], shared_only) for key in unique}
         # A mere count of the rows says nothing against a key that pairs them otherwise.
@@ -116,6 +129,21 @@ def _key_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[
         first, second = comparable(reference.metadata[one], other.metadata[another])
         pairs = {one: (first, second)} if first.isin(second).all() and second.isin(first).all() else {}
     return pairs
+
+
+def _reordered_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[pd.Index, pd.Index]]:
+    """Whatever its title, a column is a key if both tables have its distinct values, in another order."""
+    ours, theirs = (dict(each.metadata.items()) | {INDEX: each.saved_index} for each in (reference, other))
+    pairs = {
+        str(title): comparable(cells, theirs[title])
+        for title, cells in ours.items()
+        if cells is not None and theirs.get(title) is not None and not plain(str(title)).startswith(NOT_A_KEY)
+    }
+    return {
+        title: (one, another)
+        for title, (one, another) in pairs.items()
+        if len(one) == len(another) and not one.equals(another) and one.is_unique and one.isin(another).all()
+    }
 
 
 def key_titles(table: AnswerTable) -> list[str]:

@@ -26,7 +26,7 @@ from .cleaned_lists import PLACE, kept
 from .columns import column_for, family, taken_note
 from .label_columns import no_labels
 from .predicted_classes import among_scored, named_classes, scored_class, scored_classes
-from .tables import FILL_IN, Table
+from .tables import FILL_IN, INDEX, Table
 
 SEVERAL = "With several labels for an input, every file needs its columns label_CLASS."
 
@@ -63,6 +63,7 @@ class AnswerTable:
     class_names: tuple[str, ...] = ()
     scored_class: str | None = None  # of a lone column of scores; "" if the table does not say which
     features: np.ndarray | None = None
+    saved_index: np.ndarray | None = None  # as pandas gave it to the rows
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -91,7 +92,10 @@ class AnswerTable:
     def take(self, rows: np.ndarray) -> Self:
         if np.array_equal(rows, np.arange(len(self))):
             return self
-        parts = {name: getattr(self, name) for name in ("labels", "predictions", "scores", "features")}
+        parts = {
+            name: getattr(self, name)
+            for name in ("labels", "predictions", "scores", "features", "saved_index")
+        }
         arrays = {name: values[rows] for name, values in parts.items() if values is not None}
         metadata = self.metadata.assign(**{PLACE: self.indices}).iloc[rows].reset_index(drop=True)
         return replace(self, metadata=metadata, **arrays)
@@ -106,9 +110,8 @@ def read_answer_table(table: Table, reading: Reading, *, labels_needed: bool) ->
         raise InputError(no_labels(table))
     scores = class_scores(table.titles) if task == "classes" and not chosen.score else {}
     features = feature_titles(table.titles) if task == "classes" else []
-    rows, notes = kept(
-        table, table.read([*scores, *features] if len(scores) > 1 else features), reading.every_row
-    )
+    rows = table.read([*scores, *features] if len(scores) > 1 else features, with_index=True)
+    rows, notes = kept(table, rows, reading.every_row)
     if flags:
         parts, taken = _several_labels(table, rows, flags, scores)
     elif task == "classes":
@@ -131,8 +134,9 @@ def read_answer_table(table: Table, reading: Reading, *, labels_needed: bool) ->
     titles = {title: role for role, title in (("text", text), ("id", key), ("sample", sample)) if title}
     rows = rows.drop(columns=[role for role in titles.values() if role in rows and role not in titles])
     metadata = table.metadata(rows.rename(columns=titles))
+    index = metadata.pop(INDEX).to_numpy() if INDEX in metadata else None
     note = taken_note(table.name, taken | {"key": [key, sample]})
-    return replace(found, metadata=metadata, notes=(*notes, note))
+    return replace(found, metadata=metadata, saved_index=index, notes=(*notes, note))
 
 
 Parts = tuple[dict[str, Any], dict[str, list[Any]]]  # fields of an `AnswerTable`, and the titles taken

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ..classes import told_apart
 from ..limits import check_bytes
-from .tables import CHUNK_CELLS, Table, with_plain_titles
+from .tables import CHUNK_CELLS, INDEX, Table, with_plain_titles
 
 Batches = Callable[[int], Iterable[pa.RecordBatch]]  # of about so many rows
 
@@ -29,7 +29,9 @@ class ArrowTable(Table):
         for part in ([each] for each in batches) if numbers else [batches]:
             frame = _as_frame(pa.Table.from_batches(part, self.schema))
             chunk = with_plain_titles(frame).reindex(columns=self.titles)
-            yield chunk.set_axis(pd.RangeIndex(start, start := start + len(chunk)))
+            chunk.index = pd.RangeIndex(start, start := start + len(chunk))
+            index = chunk.index if isinstance(frame.index, pd.RangeIndex) else frame.index
+            yield chunk.assign(**{INDEX: index.get_level_values(-1)})
 
     def _checked(self, size: int) -> Iterator[pa.RecordBatch]:
         unpacked = 0  # a value that repeats is stored once, so a file's size does not bound this

@@ -25,7 +25,7 @@ from ..limits import MAX_CSV_BYTES, MAX_TABLE_BYTES, check_bytes
 from ..pictures import is_image_name
 from .cells import DECIMAL_COMMA, stripped
 from .columns import roles_among
-from .tables import CHUNK_CELLS, Table, reading
+from .tables import CHUNK_CELLS, INDEX, Table, reading
 
 DELIMITERS = "\t;|,"  # the rarer in running text, the earlier
 HEADER_WITHIN = 100  # rows
@@ -85,6 +85,8 @@ class DelimitedTable(Table):
                 self._checked_lines()
             is_row = filled[:, list(titled)].any(axis=1) & ~_repeats_header(bare, titled)
             rows = (chunk if verbatim else bare)[list(titled)].rename(columns=titled)
+            if 0 not in titled:
+                rows[INDEX] = bare[0]
             rows.index = chunk.index + self.start + 1 if lines is None else lines[chunk.index + 1]
             yield rows if is_row.all() else rows[is_row]
 
@@ -212,6 +214,8 @@ def _find_header(head: str) -> tuple[str, Row]:
     if 2 * even[delimiter] < len(splits[delimiter]) and len(splits[delimiter][-1][1]) == 1:  # one column
         delimiter = ","
     rows = splits[delimiter] or [(1, [])]
+    if rows[0][1][:-1] == [""]:  # an index, and one column
+        return delimiter, rows[0]
     used = {place for _, cells in rows[len(rows) // 2 :] for place, cell in enumerate(cells) if cell}
     wanted = max(len(used) - 1, min(len(used), 2))  # an index column has no title
     return delimiter, max(rows, key=lambda row: min(sum(map(bool, row[1])), wanted))

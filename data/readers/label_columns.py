@@ -46,7 +46,7 @@ def read_labels(
         raise InputError(no_labels(table))
     if not title or (not needed and is_withheld(rows[title], known or ()).any()):
         return Labels(None, known or None, [title] if title else [])
-    spelled = None if chosen else _spelled_out(rows, known)
+    spelled = None if chosen else _spelled_out(table, rows, title, known)
     return Labels(
         *numbering(table, rows[spelled or title], known), list(dict.fromkeys([spelled or title, title]))
     )
@@ -154,11 +154,19 @@ def _one_hot(
     return Labels(*((labels, own) if known is None else renumber(labels, own, known, table.name)), titles)
 
 
-def _spelled_out(rows: Any, known: ClassNames) -> str | None:
-    """Numbers say less than names, since a model may have its classes in another order than the table."""
-    for title in candidates(list(rows), "label name") if known else ():
+def _spelled_out(table: Table, rows: Any, label: str, known: ClassNames) -> str | None:
+    """The column that names numbered labels. A model may have its classes in another order than the table."""
+    numbers, written = distinct_names(rows[label].astype(str))
+    if not known or None in map(as_number, written):
+        return None
+    for title in candidates(list(rows), "label name"):
         codes, names = distinct_names(rows[title].astype(str))
         are_words = all(as_number(name) is None for name in names)
-        if codes.min() >= 0 and are_words and len(matches(names, known or ())) == len(names):
+        if codes.min() >= 0 and are_words and len(matches(names, known)) == len(names):
+            classes = np.array(list(matches(names, known).values()))[codes]
+            pairs = pd.DataFrame({"number": numbers, "name": classes}, rows.index).drop_duplicates()
+            wrong = pairs["number"].duplicated() | pairs["name"].duplicated()
+            cause = f"{label!r} and {title!r} go together otherwise than in the rows above"
+            table.refuse(pairs, wrong, cause, "Correct one of them, or choose with --label-column.")
             return title
     return None

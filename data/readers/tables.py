@@ -19,11 +19,12 @@ from .cells import as_floats, distinct_names, is_nested, typed
 CHUNK_CELLS = 2**20
 NARROW = 32  # columns of numbers; more are held in single precision, to halve their memory
 GAPPED_NUMBERS = ("integer", "floating", "mixed-integer-float")
+INDEX = "untitled index"  # a column of the chunks: the index that pandas saved, or that a DataFrame has
 FILL_IN = "Fill it in, or remove the row."
 
 
 class Table:
-    """Each format gives its `chunks`. Columns without a title, such as a saved index, are left out."""
+    """Each format gives its `chunks`. Columns without a title are left out, but for the `INDEX`."""
 
     unit = "row"  # what the numbers in a chunk's index count
     holds_text = False  # whether numbers, too, come as text
@@ -39,7 +40,9 @@ class Table:
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
         raise NotImplementedError
 
-    def read(self, numbers: Sequence[str] = (), *, verbatim: bool = False) -> pd.DataFrame:
+    def read(
+        self, numbers: Sequence[str] = (), *, verbatim: bool = False, with_index: bool = False
+    ) -> pd.DataFrame:
         """All rows that are not empty. Spaces around a text file's cells stay only if `verbatim`.
 
         The columns `numbers` become floats piece by piece, so their text is never in memory as a whole.
@@ -47,6 +50,8 @@ class Table:
         parts, size = [], 0
         with reading(self.name):
             for chunk in self.chunks(set(numbers), verbatim) if self.titles else ():
+                if INDEX in chunk and not with_index:
+                    del chunk[INDEX]
                 others = chunk.drop(columns=list(numbers))
                 size += others.memory_usage().sum() + 4 * len(chunk) * len(numbers)
                 check_bytes(self.name, int(size))
@@ -127,8 +132,11 @@ class FrameTable(Table):
 
     def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
         frame = with_plain_titles(self.frame)
-        frame = frame if self.places is None else frame.set_axis(self.places)
-        yield frame if verbatim else frame.loc[:, self.titles]
+        frame = frame if verbatim else frame.loc[:, self.titles]
+        if self.places is None:
+            yield frame.assign(**{INDEX: self.frame.index.get_level_values(-1)})
+        else:
+            yield frame.set_axis(self.places)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+import torch
+from PIL import Image
+from torch import nn
 
 from adequacy.assessment import assess
 from adequacy.data import ImageSet, InputError
@@ -55,3 +58,15 @@ def test_chance_is_lower_for_a_model_with_other_classes_to_name(otherwise, stopp
 def test_a_label_without_an_output_is_named(digits, digits_model):
     with pytest.raises(InputError, match="no output for label 12"):
         assess(digits_model, digits[0], ImageSet(digits[1].images[:2], [0, 12]))
+
+
+def test_numbered_folders_that_the_model_has_in_text_order(tmp_path):
+    order = sorted(map(str, range(12)))
+    for output, name in enumerate(order):
+        (tmp_path / name).mkdir()
+        Image.fromarray(255 * np.eye(12, dtype=np.uint8)[[output] * 12]).save(tmp_path / name / "a.png")
+    model = nn.Sequential(nn.AdaptiveAvgPool2d((1, 12)), nn.Flatten(), nn.Linear(12, 12, bias=False))
+    model[2].weight.data = 5 * torch.eye(12)
+    with pytest.raises(InputError, match="as torchvision sorts"):
+        assess(model, test=tmp_path)
+    assert assess(model, test=tmp_path, classes=order).sets[0].accuracy == 1

@@ -175,3 +175,26 @@ def test_changed_answers_are_counted_at_the_positive_classs_threshold(run, fraud
     tables = [{"prob_fraud": each, "prob_honest": 1 - each} for each in (old, new)]
     found = run(*tables, "--max-changed", 0.5, "--positive", "fraud", "--threshold", 0.2).data
     assert found["changed"] == pytest.approx(np.mean((old >= 0.2) != (new >= 0.2)))
+
+
+def test_reordered_rows_meet_by_a_saved_index_or_any_distinct_column(adequacy, run, rng):
+    old = pd.DataFrame({"score": rng.random(SIZE)})
+    new = (old - 0.005).sort_values("score")
+    old.to_csv("old.csv")
+    new.to_csv("new.csv")
+    new.to_parquet("new.parquet")
+    for name in ("new.csv", "new.parquet"):
+        found = json.loads(adequacy("compare", "old.csv", name, "--metric", "score", "--json").out)
+        assert (found["broken"], found["mended"], found["slices"]) == (SIZE, 0, [])
+    tables = [each.assign(utt=each.index.map("u{}".format), rank=each["score"].rank()) for each in (old, new)]
+    found = run(*tables, "--metric", "score").data
+    assert (found["broken"], found["sources"][2]) == (SIZE, "Rows were paired by 'utt'.")
+
+
+def test_samples_must_have_the_same_labels(run, rng):
+    old = {"id": np.repeat(range(100), 6), "sample": np.tile(range(6), 100), "label": "A"}
+    old["prediction"] = rng.choice(["A", "B"], SIZE)
+    assert run(old, old).data["new"] == pytest.approx(np.mean(old["prediction"] == "A"))
+    relabelled = old | {"label": np.where(old["id"] == 7, "B", "A")}
+    assert "id 7: 'A' and 'B'" in run(old, relabelled).err
+    assert "needs a column 'id'" in run(old, {"label": ["A", "B"], "prediction": "A"}).err

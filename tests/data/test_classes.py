@@ -1,12 +1,13 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from adequacy.data import InputError, load_set
+from adequacy.data import InputError, load_set, open_set
 from adequacy.data.classes import match_classes, told_apart
 
 
@@ -38,3 +39,11 @@ def test_names_meet_their_classes_and_never_merge(names, known, numbers, added):
 
 def test_two_classes_of_one_name_are_told_apart():
     assert told_apart(["crane", "boat", "crane"]) == ("crane (0)", "boat", "crane (2)")
+
+
+def test_a_column_of_names_only_spells_out_numbered_labels():
+    known, table = ("good", "bad"), pd.DataFrame({"text": list("abc"), "label_text": ["bad", "good", "good"]})
+    assert open_set(table.assign(label=[0, 1, 1]), known).labels.tolist() == [1, 0, 0]
+    assert open_set(table.assign(label=["bad", "good", "bad"]), known).labels.tolist() == [1, 0, 1]
+    with pytest.raises(InputError, match="row 2: 'label' and 'label_text'"):
+        open_set(table.assign(label=[0, 1, 0]), known)
