@@ -56,10 +56,7 @@ def validate(
     seed_set = load_set(seeds, like=training) if seeds else None
     seed_pixels = seeds_of(judged, seed_set) if seed_set else None
     editions = {"train": training.edition, "images": judged.edition, "seeds": seed_set and seed_set.edition}
-    classes = (
-        *map(judged.class_name, range(max(training.labels.max(), judged.labels.max()) + 1)),
-        review.UNCLEAR,
-    )
+    classes = (*judged.names_of(range(max(training.labels.max(), judged.labels.max()) + 1)), review.UNCLEAR)
     given = read_queue(labels, review.image_ids(judged), classes, all_classes_known=True) if labels else None
     check = ValidityCheck.fit(training, device, embedding=embedding)
     verdicts = check(judged, seed_pixels)

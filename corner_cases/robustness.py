@@ -48,7 +48,7 @@ def measure_robustness(
     corruptions: Corruptions = None,
     check: ValidityCheck | None = None,
 ) -> Robustness:
-    """Run the model on random seeds, as they are and under every corruption at every severity.
+    """Run the model on random valid seeds, as they are and under every corruption at every severity.
 
     The model has no say in which images count, so they are a fair test of another model too.
 
@@ -77,6 +77,10 @@ def measure_robustness(
     seeds = load_set(seeds, like=train)
     check = check or ValidityCheck.fit(train, tracer.device)
     rows = np.sort(np.random.default_rng(seed).permutation(len(seeds))[:sample])
+    # The check rejects hard images first. With those among the clean ones, noise would seem to help.
+    rows = rows[check(seeds.take(rows), seeds.images[rows]).valid]
+    if not len(rows):
+        raise InputError(f"No sampled image of {seeds.name} passes the validity check, even as it is.")
     clean = seeds.take(rows)
     pixels, cells = [clean.images], [pd.DataFrame({"seed_row": rows, "corruption": CLEAN, "severity": 0})]
     with progress_bar("Corrupting and validating", len(named) * len(SEVERITIES)) as progress:

@@ -9,7 +9,7 @@ from ..data import ImageSet, InputError, Trace, load_set
 from ..data.choosers import chooser_record
 from ..data.hashing import digest
 from ..models import Tracer
-from ..proxies import proxy
+from ..proxies.registry import as_proxy
 from .corruptions import SEVERITIES, Corruption, Corruptions, by_name, corrupt
 from .found import CornerCases
 from .guide import WINDOW, Guide
@@ -103,7 +103,8 @@ def find_corner_cases(
         raise InputError(f"The model gets no image of {seeds.name} right. Check its weights, mean and std.")
     steering = None
     if guide is not None:
-        fitted = proxy(guide).fit(tracer(train) if train_trace is None else train_trace, str(tracer.device))
+        trained = tracer(train) if train_trace is None else train_trace
+        fitted = as_proxy(guide).fit(trained, str(tracer.device))
         steering = Guide(fitted, seed_trace.take(rng.permutation(len(seeds))[:WINDOW]))
     check = check or ValidityCheck.fit(train, tracer.device)
     appeal = usable * (1.0 if guide is None else _doubt(seed_trace))
@@ -271,7 +272,7 @@ def _as_set(pixels: list[np.ndarray], rows: pd.DataFrame, seeds: ImageSet, name:
     manifest = rows.iloc[: len(pixels)].drop(columns="label").reset_index(drop=True)
     sources = seeds.take(manifest["seed_row"].to_numpy())
     inherited = sources.metadata.add_prefix("seed_").drop(columns="seed_row", errors="ignore")
-    record = chooser_record([np.array([seeds.class_name(each) for each in manifest["prediction"]], object)])
+    record = chooser_record([seeds.names_of(manifest["prediction"])])
     return ImageSet(
         np.array(pixels, np.uint8).reshape(sources.images.shape),
         sources.labels,

@@ -17,6 +17,8 @@ from .errors import InputError
 PREFIX = "chosen_by_"
 # Of the answers. Two harmless retrainings in the recordings differ on at least five times as many.
 MOST_CHANGED = 0.001
+# Any good run may match a record of right answers. It takes the same mistakes to show that it is that run.
+FEWEST_MISTAKES = 10
 
 
 def chooser_record(answers: Sequence[np.ndarray]) -> pd.DataFrame:
@@ -50,6 +52,25 @@ def fresh_runs(runs: Mapping[str, np.ndarray], table: pd.DataFrame) -> tuple[lis
             "that took no part in the choice, as a reseed: a fresh one, or one that was held back."
         )
     return fresh, f"{cause}, so the references are only {', '.join(fresh)}."
+
+
+def is_chooser(answers: np.ndarray, labels: np.ndarray, table: pd.DataFrame) -> bool:
+    """Say whether a run surely chose the set. `answers` and `labels` are class names."""
+    is_recorded = any(
+        _share_changed(answers, table[title]) <= MOST_CHANGED for title in chooser_columns(table)
+    )
+    return is_recorded and np.count_nonzero(answers != labels) >= FEWEST_MISTAKES
+
+
+def refuse_judging_a_chooser(
+    name: str, answers: np.ndarray, references: Iterable[np.ndarray], labels: np.ndarray, table: pd.DataFrame
+) -> None:
+    """Raise an error if the new model chose the set, unless one of the fresh `references` answers alike."""
+    if is_chooser(answers, labels, table) and not any(is_chooser(each, labels, table) for each in references):
+        raise InputError(
+            f"This test set was chosen with the answers of {name}, which so gets no fair verdict on it. "
+            "Judge it on a set that it did not choose, or judge another run of its recipe."
+        )
 
 
 def _share_changed(answers: np.ndarray, record: pd.Series) -> float:

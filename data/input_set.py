@@ -88,6 +88,10 @@ class InputSet:
         names = self.class_names or ()
         return names[label] if 0 <= label < len(names) else str(label)
 
+    def names_of(self, labels: Any) -> np.ndarray:
+        """Return the class name of each of these labels, in an array of their shape."""
+        return np.vectorize(self.class_name, [object])(labels)
+
     def read(self, rows: Rows | None = None) -> Iterator[tuple[Any, int]]:
         """Yield each input as it is stored, with its label. A table's row comes as a dict."""
         chosen = slice(None) if rows is None else np.asarray(rows, int)

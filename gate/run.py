@@ -36,7 +36,7 @@ from .properties import stated
 from .relations import sides_of
 from .results import Check, GateResult
 from .retrieval import read_questions
-from .runs import Role, Run, gather_runs, handed_on, without_choosers
+from .runs import Role, Run, gather_runs, handed_on, require_fresh_candidate, without_choosers
 from .settings import Settings, read_settings
 from .yardsticks import yardstick
 
@@ -213,6 +213,8 @@ class _Gate:
         retrained = settings.compare is not None and settings.compare.retrained
         fresh, note = without_choosers(saved[0], runs, self.test)
         self.chose_the_set = is_own and fresh[0] is not saved[0]
+        if not is_own:
+            require_fresh_candidate(self.answers, fresh, self.test)
         first, *others = (replace(run, answers=run.answers[self.unseen]) for run in fresh)
         self.before, self.others = first.answers, others if retrained else []
         return Check("baseline", True, f"{message} {note}" if note else message)

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from ..assessment.prediction_files import in_same_classes, in_same_rows, read_answer_file
 from ..data import InputError, InputSet
-from ..data.choosers import chooser_columns, fresh_runs
+from ..data.choosers import chooser_columns, fresh_runs, refuse_judging_a_chooser
 from ..data.hashing import digest, file_hash
 from ..data.readers.answer_tables import AnswerTable, Reading
 from ..data.readers.cleaned_lists import PLACE, is_cleaned, kept
@@ -70,11 +70,19 @@ def without_choosers(own: Run, runs: Sequence[Run], test: InputSet) -> tuple[lis
         return [*references, *others], None
 
     def named(some: Sequence[Run]) -> dict[str, np.ndarray]:
-        return {run.name: np.array(list(map(test.class_name, run.answers.classes))) for run in some}
+        return {run.name: test.names_of(run.answers.classes) for run in some}
 
     note = fresh_runs(named(references), test.metadata)[1]
     fresh = fresh_runs(named([*references, *others]), test.metadata)[0]
     return [run for run in (*references, *others) if run.name in fresh], note
+
+
+def require_fresh_candidate(candidate: Served, fresh: Sequence[Run], test: InputSet) -> None:
+    """A candidate that picked the test set would look better or worse than it is, against any other run."""
+    if chooser_columns(test.metadata):
+        references = (test.names_of(run.answers.classes) for run in fresh)
+        answers, labels = test.names_of(candidate.classes), test.names_of(test.labels)
+        refuse_judging_a_chooser("this artifact", answers, references, labels, test.metadata)
 
 
 def _hash_of(source: str) -> str:

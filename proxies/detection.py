@@ -103,13 +103,13 @@ def forecast_or_decline(
     *,
     is_picked: bool = False,
 ) -> Score:
-    """The forecast as a user gets it. `reseeds` are predicted classes, and `is_picked` means by a model."""
+    """The forecast as a user gets it. `reseeds` are predicted classes, and `is_picked` means by us."""
     if (plain := fitted.score(test, groups)).value is None:
         return plain
     power = Power(fitted._learnt, test, reseeds)
     value = float(power.values(power.whole)[0])
     if is_picked or np.mean(test.predictions != test.logits.argmax(axis=1)) > MOST_OVERRULED:
-        cause = "a model chose these inputs" if is_picked else "the answers do not follow the scores"
+        cause = "the inputs were picked or generated" if is_picked else "the answers do not follow the scores"
         return Forecast(None, f"The margins cannot forecast detection, since {cause}.", rank_value=value)
     low, high = power.interval(value, groups)
     if power.half_width(groups) <= HALF_WIDTH:

@@ -68,7 +68,7 @@ def show(found: CornerCases, robustness: Robustness, page: Path | None) -> None:
 def write(found: CornerCases, robustness: Robustness, folder: OutputFolder) -> Path:
     """Write the two sets, the manifest and the page. Returns the page's path."""
     images, classes = found.images, found.by("label")
-    classes["label"] = [images.class_name(label) for label in classes["label"]]
+    classes["label"] = images.names_of(classes["label"])
     settings = _settings(found.settings)
     page = render(
         "corner_cases.html",
@@ -144,7 +144,7 @@ def write_queue(images: ImageSet, verdicts: Verdicts, count: int, folder: Output
 def _weakness(robustness: Robustness) -> str:
     accuracy = robustness.by("corruption")["accuracy"]
     weakest = ", ".join(f"{name} ({value:.1%})" for name, value in accuracy.drop(CLEAN).head(WEAKEST).items())
-    clean = f"The model is right on {accuracy[CLEAN]:.1%} of the sampled seeds."
+    clean = f"The model is right on {accuracy[CLEAN]:.1%} of the sampled seeds that are valid."
     return f"{clean} It is least accurate under {weakest}." if weakest else f"{clean} No variant is valid."
 
 
@@ -232,7 +232,7 @@ def _settings(values: dict[str, Any]) -> pd.DataFrame:
 
 
 def _labelled(images: ImageSet, table: pd.DataFrame) -> pd.DataFrame:
-    names = [images.class_name(label) for label in images.labels]
+    names = images.names_of(images.labels)
     front = pd.DataFrame({"row": range(len(images)), "label": images.labels, "class": names})
     return front.join(table.rename(columns={name: f"given_{name}" for name in front}))
 

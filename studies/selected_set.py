@@ -39,17 +39,19 @@ def select_from(
     selection = select(
         study.table, inputs=inputs, seconds=seconds, candidates=candidates, score=score, seed=seed
     )
-    names, choosers = np.vectorize(pool.class_name, [object]), study.table.originals[selection.chosen_by]
+    choosers = study.table.originals[selection.chosen_by]
     files: dict[str, Content] = {}
     if isinstance(pool, ImageSet):
         chosen = pool.take(selection.rows)
-        chosen.metadata = chosen.metadata.join(chooser_record(list(names(choosers[:, selection.rows]))))
+        chosen.metadata = chosen.metadata.join(
+            chooser_record(list(pool.names_of(choosers[:, selection.rows])))
+        )
         files["images.npz"] = partial(save_set, chosen)
     if (pool.metadata["part"].iloc[selection.rows] == "clean").all():
         size = study.info["test"]["size"]
         listed = _as_cleaned_list(pool.take(slice(size)), selection.rows)
-        listed["prediction"] = names(study.table.originals[0, :size])
-        files["kept.csv"] = to_csv(listed.join(chooser_record(list(names(choosers[:, :size])))))
+        listed["prediction"] = pool.names_of(study.table.originals[0, :size])
+        files["kept.csv"] = to_csv(listed.join(chooser_record(list(pool.names_of(choosers[:, :size])))))
     folder.write(files)
     return selection
 
@@ -58,7 +60,7 @@ def _as_cleaned_list(test: InputSet, kept: np.ndarray) -> pd.DataFrame:
     """It holds the texts or a table's columns too, so that a model can be run on it."""
     rows = np.arange(len(test))
     listed = pd.DataFrame({"row": rows, "keep": np.isin(rows, kept)}).reindex(columns=FLAGS)
-    listed["label"] = [test.class_name(label) for label in test.labels]
+    listed["label"] = test.names_of(test.labels)
     if isinstance(test.inputs, pd.DataFrame):
         return listed.join(test.inputs.reset_index(drop=True), rsuffix="_")
     return listed.assign(text=test.inputs) if test.kind == "text" else listed

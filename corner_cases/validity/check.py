@@ -176,7 +176,7 @@ class ValidityCheck:
                 f"The check shrinks images to {SIDES[1]} px, so it cannot judge labels by finer detail. "
                 "--embedding auto can."
             )
-        if hard := listing([*map(images.class_name, np.intersect1d(limits.hard_classes, images.labels))]):
+        if hard := listing(images.names_of(np.intersect1d(limits.hard_classes, images.labels))):
             notes.append(
                 f"The check cannot judge these labels well: {hard}. Over all classes it "
                 f"recognises {limits.accuracy:.0%} of held-out training images and rejects "
@@ -188,7 +188,7 @@ class ValidityCheck:
                 if has_seeds
                 else "What passes there is undecided. Give --seeds, --embedding auto or --to-label."
             )
-        if unknown := listing([*map(images.class_name, np.setdiff1d(images.labels, self._classes))]):
+        if unknown := listing(images.names_of(np.setdiff1d(images.labels, self._classes))):
             notes.append(f"These labels have no training images, so they are rejected: {unknown}.")
         if limits.held_out < 100:
             notes.append(f"The thresholds rest on only {limits.held_out} held-out training images.")

@@ -27,7 +27,7 @@ def reviewed(verdicts: Verdicts, images: ImageSet, labels: pd.Series) -> Verdict
     asked, agrees = np.zeros((2, len(images)), bool)
     rows = labels.index.to_numpy(int)
     asked[rows] = True
-    agrees[rows] = labels.to_numpy() == [images.class_name(label) for label in images.labels[rows]]
+    agrees[rows] = labels.to_numpy() == images.names_of(images.labels[rows])
     answers = {question: getattr(verdicts, question) | agrees for question in QUESTIONS}
     answers["shows_label"] &= agrees | ~asked
     same, overruled = agrees.sum(), (agrees != verdicts.passed)[asked].sum()

@@ -9,6 +9,7 @@ from scipy.stats import binom
 
 from ...data import InputSet
 from ...data.checks import near_chance
+from ...data.choosers import chooser_columns, is_chooser
 from ...models.predictor import NO_CLASS, Outputs
 from ..pipeline import Pipeline, Served
 from ..results import ROUNDING, Check, judged
@@ -32,6 +33,10 @@ def check_outputs(outputs: Outputs, test: InputSet, pipeline: Pipeline, stick: Y
         )
         cause = f"The outputs are {what} for {len(rows):,} of {len(test):,} {test.kind}s (first: {rows[0]})."
         return Check("outputs", False, cause)
+    if chooser_columns(test.metadata) and is_chooser(
+        test.names_of(answers.classes), test.names_of(test.labels), test.metadata
+    ):  # corner cases are its mistakes, so it may well be under chance on them
+        return Check("outputs", True, "All are finite, and are the answers with which this set was chosen.")
     if metric.name == "accuracy" and not stick.needs_scores:
         problem = near_chance(answers.classes, test.labels)
         summary = f"All are finite, and {(answers.classes == test.labels).mean():.2%} are right."

@@ -63,12 +63,21 @@ def test_robustness_is_measured_on_valid_images_that_no_model_chose(tracer, chec
     seeds = test.take(found.images.metadata.query("corruption == 'none'").seed_row.to_numpy())
     foggy = ImageSet(corrupt(seeds.images, "fog", 5), seeds.labels)
     valid, cells = check(foggy, seeds.images).valid, found.by("corruption", "severity")
-    assert 0 < valid.sum() < 60
+    assert 0 < valid.sum() < len(seeds)
     assert cells.loc["fog", 5].tolist() == [
         valid.sum(),
         (tracer(foggy).predictions == seeds.labels)[valid].mean(),
     ]
-    assert cells.loc["none", 0].tolist() == [60, (tracer(seeds).predictions == seeds.labels).mean()]
+    assert cells.loc["none", 0].tolist() == [len(seeds), (tracer(seeds).predictions == seeds.labels).mean()]
+
+
+def test_seeds_that_are_not_valid_do_not_lower_the_clean_accuracy(tracer, check, digits):
+    train, seeds = digits[0], digits[0].take(slice(20))
+    mislabelled = ImageSet(seeds.images, (seeds.labels + (np.arange(20) < 10)) % 10)
+    found = measure_robustness(tracer, train, mislabelled, corruptions=["jpeg"], check=check)
+    assert found.by("corruption").loc["none"].tolist() == [10, 1]
+    with pytest.raises(InputError, match="No sampled image"):
+        measure_robustness(tracer, train, mislabelled.take(slice(10)), check=check)
 
 
 def test_the_manuals_loop_mends_the_weakness():

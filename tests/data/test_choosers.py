@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from adequacy.data import InputError
-from adequacy.data.choosers import chooser_record, fresh_runs
+from adequacy.data.choosers import chooser_record, fresh_runs, refuse_judging_a_chooser
 
 
 def run(seed):
@@ -29,6 +29,15 @@ def test_the_choosers_alone_are_refused_with_the_way_out():
 
 def test_a_recipe_without_noise_has_a_way_out():
     assert fresh_runs({"old": run(0), "again": run(0)}, chooser_record([run(0)]))[0] == ["again"]
+
+
+def test_a_new_model_that_chose_the_set_is_known_by_its_mistakes():
+    labels, record = np.array(["cat", "dog", "007"])[np.arange(2000) % 3], chooser_record([run(0)])
+    with pytest.raises(InputError, match="answers of new"):
+        refuse_judging_a_chooser("new", run(0), [run(1)], labels, record)
+    refuse_judging_a_chooser("fresh", run(2), [run(1)], labels, record)
+    refuse_judging_a_chooser("without noise", run(0), [run(0)], labels, record)
+    refuse_judging_a_chooser("only as right", labels, [run(1)], labels, chooser_record([labels]))
 
 
 def test_an_ordinary_set_keeps_every_run():

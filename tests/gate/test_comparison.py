@@ -166,3 +166,16 @@ def test_a_picked_set_needs_a_run_that_did_not_pick_it(fraud):
     assert fraud.run("good", save=True, reseeds=["seed2.csv"], **kept)["compare"].passed
     right = (fraud.scores("seed2") > 0.5) == fraud.labels
     assert fraud.run("seed1", **kept)["compare"].rows[0]["baseline"] == pytest.approx(right[picked].mean())
+
+
+def test_a_set_of_an_artifacts_mistakes_neither_blames_it_nor_judges_it_against_others(fraud):
+    answers = np.where(fraud.scores("good") > 0.5, "fraud", "honest")
+    picked = (answers != fraud.rows.label) | (fraud.rows.index < 10)
+    flags = dict.fromkeys(FLAGS) | {"row": fraud.rows.index, "keep": picked}
+    fraud.rows.assign(**flags, chosen_by_1=answers).to_csv(fraud.folder / "kept.csv", index=False)
+    kept = {"test": "kept.csv", "metric": "accuracy"}
+    assert fraud.run("good", save=True, reseeds=RESEEDS[:1], **kept)["outputs"].passed
+    (fraud.folder / "b.json").unlink()
+    fraud.run("turned", save=True, **kept)  # it is right wherever the other is wrong
+    with pytest.raises(InputError, match="chosen with the answers of this artifact"):
+        fraud.run("good", **kept)
