@@ -1,4 +1,4 @@
-"""Print the tables of docs/findings.md and docs/paper.md from the recordings, and draw the pictures.
+"""Print the tables of the findings, the README and docs/paper.md from the recordings, and draw the pictures.
 
 python benchmarks/findings.py docs
 
@@ -22,6 +22,16 @@ from adequacy.studies.set_scores import BASE_SCORES
 
 PAPER = {"paper-mnist": "MNIST", "paper-gtsrb": "GTSRB", "paper-cifar10": "CIFAR-10"}
 CEILING = "A perfect proxy"
+IN_THE_README = {
+    "nc": "Neuron coverage",
+    "dsc": "Surprise coverage",
+    "dsa": "Mean surprise",
+    "lscd": "LSCD",
+    "forecast_detection": "Our forecast",
+    "size": "The number of inputs",
+    "confidence": "`confidence`, a free baseline",
+    CEILING: CEILING,
+}
 
 
 def markdown(cells: pd.DataFrame) -> str:
@@ -51,6 +61,11 @@ def findings_tables(studies: dict[str, Study]) -> list[pd.DataFrame]:
         for score in BASE_SCORES[1:]
     }
     return [detection.reset_index(), choice_table(proxy_choices()), pd.DataFrame(others).reset_index()]
+
+
+def readme_table(studies: dict[str, Study]) -> pd.DataFrame:
+    ranges = across_recordings(correlations(studies, "detection"), "{min} to {max}")
+    return ranges.loc[list(IN_THE_README)].rename(index=IN_THE_README).reset_index()
 
 
 def paper_tables() -> list[pd.DataFrame]:
@@ -95,7 +110,7 @@ def findings_figure(studies: dict[str, Study]) -> Figure:
 
 if __name__ == "__main__":
     recorded = {name: load_study(name) for name in records()}
-    print(*map(markdown, [*findings_tables(recorded), *paper_tables()]), sep="\n\n")
+    print(*map(markdown, [*findings_tables(recorded), readme_table(recorded), *paper_tables()]), sep="\n\n")
     findings_figure(recorded).savefig(Path(sys.argv[1], "findings.png"), dpi=110)
     names = ["nc", "dsc", "dsa", "lscd"]
     picture = scatter(recorded["mnist"], "detection", names, ["all_kinds", "fixed_size"])

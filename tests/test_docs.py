@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from adequacy.mutation.operators import OPERATORS
+from adequacy.studies import load_study
+from adequacy.studies.recordings import records
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("data", "models", "proxies", "corner_cases", "mutation", "studies", "assessment", "gate")
@@ -21,21 +23,29 @@ PUBLIC = {
     for name in module.__all__
 }
 FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(each)}
+FIGURE = r"(?<![\w.])\d+(?:[.,]\d+)*"
 
 
-def without_figures(text):
-    """Another processor trains slightly different models."""
-    return re.sub(r"\d[\d.,]*\d|\d", "#", text)
+def is_among(line, printed, tolerance):
+    """Whether its words were printed, with figures that are within this share of the printed ones."""
+    line, printed = " ".join(line.split()), " ".join(printed.split())
+    pattern = f"({FIGURE})".join(map(re.escape, re.split(FIGURE, line)))
+
+    def values(figures):
+        return [float(each.replace(",", "")) for each in figures]
+
+    shown = pytest.approx(values(re.findall(FIGURE, line)), rel=tolerance, abs=0)
+    return any(values(found.groups()) == shown for found in re.finditer(pattern, printed))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_commands(page, adequacy, tmp_path):
-    printed, compared = "", 0
+    printed, tolerance, compared = "", 0, 0
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.S):
         for line in block.splitlines():
             program, *arguments = shlex.split(line, comments=True) if language == "sh" else [language]
             if program == "text":
-                assert without_figures(line.strip()) in without_figures(printed)
+                assert is_among(line, printed, tolerance), f"{line}\nis not in\n{printed}"
                 compared += 1
             elif program == "python" and language == "sh":
                 runpy.run_path(str(ROOT / arguments[0]))
@@ -43,8 +53,22 @@ def test_commands(page, adequacy, tmp_path):
                 arguments = [each.replace("examples/", f"{ROOT}/examples/") for each in arguments]
                 result = adequacy(*arguments)
                 assert result.status == ("exits with 1" in line), result.err
-                printed += result.out
+                # A recording's figures are exact, but another processor trains slightly different models.
+                printed, tolerance = result.out, 0 if arguments[0] in ("study", "proxies") else 0.25
     assert compared >= 5
+
+
+def test_the_figures_on_proxies_are_those_of_the_recordings():
+    script = runpy.run_path(str(ROOT / "benchmarks/findings.py"))
+    studies = {name: load_study(name) for name in records()}
+    pages = {
+        "docs/findings.md": script["findings_tables"](studies),
+        "docs/paper.md": script["paper_tables"](),
+        "README.md": [script["readme_table"](studies)],
+    }
+    for page, tables in pages.items():
+        for table in tables:
+            assert script["markdown"](table) in (ROOT / page).read_text()
 
 
 def test_the_notebook():
