@@ -57,7 +57,7 @@ def _described(table: PreprocessingTable) -> Preprocessing:
         return Preprocessing(function=load_callable(table.function), identity=table.function)
     steps = table.model_dump(exclude={"function", "channels", "size"}, exclude_unset=True)
     size = (table.size, table.size) if isinstance(table.size, int) else table.size
-    return Preprocessing(bgr=table.channels == "bgr", size=size and (size[0], size[1]), **steps)
+    return Preprocessing(bgr=table.channels == "bgr", size=(size[0], size[1]) if size else None, **steps)
 
 
 def load_pipeline(settings: Settings, served: Predictor, test: InputSet) -> Pipeline:

@@ -16,7 +16,7 @@ from .settings import Settings
 def open_inputs(source: str, like: InputSet | None, served: Predictor, settings: Settings) -> InputSet:
     """`like` is the training set."""
     known = served.class_names if like is None else like.class_names or ()
-    columns = {"label_column": settings.label_column, "text_column": settings.text_column}
+    columns: dict[str, Any] = {"label_column": settings.label_column, "text_column": settings.text_column}
     found = open_set(source, known, kind=served.kind, text_columns=served.text_columns, **columns)
     return in_memory(found, like, settings, served.preprocessing)
 

@@ -58,7 +58,8 @@ def handed_on(runs: Sequence[Run], replaced: Run | None) -> list[Run]:
     """The runs of the next baseline. The recipe of a `replaced` artifact then only lends its spread."""
     roles: dict[Role, Role] = {"new_reseeds": "reseeds"}
     if replaced and any(run.role == "reseeds" for run in runs):
-        runs, roles = [replaced, *runs], roles | {"reseeds": "noise_from", "noise_from": "superseded"}
+        runs = [replaced, *runs]
+        roles.update({"reseeds": "noise_from", "noise_from": "superseded"})
     return [replace(run, role=roles.get(run.role, run.role)) for run in runs]
 
 
