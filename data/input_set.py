@@ -145,6 +145,6 @@ def select(inputs: Any, rows: np.ndarray | slice) -> Any:
         return inputs.iloc[rows]
     if isinstance(inputs, PictureFiles):
         return PictureFiles(select(inputs.files, rows))
-    if isinstance(inputs, Sequence) and not isinstance(rows, slice):
-        return [inputs[row] for row in rows]
+    if isinstance(inputs, Sequence):
+        return inputs[rows] if isinstance(rows, slice) else [inputs[row] for row in rows]
     return inputs[rows]

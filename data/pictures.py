@@ -91,7 +91,7 @@ def is_image_name(name: str) -> bool:
 
 
 def decode(
-    pictures: PictureFiles | Sequence[np.ndarray], shape: Shape, resize: Resize, source: str
+    pictures: PictureFiles | Sequence[np.ndarray] | np.ndarray, shape: Shape, resize: Resize, source: str
 ) -> Decoded:
     """Bring files, or pictures in memory, to one shape."""
     height, width, _ = shape

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,13 +29,14 @@ class Gaussian(NamedTuple):
 
     def whiten(self, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """These rows, in coordinates in which the class has mean 0 and covariance I."""
-        from scipy.linalg.blas import dtrmm  # half the work of a full product
+        from scipy.linalg import get_blas_funcs
 
         offsets = np.empty((len(rows), len(self.varying)))
         columns = slice(None) if len(self.varying) == len(self.mean) else self.varying
         for part in chunks(*offsets.shape):
             np.subtract(latent[rows[part]][:, columns], self.mean[columns], out=offsets[part])
-        return dtrmm(1, self.whitener, offsets.T, lower=True, overwrite_b=True).T
+        product: Any = get_blas_funcs("trmm", dtype=np.float64)  # triangular, so half the work
+        return product(1, self.whitener, offsets.T, lower=True, overwrite_b=True).T
 
 
 class ClassGaussians:
@@ -108,10 +109,12 @@ class ClassGaussians:
 
 def _whitener(covariance: np.ndarray) -> np.ndarray | None:
     """The inverse of the Cholesky factor, or None if the covariance is singular."""
-    from scipy.linalg.lapack import dpotrf, dtrtri
+    from scipy.linalg import get_lapack_funcs
 
-    root, failed = dpotrf(covariance, lower=True)
-    return None if failed else dtrtri(root, lower=True, overwrite_c=True)[0]
+    routines: Any = get_lapack_funcs(("potrf", "trtri"), dtype=np.float64)
+    factorise, invert = routines
+    root, failed = factorise(covariance, lower=True)
+    return None if failed else invert(root, lower=True, overwrite_c=True)[0]
 
 
 def _kept_bytes(train: Trace) -> int:

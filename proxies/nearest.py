@@ -250,7 +250,8 @@ class _DistanceBounds:
             axes = torch.linalg.qr((sample.T @ (sample @ axes)).double()).Q.float()
         self._axes = axes.to(vectors.device)
         self._error = 4 * axes.shape[1] ** 0.5 * error  # as each component has an error of its own
-        self.table = torch.cat([self.reduced(vectors[part]) for part in chunks(*vectors.shape, _TILE_CELLS)])
+        parts = chunks(len(vectors), vectors.shape[1], _TILE_CELLS)
+        self.table = torch.cat([self.reduced(vectors[part]) for part in parts])
 
     def reduced(self, vectors: torch.Tensor) -> torch.Tensor:
         leading, squares = vectors @ self._axes, vectors.square().sum(1, keepdim=True)

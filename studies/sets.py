@@ -11,7 +11,7 @@ from ..models.preprocessing import PLAIN, Preprocessing
 def read_set(source: Any, settings: Mapping[str, Any], like: InputSet | None = None) -> InputSet:
     """`like` is the training set, which gives the others their kind, their classes and their shape."""
     known, kind = (None, None) if like is None else (like.class_names or (), like.kind)
-    columns = {key: settings.get(key) for key in ("label_column", "text_column")}
+    columns: dict[str, Any] = {key: settings.get(key) for key in ("label_column", "text_column")}
     found, steps = open_set(source, known, kind=kind, **columns), sizing(settings)
     return in_memory(found, like, size=steps.size, channels=steps.channels, resize=steps.resize)
 
