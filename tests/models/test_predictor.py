@@ -16,7 +16,7 @@ from adequacy import assess
 from adequacy.data import ImageSet, InputError, InputSet, load_set, open_set, save_set
 from adequacy.data.input_set import PAIR_SEPARATOR
 from adequacy.gate import run_gate
-from adequacy.gate.baseline import fingerprint, read_baseline
+from adequacy.gate.baseline import read_baseline
 from adequacy.models import FineTuning, Preprocessing, Recipe, Tracer
 from adequacy.models.loading import load_callable, load_predictor
 from adequacy.mutation import Subject
@@ -57,7 +57,7 @@ def require_gate_gives(logits, test, settings):
     """The baseline holds the class and its probability for each input."""
     Path("gate.toml").write_text(f'baseline = "baseline.json"\n{settings}')
     assert run_gate("gate.toml", save_baseline=True).passed
-    served = read_baseline(Path("baseline.json")).answers(fingerprint(test)[1])
+    served = read_baseline(Path("baseline.json")).runs_on(test)[0].answers
     np.testing.assert_array_equal(served.classes, logits.argmax(1))
     np.testing.assert_allclose(served.confidences, softmax(logits, axis=1).max(1), atol=2e-5)
 
