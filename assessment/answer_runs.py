@@ -159,10 +159,9 @@ def read_runs(
         if found.needs != "anything":
             raise
         tables = read("values")
-    if (labels := tables[0].labels) is not None and tables[0].class_names and (labels < 0).any():
-        if whole_labels:
-            read_answer_file(sources[0], reading, labels_needed=True)  # which names the first gap
-        tables[0] = replace(tables[0], labels=None)
+    labelled = [place for place, table in enumerate(tables) if table.labels is not None]
+    if whole_labels and labelled and _has_gaps(tables[labelled[0]]):
+        read_answer_file(sources[labelled[0]], reading, labels_needed=True)  # which names the first gap
     if has_samples := any(_has_samples(table) for table in tables):
         tables, found = [_by_input(table, found) for table in tables], find_metric("score", lower_is_better)
     tables, notes = in_same_rows(tables, shared_only=shared_only)
@@ -170,11 +169,14 @@ def read_runs(
         in_same_classes([replace(table, predictions=None) for table in tables])
         tables = [replace(table, labels=None, class_names=()) for table in tables]
     tables = in_same_classes(tables)
-    whole = (each.labels for each in tables if each.labels is not None and (each.labels >= 0).all())
-    if tables[0].labels is None:
-        tables[0] = replace(tables[0], labels=next(whole, None))
+    whole = (each.labels for each in tables if each.labels is not None and not _has_gaps(each))
+    tables[0] = replace(tables[0], labels=next(whole, None))
     positive = reading.positive or usual_positive(tables[0].class_names) or tables[0].scored_class or None
     return Runs(tables, found, notes, positive, has_samples)
+
+
+def _has_gaps(table: AnswerTable) -> bool:
+    return bool(table.class_names) and bool(np.any(np.asarray(table.labels) < 0))
 
 
 def _has_samples(table: AnswerTable) -> bool:

@@ -193,6 +193,12 @@ class _Trial:
         return found
 
     def labelled(self, labels: pd.Series) -> Comparison:
+        is_done = np.isin(self.disputed(), labels.index)
+        if skipped := np.count_nonzero(np.trim_zeros(is_done.astype(int), "b") == 0):
+            self.notes.append(
+                f"{skipped:,} inputs of the queue were skipped. If they are harder than the others, or of "
+                "certain classes, the verdict is biased: label them too."
+            )
         arguments = self._arguments(np.arange(len(self.old)))
         return compare_labelled(labels.index.to_numpy(), labels.to_numpy(), **arguments)
 

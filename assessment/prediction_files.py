@@ -81,9 +81,12 @@ def _matching_rows(
     """
     pairs = _key_columns(reference, other)
     unique = [title for title, pair in pairs.items() if title == "id" or all(each.is_unique for each in pair)]
-    if not (unique or shared_only or reference.is_partial or other.is_partial):
+    is_whole = not (shared_only or reference.is_partial or other.is_partial)
+    if is_whole and all(_counts_rows(pairs[key]) for key in unique):
         reordered = _reordered_columns(reference, other)
-        pairs, unique = pairs | reordered, list(reordered)
+        # Beside an id, whole numbers in another order may only tell in which order the rows were run.
+        reordered = {key: pair for key, pair in reordered.items() if not unique or pair[0].dtype.kind != "i"}
+        pairs, unique = pairs | reordered, [*unique, *reordered]
     if unique:
         found = {key: _by_key(reference, other, key, pairs[key], shared_only) for key in unique}
         # A mere count of the rows says nothing against a key that pairs them otherwise.
@@ -208,8 +211,9 @@ def in_same_classes(tables: Sequence[AnswerTable], classes: tuple[str, ...] = ()
     has_several = any(each.labels is not None and each.labels.ndim > 1 for each in tables)
     renumber = _columns_reordered if has_several else _renumbered
     found = [renumber(table, places, classes) for table, places in zip(tables, numbers, strict=True)]
-    for other in found[1:]:
-        _require_same_labels(found[0], other)
+    labelled = [table for table in found if table.labels is not None]
+    for other in labelled[1:]:
+        _require_same_labels(labelled[0], other)
     return found
 
 
@@ -251,8 +255,7 @@ def _columns_reordered(table: AnswerTable, places: np.ndarray, classes: tuple[st
 
 def _require_same_labels(reference: AnswerTable, other: AnswerTable) -> None:
     """In every row in which both have one."""
-    if (ours := reference.labels) is None or (theirs := other.labels) is None:
-        return
+    ours, theirs = np.asarray(reference.labels), np.asarray(other.labels)
     if reference.class_names:
         differs = (ours != theirs) & (ours >= 0) & (theirs >= 0)
     else:  # targets may have been saved in single precision

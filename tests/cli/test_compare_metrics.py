@@ -127,6 +127,7 @@ def test_the_share_of_changed_answers(run, pool):
     assert (better.status, better.data["changed"]) == (1, share)
     assert better.data["comparison"]["verdict"] == "better"
     assert "the label is missing" in run(old.assign(label=None), new).err
+    assert "new.csv, line 2: the label is missing" in run(old, new.assign(label=[None, *labels[1:]])).err
     assert "--label-column" in run(old.assign(species=labels), new).err
 
 
@@ -142,6 +143,9 @@ def test_a_queue_is_read_back_half_done_as_a_spreadsheet_saves_it(run, pool):
     truth = (new["prediction"] == labels).mean() - (old["prediction"] == labels).mean()
     assert (found["verdict"], found["size"]) == ("worse", 2000)
     assert found["interval"][0] < truth < found["interval"][1]
+    assert not found["notes"]
+    queue[7:].to_csv("later.csv", index=False)
+    assert run(old, new, "--labels", "later.csv").data["notes"][0].startswith("7 inputs of the queue were")
     assert "but accuracy" in run(old, new, "--labels", "done.csv", "--metric", "f1").err
 
 
@@ -187,8 +191,9 @@ def test_reordered_rows_meet_by_a_saved_index_or_any_distinct_column(adequacy, r
         found = json.loads(adequacy("compare", "old.csv", name, "--metric", "score", "--json").out)
         assert (found["broken"], found["mended"], found["slices"]) == (SIZE, 0, [])
     tables = [each.assign(utt=each.index.map("u{}".format), rank=each["score"].rank()) for each in (old, new)]
-    found = run(*tables, "--metric", "score").data
-    assert (found["broken"], found["sources"][2]) == (SIZE, "Rows were paired by 'utt'.")
+    for counted in ({}, {"id": range(SIZE)}):
+        found = run(*(each.assign(**counted) for each in tables), "--metric", "score").data
+        assert (found["broken"], found["sources"][2]) == (SIZE, "Rows were paired by 'utt'.")
 
 
 def test_samples_must_have_the_same_labels(run, rng):
