@@ -95,7 +95,7 @@ def _correlation_claims(study_name: str, correlations: pd.DataFrame) -> list[dic
 
     def claim(text: str, source: str, theirs: str, proxy: str, within: Any = None) -> dict[str, Any]:
         """That the proxy's correlation lies `within` a range or, with none, behind LSCD's."""
-        row = {"claim": text, "source": source, "theirs": theirs}
+        row: dict[str, Any] = {"claim": text, "source": source, "theirs": theirs}
         for suffix in ("", "_all_points"):
             ours, lscd = (figures.get(n, {}).get(f"pearson{suffix}_interval") for n in (proxy, "lscd"))
             row[f"ours{suffix}"] = figures.get(proxy, {}).get(f"pearson{suffix}")

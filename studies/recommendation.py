@@ -39,7 +39,7 @@ def recommend(
     protocol: SelectionProtocol, results: Mapping[str, pd.DataFrame], baselines: Collection[str]
 ) -> pd.DataFrame:
     """One row per score, about the test sets of its `main_scope`. No saturated proxy takes part."""
-    seconds = dict(results["costs"][["proxy", "seconds"]].to_numpy())
+    seconds = dict(zip(results["costs"]["proxy"], results["costs"]["seconds"], strict=True))
     saturated = set(results["whole_set"].query("saturated")["proxy"])
     reliabilities = results["reliabilities"].set_index(["scope", "score"])["reliability"]
     on_halves, rows = cache(partial(_on_halves, protocol)), []

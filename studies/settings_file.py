@@ -70,7 +70,8 @@ def read_settings(path: str | Path) -> StudySettings:
         given[key] = tuple(code_beside(entry, path) for entry in given[key])
     if given.get("corruptions"):
         given["corruptions"] = tuple(load_callable(c) if ":" in c else c for c in given["corruptions"])
-    return StudySettings(**{"name": path.stem} | given)
+    given.setdefault("name", path.stem)
+    return StudySettings(**given)
 
 
 def _model(spec: str, layers: str | list[str] | None, path: Path, given: dict[str, Any]) -> dict[str, Any]:
