@@ -77,9 +77,7 @@ class _Directions(Tabulation):
     why_undefined = "Every latent vector is zero."
 
     def __init__(self, pool: Trace) -> None:
-        # A float64 copy makes each set quicker to score, and would triple the memory of a large pool.
         self._latent = pool.latent
-        self._units = _units(pool.latent.astype(np.float64)) if pool.latent.size <= SLAB_CELLS else None
         if zeros := np.count_nonzero(~pool.latent.any(axis=1)):
             self.notes = [f"Left out {zeros:,} of {len(pool):,} inputs: a zero vector has no direction."]
 
@@ -89,19 +87,13 @@ class _Directions(Tabulation):
 
     def _value(self, rows: np.ndarray) -> float:
         # det(I + ZᵀZ) = det(I + ZZᵀ), so take the smaller one.
-        tall = len(rows) > self._latent.shape[1]
-        if tall and self._units is None:
+        if len(rows) > self._latent.shape[1]:
             gram = _gram(map(_units, slabs(self._latent, rows)))
         else:
-            units = self._take(rows)
-            gram = units.T @ units if tall else units @ units.T
+            units = _units(self._latent[rows].astype(np.float64, copy=False))
+            gram = units @ units.T
         gram.flat[:: len(gram) + 1] += 1
         return np.linalg.slogdet(gram)[1]
-
-    def _take(self, rows: np.ndarray) -> np.ndarray:
-        if self._units is None:
-            return _units(self._latent.take(rows, axis=0).astype(np.float64, copy=False))
-        return self._units.take(rows, axis=0)
 
 
 def _varying(values: np.ndarray) -> np.ndarray:

@@ -76,37 +76,39 @@ class Confidence(Proxy):
 class _Kills(Tabulation):
     def __init__(self, flips: np.ndarray, trained: np.ndarray, pool: Trace) -> None:
         self._trained = trained
-        self.labels = pool.labels
+        self._labels = pool.labels
         right = pool.predictions == pool.labels
-        chances = flips * (right * np.isin(self.labels, self._trained))[:, None]
-        self.log_spared = np.log1p(-chances.clip(max=1 - 1e-12))  # (inputs, heads)
+        chances = flips * (right * np.isin(self._labels, self._trained))[:, None]
+        self._log_spared = np.log1p(-chances.clip(max=1 - 1e-12))  # (inputs, heads)
         self._class_count = pool.class_count
-        self.first_copies = first_copies(pool)  # a second copy exposes nothing that the first did not
+        self._first_copies = first_copies(pool)  # a second copy exposes nothing that the first did not
 
     def values(self, sets: RowBatch) -> np.ndarray:
         return (1 - self._spared(sets)[:, self._trained]).mean(axis=(1, 2))
 
     def per_class(self) -> dict[int, float | None]:
-        killed = 1 - self.spared().mean(axis=1)
+        killed = 1 - self._spared_by_the_pool().mean(axis=1)
         return {c: float(killed[c]) for c in self._trained.tolist()}
 
     def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
         """From the jackknife, which errs on the wide side. A bootstrap would lie too low."""
-        losses = (self.spared()[self.labels] * np.expm1(-self.log_spared)).mean(axis=1) / len(self._trained)
-        losses = losses[distinct := np.unique(self.first_copies)]
+        losses = (self._spared_by_the_pool()[self._labels] * np.expm1(-self._log_spared)).mean(axis=1) / len(
+            self._trained
+        )
+        losses = losses[distinct := np.unique(self._first_copies)]
         effect = design_effect(losses, groups_of(distinct, groups))
         error = Z_95 * float(losses.std() * np.sqrt((len(losses) - 1) * effect))
         return (max(0.0, value - error), min(1.0, value + error)) if error else None
 
-    def spared(self) -> np.ndarray:
+    def _spared_by_the_pool(self) -> np.ndarray:
         """(classes, heads): the chance that no input of the whole pool kills the pair."""
-        count = len(self.labels)
+        count = len(self._labels)
         return self._spared(RowBatch(np.arange(count), np.array([count])))[0]
 
     def _spared(self, sets: RowBatch) -> np.ndarray:
-        rows = self.first_copies[sets.rows]
+        rows = self._first_copies[sets.rows]
         members = csr_array(  # of truth values, so that a row counts once however often it is listed
-            (np.ones(len(rows), bool), (sets.owners * self._class_count + self.labels[rows], rows)),
-            shape=(len(sets) * self._class_count, len(self.labels)),
+            (np.ones(len(rows), bool), (sets.owners * self._class_count + self._labels[rows], rows)),
+            shape=(len(sets) * self._class_count, len(self._labels)),
         )
-        return np.exp(members @ self.log_spared).reshape(len(sets), self._class_count, -1)
+        return np.exp(members @ self._log_spared).reshape(len(sets), self._class_count, -1)

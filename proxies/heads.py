@@ -1,6 +1,5 @@
 """Small heads, refitted on a model's features with planted faults: cheap stand-ins for its mutants."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,11 +15,8 @@ from .training import Training
 
 WIDTH, BATCH, LEARNING_RATE = 64, 64, 5e-3
 STEPS, STEPS_PER_CLASS, FEWEST_STEPS, MOST_EPOCHS = 450, 8, 60, 4
-FEW_CLASSES, STEPS_PER_FURTHER_CLASS, MOST_STEPS = (
-    50,
-    4,
-    4000,
-)  # many classes take longer, even on little data
+# Many classes take longer, even on little data.
+FEW_CLASSES, STEPS_PER_FURTHER_CLASS, MOST_STEPS = 50, 4, 4000
 SMOOTHING = 0.7  # the deviation, in logits, that a head's margin is taken to have from seed to seed
 TRIVIAL_BELOW = 0.8  # of the model's own accuracy, as for real mutants
 MOST_FEATURES = 2**16
@@ -74,7 +70,8 @@ class Heads:
         self._spread = float(np.sqrt(squares / features.size))
         if not self._spread:
             raise UndefinedError("The features are the same for every training input.")
-        order = np.lexsort((self.projection(features), train.labels))
+        # Sorted by content, so that the order of the training inputs plays no part.
+        order = np.lexsort((projection(features, np.random.default_rng(0)), train.labels))
         # The caller may have switched gradients off, or lower precision on.
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
             self._train(features, order, self._outputs[train.labels[order]])
@@ -84,10 +81,6 @@ class Heads:
         """(inputs, heads): the chance that a head with that fault predicts differently from the model."""
         margins = self._margins(_features_of(pool), pool.predictions)
         return torch.special.ndtr(margins / -SMOOTHING).numpy()
-
-    def projection(self, features: np.ndarray) -> np.ndarray:
-        """A fixed random projection: it sorts inputs by content, and tells copies from other inputs."""
-        return projection(features, np.random.default_rng(0))
 
     def _scaled(self, features: np.ndarray) -> torch.Tensor:
         """In the features' own precision."""
@@ -140,7 +133,6 @@ class Heads:
                 f"the model {own:.0%}, so they cannot stand in for it. Name a later layer with --features."
             )
         self._weights = [values[kept.to(self._device)] for values in self._weights]
-        self.faultless = np.arange(max(1, int(kept[:2].sum())))  # the first of the kept heads
         if own < TRIVIAL_BELOW * accuracies.median():
             raise UndefinedError(
                 f"The forecast's heads get {accuracies.median():.0%} of the training set "
@@ -149,21 +141,18 @@ class Heads:
 
     def _margins(self, features: np.ndarray, classes: np.ndarray) -> torch.Tensor:
         """(inputs, heads): by how much each head prefers an input's given class to any other."""
+        first, first_bias, last, last_bias = self._weights
         outputs = torch.from_numpy(self._outputs[classes])
         # Small results that were kept between the large passing ones would fragment the heap.
-        margins = torch.empty(len(features), len(self._weights[0]), dtype=torch.float64)
-        for part, logits in self._logits(features):
+        margins = torch.empty(len(features), len(first), dtype=torch.float64)
+        widest = max(features.shape[1], len(first) * max(WIDTH, len(self.classes)))
+        for part in chunks(len(features), widest, cells=1 << 20):
+            inputs = self._scaled(features[part].astype(np.float64)).expand(len(first), -1, -1)
+            logits = last_bias.baddbmm(first_bias.baddbmm(inputs, first).relu_(), last)
             given = outputs[part].clamp(min=0).to(self._device).expand(len(logits), -1)[..., None]
             own = logits.gather(2, given)[..., 0]
             margins[part] = (own - logits.scatter_(2, given, -torch.inf).amax(2)).T.cpu()
         return margins.masked_fill_(outputs[:, None] < 0, -torch.inf)
-
-    def _logits(self, features: np.ndarray) -> Iterator[tuple[slice, torch.Tensor]]:
-        first, first_bias, last, last_bias = self._weights
-        widest = max(features.shape[1], len(first) * max(WIDTH, len(self.classes)))
-        for part in chunks(len(features), widest, cells=1 << 20):
-            inputs = self._scaled(features[part].astype(np.float64)).expand(len(first), -1, -1)
-            yield part, last_bias.baddbmm(first_bias.baddbmm(inputs, first).relu_(), last)
 
 
 def _batches(fault: HeadFault, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,6 +20,7 @@ _COVERAGE_BIAS = "more often too low than too high, as the surprises and their r
 class _Surprise(Proxy):
     learns_from = reads = ("logits", "latent")
     measure: ClassVar[type[Measure]]
+    bias: ClassVar[str]  # of a value that comes from a subsample
 
     def __post_init__(self) -> None:
         pass
@@ -28,7 +29,10 @@ class _Surprise(Proxy):
         return training.shared(self.measure)
 
     def _surprises(self, measure: Measure, pool: Trace) -> tuple[np.ndarray, list[str]]:
-        return measure(pool)
+        surprises, notes = measure(pool)
+        if approximation := measure.approximation:
+            notes = [f"{approximation}: {self.bias}.", *notes]
+        return surprises, notes
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,6 @@ class _Pairwise(_Surprise):
     subsample: int | None = None
     seed: int = 0
 
-    bias: ClassVar[str]
     cost = "a distance for each pair of a test input and a training input"
 
     def __post_init__(self) -> None:
@@ -58,12 +61,6 @@ class _Pairwise(_Surprise):
     def _fit_measure(self, training: Training) -> Measure:
         subsample = None if self.subsample is None else Subsample(self.subsample, self.seed)
         return training.shared(self.measure, subsample)
-
-    def _surprises(self, measure: Measure, pool: Trace) -> tuple[np.ndarray, list[str]]:
-        surprises, notes = measure(pool)
-        if approximation := measure.approximation:
-            notes = [f"{approximation}: {self.bias}.", *notes]
-        return surprises, notes
 
 
 class _MeanSurprise(_Surprise):

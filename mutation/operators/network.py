@@ -147,7 +147,5 @@ class _Swap(TorchFunctionMode):
             return func(*args, **kwargs)
         values = args[0] if args else kwargs["input"]
         if kwargs.get("inplace") or func.__name__.endswith("_"):
-            result = values.copy_(self.replacement(values.clone()))
-        else:
-            result = self.replacement(values)
-        return result
+            return values.copy_(self.replacement(values.clone()))
+        return self.replacement(values)

@@ -19,10 +19,8 @@ NOISE = 0.3  # standard deviations
 def relabel_class(examples: Examples, setting: str, rng: np.random.Generator) -> Examples:
     """With CLASS:SHARE, that share of one class gets labels drawn from all classes."""
     label, share = setting.split(":")
-    rows, targets = (
-        some_of(np.flatnonzero(examples.targets == int(label)), float(share), rng),
-        examples.targets.copy(),
-    )
+    rows = some_of(np.flatnonzero(examples.targets == int(label)), float(share), rng)
+    targets = examples.targets.copy()
     targets[rows] = rng.choice(np.unique(targets), len(rows))
     return examples.take(slice(None), targets)
 

@@ -71,13 +71,10 @@ def hyperparameter(estimator: Any, change: str) -> None:
     (name, value), settings = change.split(":", 1), estimator.get_params()
     with suppress(ValueError, SyntaxError):
         value = ast.literal_eval(value)
-    if not (keys := [key for key in _keys(settings, name) if settings[key] != value]):
+    keys = [key for key in settings if f"__{key}".endswith(f"__{name}") and settings[key] != value]
+    if not keys:
         raise NotApplicableError(f"the estimator has no {name}, or has that value already")
     estimator.set_params(**{keys[-1]: value})
-
-
-def _keys(settings: dict[str, Any], name: str) -> list[str]:
-    return [key for key in settings if key == name or key.endswith(f"__{name}")]
 
 
 def _columns(examples: Examples) -> dict[str, Any]:
