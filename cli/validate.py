@@ -42,11 +42,8 @@ def validate(
 
     if to_label and (labels or not out):
         raise BadParameter("--to-label needs --out, and a run of its own before the one with --labels.")
-    if (
-        to_label
-        and out
-        and any(out.resolve().is_relative_to(Path(each).resolve()) for each in (train, images))
-    ):
+    sets = [Path(each).resolve() for each in (train, images, seeds) if each]
+    if to_label and out and any(map(out.resolve().is_relative_to, sets)):
         raise BadParameter("--out is in an input folder, where the pictures to label would read as a class.")
     folder = out and OutputFolder(out, "validate", report.VERDICT_FILES, [train, images, seeds, labels])
     # The queue has an owner of its own, so that it outlasts a look at the labels that were given so far.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..data import ImageSet
@@ -57,6 +58,14 @@ class CornerCases:
             f"by_{name}": self.by(name).to_dict("records") for name in ("corruption", "severity", "label")
         }
         return self.statistics | tables | {"notes": list(self.notes), "settings": self.settings}
+
+
+def variant_set(pixels: np.ndarray, manifest: pd.DataFrame, seeds: ImageSet, name: str) -> ImageSet:
+    """Each variant gets its seed's label, and its metadata, so that a patient's images stay one group."""
+    rows = manifest["seed_row"].to_numpy()
+    inherited = seeds.metadata.iloc[rows].add_prefix("seed_").drop(columns="seed_row", errors="ignore")
+    metadata = manifest.join(inherited.reset_index(drop=True))
+    return ImageSet(pixels, seeds.labels[rows], class_names=seeds.class_names, metadata=metadata, name=name)
 
 
 def _rejected(candidates: Any) -> dict[str, float | None]:

@@ -12,6 +12,7 @@ from ..data.json_values import jsonable
 from ..data.progress import progress_bar
 from ..models import Tracer
 from .corruptions import SEVERITIES, Corruptions, by_name, corrupt
+from .found import variant_set
 from .validity import ValidityCheck
 
 CLEAN = "none"
@@ -91,8 +92,5 @@ def measure_robustness(
             cells.append(pd.DataFrame({"seed_row": rows[valid], "corruption": name, "severity": severity}))
             progress.update()
     manifest = pd.concat(cells, ignore_index=True).assign(corruption_seed=seed)
-    labels = seeds.labels[manifest["seed_row"]]
-    images = ImageSet(
-        np.concatenate(pixels), labels, class_names=seeds.class_names, metadata=manifest, name="robustness"
-    )
-    return Robustness(images, tracer.predictor.predict(images).answers == labels, tuple(named))
+    images = variant_set(np.concatenate(pixels), manifest, seeds, "robustness")
+    return Robustness(images, tracer.predictor.predict(images).answers == images.labels, tuple(named))

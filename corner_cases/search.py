@@ -11,7 +11,7 @@ from ..data.hashing import digest
 from ..models import Tracer
 from ..proxies.registry import as_proxy
 from .corruptions import SEVERITIES, Corruption, Corruptions, by_name, corrupt
-from .found import CornerCases
+from .found import CornerCases, variant_set
 from .guide import WINDOW, Guide
 from .quotas import MOST_SLACK, Quotas
 from .validity.check import QUESTIONS, ValidityCheck
@@ -112,12 +112,10 @@ def find_corner_cases(
     search = _Search(tracer, check, seeds, named, quotas, steering, failures_only, rng)
     search.run(count, attempts)
 
-    candidates = (
-        pd.concat(search.tables, ignore_index=True) if search.tables else pd.DataFrame(columns=[*COLUMNS])
-    )
-    candidates = candidates[[*COLUMNS]].astype(COLUMNS)
+    tables = search.tables or [pd.DataFrame(columns=[*COLUMNS])]
+    candidates = pd.concat(tables, ignore_index=True)[[*COLUMNS]].astype(COLUMNS)
     kept = _as_set(search.kept, candidates[candidates["kept_for"] != ""], seeds, "corner cases")
-    notes = [*search.check_notes]
+    notes = [*check.notes(seeds, has_seeds=True)]
     if not usable.all():
         notes.append(f"The model already gets {(~usable).sum():,} of the seeds wrong, so those are left out.")
     if absent := np.setdiff1d(seeds.labels, kept.labels).tolist():
@@ -178,7 +176,6 @@ class _Search:
         self.tables: list[pd.DataFrame] = []
         self.kept: list[np.ndarray] = []
         self.rejected: list[np.ndarray] = []
-        self.check_notes = check.notes(seeds, has_seeds=True)
 
     def run(self, count: int, attempts: int) -> None:
         while (wanted := count - len(self.kept)) and (left := attempts - self.attempts):
@@ -191,9 +188,8 @@ class _Search:
             self.attempts += size
             if len(table):
                 self._judge(table, pixels, wanted)
-            if (
-                wanted - (count - len(self.kept)) < wanted * size / left
-            ):  # too slow to finish within the budget
+            found = wanted - (count - len(self.kept))
+            if found < wanted * size / left:  # too slow to finish within the budget
                 self.quotas.loosen()
             if self.attempts % (20 * BATCH) == 0:
                 log.info("%d of %d corner cases after %d attempts", len(self.kept), count, self.attempts)
@@ -237,12 +233,8 @@ class _Search:
         fails = trace.predictions != batch.labels
         finds = self._finds(trace, verdicts.valid, fails)
         kept_for = np.full(len(table), "", object)
-        for row in finds:
-            if (
-                wanted
-                and (fails[row] or not self.failures_only)
-                and self.quotas.has_room(rows[row], kinds[row])
-            ):
+        for row in finds[fails[finds]] if self.failures_only else finds:
+            if wanted and self.quotas.has_room(rows[row], kinds[row]):
                 self.quotas.add(rows[row], kinds[row])
                 kept_for[row] = "failure" if fails[row] else "proxy" if self.guide else "valid"
                 wanted -= 1
@@ -270,13 +262,6 @@ class _Search:
 
 def _as_set(pixels: list[np.ndarray], rows: pd.DataFrame, seeds: ImageSet, name: str) -> ImageSet:
     manifest = rows.iloc[: len(pixels)].drop(columns="label").reset_index(drop=True)
-    sources = seeds.take(manifest["seed_row"].to_numpy())
-    inherited = sources.metadata.add_prefix("seed_").drop(columns="seed_row", errors="ignore")
     record = chooser_record([seeds.names_of(manifest["prediction"])])
-    return ImageSet(
-        np.array(pixels, np.uint8).reshape(sources.images.shape),
-        sources.labels,
-        class_names=seeds.class_names,
-        metadata=manifest.join([inherited, record]),
-        name=name,
-    )
+    images = np.array(pixels, np.uint8).reshape(-1, *seeds.images.shape[1:])
+    return variant_set(images, manifest.join(record), seeds, name)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from ..data.errors import InputError, UndefinedError
+from ..data.subsets import membership
 from .kill_rules import AgainstTheOriginal, DisagreementRule, InputRule, KillRule
 from .quality import Sets
 from .scores import SCORES, MutationScore
@@ -71,7 +73,9 @@ def select(
         raise InputError("Selection needs a classification study.")
     if inputs < 1:
         raise InputError("The input budget must be at least 1.")
-    rows = np.arange(len(table.targets)) if candidates is None else np.asarray(candidates)
+    rows = np.arange(len(table.targets)) if candidates is None else pd.unique(np.asarray(candidates))
+    if not membership([rows], len(table.targets)).nnz:  # which also refuses rows outside the pool
+        raise InputError("There is no candidate to select from.")
     try:
         return _Selector(table, named_score(score), rows).select(inputs, seconds, np.random.default_rng(seed))
     except UndefinedError as reason:

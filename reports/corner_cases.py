@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
-from PIL import Image
 
 from ..assessment.label_queue import QUEUE_FILE
 from ..corner_cases import CornerCases, Robustness, Verdicts
@@ -18,6 +17,7 @@ from ..corner_cases.validity.review import UNCLEAR, doubtful_rows, image_ids
 from ..data import ImageSet, save_set
 from ..data.csv_files import to_csv
 from ..data.output_folder import Content, OutputFolder
+from ..data.pictures import as_picture, shrink
 from .page import render
 from .terminal import say, show_table
 from .text import UNDEFINED, number
@@ -29,7 +29,7 @@ REASONS = {
     "like_training": "unlike the training data",
     "shows_label": "label not shown",
 }
-THUMBNAIL = (168, 168)
+THUMBNAIL_SIDE = 168
 WEAKEST = 3
 ACCURACY = "Accuracy on valid images that were not chosen against the model, with their number"
 
@@ -134,7 +134,8 @@ def write_queue(images: ImageSet, verdicts: Verdicts, count: int, folder: Output
     rows = doubtful_rows(verdicts, count)
     ids = image_ids(images)[rows]
     pictures: dict[str, Content] = {
-        f"to_label/{name}.png": _picture(images.images[row]).save for name, row in zip(ids, rows, strict=True)
+        f"to_label/{name}.png": as_picture(images.images[row]).save
+        for name, row in zip(ids, rows, strict=True)
     }
     table = pd.DataFrame({"id": ids, "path": list(pictures), "label": ""})
     path = folder.write({QUEUE_FILE: to_csv(table), **pictures})
@@ -204,18 +205,8 @@ def _reasons(row: dict[Any, Any]) -> str:
 
 
 def _card(pictures: dict[str, np.ndarray], caption: str, verdict: str) -> dict[str, Any]:
-    small = {role: _thumbnail(pixels) for role, pixels in pictures.items()}
+    small = {role: shrink(pixels, THUMBNAIL_SIDE) for role, pixels in pictures.items()}
     return {"pictures": small, "caption": caption, "verdict": verdict}
-
-
-def _picture(pixels: np.ndarray) -> Image.Image:
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-
-
-def _thumbnail(pixels: np.ndarray) -> np.ndarray:
-    picture = _picture(pixels)
-    picture.thumbnail(THUMBNAIL)
-    return np.atleast_3d(np.asarray(picture))
 
 
 def _cells(counts: pd.DataFrame) -> pd.DataFrame:

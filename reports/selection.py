@@ -32,5 +32,5 @@ def show(selection: Selection, score: str, out: Path) -> None:
     ]
     cells = pd.DataFrame(rows, columns=["pick", *columns.values()])
     show_table("Each operator is judged on a pick made without it, and by reseeds that did not pick", cells)
-    say(f"\nOn the models that picked them, both picks keep {selection.score_when_selecting:.3f}.", "dim")
-    say(f"The inputs are saved in {out}.")
+    say(f"\nOn the models that picked them, the score is {selection.score_when_selecting:.3f}.", "dim")
+    say(f"The inputs are saved in {out}. Accuracy on them is no longer the accuracy in the field.")

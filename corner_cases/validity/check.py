@@ -128,9 +128,8 @@ class ValidityCheck:
             raise InputError(
                 f"{images.name} has images of {pixels.shape[1:]}, and the training set of {self._shape}."
             )
-        for label, (own, trained) in enumerate(
-            zip(images.class_names or (), self._class_names, strict=False)
-        ):
+        names = zip(images.class_names or (), self._class_names, strict=False)
+        for label, (own, trained) in enumerate(names):
             if own != trained:
                 raise InputError(
                     f"Label {label} is {own!r} in {images.name}, and {trained!r} in the training set. "
@@ -144,10 +143,8 @@ class ValidityCheck:
         natural_lead = natural - limits.like_training
         label_lead = np.where(known, shown[np.arange(len(images)), columns] - limits.shows_label, -np.inf)
         lead = np.minimum(natural_lead, label_lead)
-        close, unsure = (
-            np.ones(len(images), bool),
-            np.isin(images.labels, limits.hard_classes) | self._shrinks,
-        )
+        close = np.ones(len(images), bool)
+        unsure = np.isin(images.labels, limits.hard_classes) | self._shrinks
         if seeds is not None:
             seeds = seeds[..., None] if seeds.ndim == 3 else seeds
             if (seeds.shape, seeds.dtype) != (pixels.shape, pixels.dtype):

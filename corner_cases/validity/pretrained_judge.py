@@ -27,10 +27,8 @@ class PretrainedJudge:
         mild = np.concatenate([corrupt(images[part], name, 3) for part, name in parts])
         spoilt = Distortions(0, torch.device("cpu"))(torch.tensor(images[some]).permute(0, 3, 1, 2) / 255, 0)
         spoilt = spoilt.clamp(0, 1).mul(255).round().byte().permute(0, 2, 3, 1).numpy()
-        natural, unnatural = (
-            np.vstack([self._vectors(images[rows]), self._vectors(mild)]),
-            self._vectors(spoilt),
-        )
+        natural = np.vstack([self._vectors(images[rows]), self._vectors(mild)])
+        unnatural = self._vectors(spoilt)
         self._classes = Probe(natural, labels[np.r_[rows, some]], self._class_count)
         self._naturalness = Probe(
             np.vstack([unnatural, natural]), np.repeat([0, 1], [len(unnatural), len(natural)]), 2

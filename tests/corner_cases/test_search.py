@@ -3,6 +3,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from adequacy.corner_cases import ValidityCheck, corrupt, find_corner_cases, measure_robustness
@@ -73,9 +74,14 @@ def test_robustness_is_measured_on_valid_images_that_no_model_chose(tracer, chec
 
 def test_seeds_that_are_not_valid_do_not_lower_the_clean_accuracy(tracer, check, digits):
     train, seeds = digits[0], digits[0].take(slice(20))
-    mislabelled = ImageSet(seeds.images, (seeds.labels + (np.arange(20) < 10)) % 10)
+    labels, patients = (
+        (seeds.labels + (np.arange(20) < 10)) % 10,
+        pd.DataFrame({"patient": np.arange(20) // 2}),
+    )
+    mislabelled = ImageSet(seeds.images, labels, metadata=patients)
     found = measure_robustness(tracer, train, mislabelled, corruptions=["jpeg"], check=check)
     assert found.by("corruption").loc["none"].tolist() == [10, 1]
+    assert (found.images.metadata.seed_patient == found.images.metadata.seed_row // 2).all()
     with pytest.raises(InputError, match="No sampled image"):
         measure_robustness(tracer, train, mislabelled.take(slice(10)), check=check)
 

@@ -36,6 +36,13 @@ def test_originals_that_judge_have_no_say_and_show_their_false_alarms():
     assert chosen.scores["selected"]["control"] == 1 / 4
 
 
+def test_a_candidate_that_is_listed_twice_is_picked_once():
+    study = table(cheap=[1, 2], dear=[1, 2])
+    assert select(study, inputs=2, candidates=np.array([1, 1, 2])).rows.tolist() == [1, 2]
+    with pytest.raises(InputError, match="outside the pool"):
+        select(study, inputs=2, candidates=np.array([1, 6]))
+
+
 def test_the_time_budget_binds():
     study = table(cheap=[0], fair=[0, 1], dear=[0, 1])
     chosen = select(study, inputs=1, seconds=4)
