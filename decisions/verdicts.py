@@ -144,7 +144,7 @@ class Judge:
 
     def __post_init__(self) -> None:
         check_level(self.level)
-        if not 0 <= self.margin < (1 if self._answers.metric.in_points else np.inf):
+        if not 0 <= self.margin < (1 if self._answers.metric.is_share else np.inf):
             raise InputError(
                 f"The margin is a loss in the metric's own units, such as 0.02 for two points, and not "
                 f"{self.margin:g}."

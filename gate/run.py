@@ -133,15 +133,16 @@ class _Gate:
         self.warnings: list[str] = []
         self.unseen = self._unseen_rows()
         self.scored = self.test if len(self.unseen) == len(self.test) else self.test.take(self.unseen)
-        floors = settings.slices.floors if settings.slices else {}
-        self.floors = [(floor, yardstick(name, settings, self.scored)) for name, floor in floors.items()]
-        metric = settings.compare.metric if settings.compare else None
-        self.compared_by = yardstick(metric, settings, self.scored)
-        self.judged_by = yardstick(metric or next(iter(floors), None), settings, self.test)
-        tables = (settings.compare, settings.slices, settings.fairness)
-        columns = [name for table in tables if table for name in table.columns]
-        if settings.compare and settings.compare.groups:
-            require_column(self.test, settings.compare.groups)
+        compare, slices = settings.compare, settings.slices
+        floors, metric = slices.floors if slices else {}, compare.metric if compare else None
+        self.floors = [(low, yardstick(name, slices, settings, self.scored)) for name, low in floors.items()]
+        self.compared_by = yardstick(metric, compare, settings, self.scored)
+        self.judged_by = yardstick(
+            metric or next(iter(floors), None), compare if metric else slices, settings, self.test
+        )
+        columns = [name for table in (compare, slices, settings.fairness) if table for name in table.columns]
+        if compare and compare.groups:
+            require_column(self.test, compare.groups)
         self.groups = {column: column_groups(self.scored, column) for column in columns}
         if settings.fairness:
             label_of(settings.fairness.positive_class, self.test, "fairness.positive_class")
@@ -208,7 +209,7 @@ class _Gate:
             advice = "Run the gate on the production artifact, with its preprocessing, and --save-baseline."
             return Check("baseline", False, f"{settings.baseline} {cause}. {advice}")
         roles: dict[str, Role] = {run.sha256: run.role for run in baseline.runs} if baseline else {}
-        runs = gather_runs(settings, self.test, saved[1:], roles)
+        runs = gather_runs(settings, self.test, saved[1:], roles, is_own=is_own)
         self.next_runs = handed_on(runs, None if is_own else replace(saved[0], name="the earlier baseline"))
         retrained = settings.compare is not None and settings.compare.retrained
         fresh, note = without_choosers(saved[0], runs, self.test)

@@ -23,6 +23,7 @@ from .settings import RUN_KEYS, Settings
 
 # The keys of [compare]. A superseded run is only remembered, so that it never returns as a reseed.
 Role = Literal["reseeds", "noise_from", "new_reseeds", "superseded"]
+LAST_DIGITS = 1e-4  # of a probability, which another processor may round differently
 
 
 @dataclass(frozen=True)
@@ -34,24 +35,42 @@ class Run:
 
 
 def gather_runs(
-    settings: Settings, test: InputSet, saved: Sequence[Run], roles: dict[str, Role]
+    settings: Settings, test: InputSet, saved: Sequence[Run], roles: dict[str, Role], *, is_own: bool
 ) -> list[Run]:
-    """The `saved` runs, and those that the file adds. One that the baseline knows keeps its role there.
+    """The `saved` runs, and those that the file adds. `is_own` says that the artifact is the baseline's.
 
-    So a file that still lists the reseeds of an earlier release does not judge against their mean.
+    A run that the baseline knows keeps its role there. So a file that still lists the reseeds of an earlier
+    release does not judge against their mean.
     """
     assert settings.compare is not None
+    listed = [(key, each, _hash_of(each)) for key in RUN_KEYS for each in getattr(settings.compare, key)]
+    unlisted = [run for run in saved if run.sha256 not in {sha256 for _, _, sha256 in listed}]
     if settings.compare.noise_from:  # the spread is that of one recipe
         saved = [run for run in saved if run.role != "noise_from"]
     runs = {run.sha256: run for run in saved}
-    for key in RUN_KEYS:
-        for source in getattr(settings.compare, key):
-            sha256 = _hash_of(source)
-            if sha256 not in runs or (key == "noise_from" and runs[sha256].role == "superseded"):
-                role = key if key == "noise_from" else roles.get(sha256, key)
-                name = f"{Path(source).name} ({sha256[:6]})"
-                runs[sha256] = Run(name, sha256, role, _answers_of(source, settings, test))
+    for key, source, sha256 in listed:
+        if sha256 in runs and (key, runs[sha256].role) != ("noise_from", "superseded"):
+            continue
+        answers, name = _answers_of(source, settings, test), Path(source).name
+        role = key if key == "noise_from" else roles.get(sha256, key)
+        # A hash also changes with other code in the file, so the answers say whether it is the same run.
+        namesakes = [run for run in unlisted if run.name.startswith(f"{name} (")]
+        same = next((run for run in namesakes if _answer_alike(run.answers, answers)), None)
+        if same:
+            runs.pop(same.sha256, None)
+            role = key if key == "noise_from" else same.role
+        elif namesakes and key == "reseeds" and not is_own:
+            raise InputError(
+                f"The reseed {source} has changed since the baseline was saved. If it is now a run of the "
+                "candidate's recipe, list it under compare.new_reseeds. The baseline keeps the earlier one."
+            )
+        runs[sha256] = Run(f"{name} ({sha256[:6]})", sha256, role, answers)
     return list(runs.values())
+
+
+def _answer_alike(one: Served, other: Served) -> bool:
+    same_classes = np.array_equal(one.classes, other.classes)
+    return same_classes and np.allclose(one.confidences, other.confidences, rtol=0, atol=LAST_DIGITS)
 
 
 def handed_on(runs: Sequence[Run], replaced: Run | None) -> list[Run]:

@@ -353,6 +353,12 @@ def _check_combinations(settings: Settings) -> None:
         "With retrained = false, [compare] takes no other runs.": (
             compare and not compare.retrained and any(getattr(compare, key) for key in RUN_KEYS)
         ),
+        "compare.threshold is for one class, so compare.positive and slices.positive must be the same.": (
+            compare
+            and slices
+            and compare.threshold is not None
+            and len({compare.positive, slices.positive} - {None}) > 1
+        ),
         "[retrieval] is judged by its recall at k, so it takes no metric and no floors.": (
             settings.retrieval and ((compare and compare.metric) or (slices and slices.floors))
         ),

@@ -13,7 +13,7 @@ from ..decisions.tally import metric_value
 from ..decisions.verdicts import compare
 from .inputs import label_of
 from .pipeline import Served
-from .settings import Compare, Settings
+from .settings import Compare, Settings, Slices
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ class Yardstick:
         return compare(self.labels, old, new, metric=metric, **self.options, **more)
 
 
-def yardstick(name: str | None, settings: Settings, test: InputSet) -> Yardstick:
+def yardstick(
+    name: str | None, owner: Compare | Slices | None, settings: Settings, test: InputSet
+) -> Yardstick:
+    """The `owner` is the table that names the metric. If it has no positive class, the other's is taken."""
     if settings.retrieval:
         return Yardstick(replace(METRICS["score"], title=f"recall at {settings.retrieval.k}"), True, None)
     table = settings.compare or Compare()
@@ -54,7 +57,8 @@ def yardstick(name: str | None, settings: Settings, test: InputSet) -> Yardstick
             f"The gate runs classifiers and searches. For the {metric.title}, write each model's answers to "
             "a table, and run adequacy compare."
         )
-    positive = settings.slices.positive if table.positive is None and settings.slices else table.positive
+    tables = filter(None, (owner, settings.compare, settings.slices))
+    positive = next((each.positive for each in tables if each.positive is not None), None)
     options = {
         "class_names": test.class_names,
         "positive": None if positive is None else label_of(positive, test, "positive"),

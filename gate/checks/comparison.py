@@ -8,7 +8,8 @@ import numpy as np
 from ...cleaning.groups import choose_groups
 from ...data import InputError, InputSet
 from ...data.copies import fingerprints
-from ...decisions.comparison import Change
+from ...decisions import ModelAnswers
+from ...decisions.comparison import Change, Comparison
 from ...decisions.partitions import FEWEST_INPUTS
 from ..pipeline import Served
 from ..results import ROUNDING, Check
@@ -42,19 +43,28 @@ def check_comparison(
         test.metadata, settings.groups, wrong, [test.labels, before.classes], first_copies
     )
     given = {key: [stick.given(run.answers, run.name) for run in runs if run.role == key] for key in RUN_KEYS}
-    try:
-        found = stick.compare(
-            stick.given(before, "the baseline"),
-            stick.given(now),
-            **given,
-            groups=grouping.numbers,
-            margin=settings.margin,
-            level=settings.level,
-            retrained=settings.retrained,
-            slices=test.metadata[settings.columns],
-        )
-    except InputError as error:
-        raise InputError(_with_keys(str(error))) from error
+
+    def compared(others: dict[str, list[ModelAnswers]]) -> Comparison:
+        try:
+            return stick.compare(
+                stick.given(before, "the baseline"),
+                stick.given(now),
+                **others,
+                groups=grouping.numbers,
+                margin=settings.margin,
+                level=settings.level,
+                retrained=settings.retrained,
+                slices=test.metadata[settings.columns],
+            )
+        except InputError as error:
+            raise InputError(_with_keys(str(error))) from error
+
+    found = compared(given)
+    if found.passed and (siblings := given["new_reseeds"]):
+        # Only the artifact ships. Its own loss would be averaged away, and would count as its recipe's noise.
+        lent = given["noise_from"] or (siblings if len(siblings) > 1 else [])
+        if not (alone := compared({"reseeds": given["reseeds"], "noise_from": lent})).passed:
+            found = alone
     passed, sentences = found.passed, [*found.sentences, *filter(None, [grouping.note])]
     if (limit := settings.max_smallest_drop) and (found.smallest_drop or np.inf) > limit + ROUNDING:
         passed = False

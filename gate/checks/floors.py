@@ -15,6 +15,8 @@ def check_floor(floor: float, stick: Yardstick, parts: NamedRows, settings: Slic
     metric, name = stick.metric, f"floor {stick.metric.name}"
     if metric.needs != "anything" and metric.higher_is_better and not 0 < floor <= 1:
         raise InputError(f"A floor for {metric.name} is above 0 and at most 1, and not {floor:g}.")
+    if metric.name == "brier" and now.scores is not None and floor >= min(now.scores.shape[1] - 1, 2):
+        raise InputError(f"The Brier score is never above {floor:g}, so that limit could not fail.")
     if not now.usable:
         return Check(name, False, "Some outputs are unusable.", blocked=True)
     faults, table, limit = [], [], f"{'below' if metric.higher_is_better else 'above'} {metric.value(floor)}"

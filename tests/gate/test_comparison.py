@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, recall_score, roc_auc_score
 
 from adequacy.data import InputError
 from adequacy.data.readers.cleaned_lists import FLAGS
@@ -99,6 +99,12 @@ class Fraud:
     def scores(self, name):
         return softmax(self.models[name](self.rows), axis=1)[:, 1]
 
+    def save_table(self, name, file):
+        scores = self.scores(name)
+        self.rows[["label"]].assign(prob_fraud=scores, prob_honest=1 - scores).to_csv(
+            self.folder / file, index=False
+        )
+
     def run(self, name, save=False, classes=("honest", "fraud"), test="test.csv", more="", **compare):
         keys = "".join(f"compare.{key} = {json.dumps(value)}\n" for key, value in compare.items())
         (self.folder / "gate.toml").write_text(
@@ -150,6 +156,67 @@ def test_the_baseline_keeps_reseeds_and_hands_on_their_spread(fraud):
     assert fraud.roles() == ["noise_from"] * 5
     stale = fraud.run("unlucky", reseeds=RESEEDS, **AUC)["compare"].message
     assert "references on average" not in stale and "measured with" in stale
+
+
+def test_a_threshold_gives_the_classes_of_both_models_and_of_the_floors(fraud):
+    keys = {"metric": "recall", "threshold": 0.1, "more": "slices.floors = {recall = 0.9}"}
+    assert all(check.passed for check in fraud.run("good", save=True, **keys).values())
+    checks = fraud.run("worse", **keys)
+    old, new = (recall_score(fraud.labels, fraud.scores(name) >= 0.1) for name in ("good", "worse"))
+    assert new != recall_score(fraud.labels, fraud.scores("worse") >= 0.5)
+    assert [checks["compare"].rows[0][key] for key in ("baseline", "now")] == pytest.approx([old, new])
+    assert checks["floor recall"].rows[0]["recall"] == pytest.approx(new)
+    assert not checks["compare"].passed and not checks["floor recall"].passed
+
+
+def test_a_floor_is_for_its_own_positive_class(fraud):
+    more = 'slices = {positive = "fraud", floors = {recall = 0.95}}'
+    floor = fraud.run("good", save=True, metric="f1", positive="honest", more=more)["floor recall"]
+    assert floor.rows[0]["recall"] == pytest.approx(recall_score(fraud.labels, fraud.scores("good") > 0.5))
+    assert not floor.passed
+    with pytest.raises(InputError, match="threshold is for one class"):
+        fraud.run("good", metric="f1", positive="honest", threshold=0.1, more=more)
+
+
+def test_a_limit_beyond_the_metrics_range_is_refused(fraud):
+    with pytest.raises(InputError, match="metric's own units"):
+        fraud.run("good", save=True, margin=2, **AUC)
+    with pytest.raises(InputError, match="could not fail"):
+        fraud.run("good", save=True, more="slices.floors = {brier = 5}", **AUC)
+
+
+def test_runs_of_an_earlier_recipe_excuse_only_a_loss_of_their_size(fraud):
+    fraud.run("good", save=True, **AUC)
+    lent = AUC | {"noise_from": RESEEDS}
+    check = fraud.run("unlucky", **lent)["compare"]
+    assert check.passed and not fraud.run("worse", **lent)["compare"].passed
+    assert check.rows[0]["baseline"] == pytest.approx(roc_auc_score(fraud.labels, fraud.scores("good")))
+
+
+def test_new_reseeds_are_judged_with_the_artifact_and_never_hide_its_loss(fraud):
+    fraud.run("good", save=True, **AUC)
+    assert not fraud.run("worse", new_reseeds=RESEEDS[1:2], **AUC)["compare"].passed
+    check = fraud.run("unlucky", save=True, new_reseeds=RESEEDS, **AUC)["compare"]
+    names = ("unlucky", "seed1", "seed2", "seed3", "seed4")
+    mean = np.mean([roc_auc_score(fraud.labels, fraud.scores(name)) for name in names])
+    assert check.passed and check.rows[0]["now"] == pytest.approx(mean)
+    assert fraud.roles() == ["reseeds"] * 4
+
+
+def test_a_reseed_that_the_new_recipe_overwrote_is_no_reference(fraud):
+    fraud.save_table("seed2", "seed.csv")
+    fraud.run("good", save=True, reseeds=["seed.csv"], **AUC)
+    fraud.save_table("worse", "seed.csv")
+    with pytest.raises(InputError, match=r"seed\.csv has changed.*new_reseeds"):
+        fraud.run("seed3", reseeds=["seed.csv"], **AUC)
+
+
+def test_a_run_keeps_its_role_when_other_code_in_its_file_changes(fraud):
+    fraud.run("good", save=True, reseeds=RESEEDS, **AUC)
+    fraud.run("unlucky", save=True, reseeds=RESEEDS, **AUC)
+    (fraud.folder / "serve.py").write_text(SERVE + "later = model(0.3, 9)")
+    fraud.run("later", save=True, reseeds=RESEEDS, **AUC)
+    assert fraud.roles() == ["noise_from"] * 5
 
 
 def test_a_picked_set_needs_a_run_that_did_not_pick_it(fraud):
