@@ -87,7 +87,7 @@ def _refuse_text_order(test: Trace) -> None:
 
 def _usual_span(trace: Trace) -> float:
     """0 where the logits stand in for probabilities: a forest's are far more extreme on its training set."""
-    if not trace.has_scores:
+    if trace.is_of_probabilities or not trace.has_scores:
         return 0
     logits = trace.logits[:: trace.logits.size // 2**22 + 1]
     if np.abs(np.logaddexp.reduce(logits, axis=1)).max() < 0.05:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data import InputError, InputSet
-from ..data.classes import ClassNames
+from ..data.classes import ClassNames, listing
 from ..data.errors import describe
 from ..data.progress import progress_bar
 from ..data.traced_sets import TracedSet
@@ -42,6 +42,9 @@ class ModelUnderTest:
         steps: Mapping[str, Any],
         tracing: Mapping[str, Any],
     ) -> None:
+        own = loaded.class_names
+        if loaded.form != "network" and own and named and named != own and set(named) == set(own):
+            raise InputError(f"The model has its classes in the order {listing(own)}. Leave out --classes.")
         sets = [each for each in found if isinstance(each, InputSet)]
         self._loaded, self._given = loaded, _given_steps(steps)
         self._like = _first_of_its_kind(sets, self._given)
@@ -89,19 +92,24 @@ class ModelUnderTest:
         reseed = reseed.prepared(self._given, self._like).checked(inputs)
         return trace_set(Tracer(reseed, layers=[], device=own.device), inputs)
 
-    def refits(self, estimator: Any, train: TracedSet | None, count: int) -> list[Any]:
+    def refits(self, train: TracedSet | None, count: int) -> list[Any]:
         """Fit copies of a scikit-learn estimator to the training set, each with a seed of its own."""
         from sklearn.base import clone
 
         from ..mutation.estimators import fit_seeded
 
         module, inputs = self.tracer.predictor.network, train.inputs if train else None
-        if not (isinstance(module, Estimator) and hasattr(estimator, "get_params")):
+        if not (isinstance(module, Estimator) and hasattr(module.estimator, "get_params")):
             raise InputError("Only a scikit-learn estimator can be refitted. Give other runs with --reseed.")
+        estimator = module.estimator
+        if any(
+            type(part).__name__ == "FrozenEstimator" for part in (estimator, *estimator.get_params().values())
+        ):
+            raise InputError("A FrozenEstimator is never fitted again. Give other runs with --reseed.")
         if inputs is None or inputs.kind == "image" or not inputs.is_stored:
             raise InputError("Refitting takes the training set's rows or texts (--train).")
         labels = np.asarray(estimator.classes_)[inputs.labels]
-        examples: Any = SimpleNamespace(inputs=module._as_fitted(inputs.inputs), labels=labels)
+        examples: Any = SimpleNamespace(inputs=module.as_fitted(inputs.inputs), labels=labels)
         fitted = []
         with progress_bar("Refitting", count) as progress:
             for seed in range(FIRST_SEED, FIRST_SEED + count):

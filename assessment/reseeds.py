@@ -14,7 +14,7 @@ from ..cleaning.groups import Grouping, choose_groups
 from ..data import InputError, Trace
 from ..data.arrays import as_array
 from ..data.files import as_path
-from ..data.probabilities import not_summing_to_one
+from ..data.probabilities import as_probabilities, not_summing_to_one
 from ..data.readers.answer_tables import AnswerTable, Reading
 from ..data.readers.columns import candidates
 from ..data.readers.predictions import is_predictions, of_traced
@@ -160,7 +160,14 @@ def _as_table(run: Any, name: str, judging: Judging) -> Any:
     if isinstance(run, Trace):
         run = TracedSet.of(run, name)
     if isinstance(run, TracedSet):
-        return of_traced(replace(run, class_names=judging.reading.known))
+        answers = of_traced(replace(run, class_names=judging.reading.known))
+        if find_metric(judging.metric).needs != "probabilities":
+            return answers
+        if reason := run.trace.missing.get("probabilities"):
+            raise InputError(f"This metric takes probabilities. {reason}")
+        if run.trace.is_of_probabilities:
+            return replace(answers, scores=as_probabilities(run.trace.logits), scale="probabilities")
+        return answers
     if isinstance(run, str | Path):
         return run
     if (table := open_table(run, name)) is not None:

@@ -168,7 +168,7 @@ def assess(
     subject, sets = _traced(loaded, train, sources, pool, reading, steps, tracing | {"device": device})
     names, notes = class_names(sets.train or sets.tests[0]), _notes_on_reading(sets, subject)
     judging = replace(judging, reading=replace(reading, known=tuple(names)))
-    refits = OtherRuns(subject.refits(model, sets.train, refit) if subject and refit else ())
+    refits = OtherRuns(subject.refits(sets.train, refit) if subject and refit else ())
     studied = _studied(study, train, sources, sets.tests, network, device)
     fitted = _fitted(chosen, sets, device, subsample)
     found = audits(sets.tests, sets.train, groups, embedding, device) if cleaning else [None] * len(sources)

@@ -12,6 +12,7 @@ import pandas as pd
 from ..data.checks import Finding
 from ..data.json_values import jsonable
 from ..data.pictures import PictureFiles
+from ..data.probabilities import as_probabilities
 from ..data.progress import progress_bar
 from ..data.readers.cleaned_lists import PICTURE
 from ..data.traced_sets import TracedSet
@@ -211,7 +212,10 @@ def listed(traced: TracedSet, names: np.ndarray, flags: pd.DataFrame) -> pd.Data
     elif isinstance(inputs, PictureFiles) and isinstance(inputs.files[0], Path):
         metadata = metadata.assign(**{PICTURE: [str(Path(str(file)).resolve()) for file in inputs.files]})
     answers = pd.DataFrame({"prediction": names[trace.predictions]})
-    if trace.has_scores:
+    if trace.is_of_probabilities:
+        titles = [f"prob_{name}" for name in names]
+        answers = answers.join(pd.DataFrame(as_probabilities(trace.logits), columns=titles))
+    elif trace.has_scores:
         answers = answers.join(pd.DataFrame(trace.logits, columns=[f"logit_{name}" for name in names]))
     return pd.concat([start, flags, metadata, answers], axis=1)
 

@@ -1,9 +1,11 @@
 """Probabilities, in the place of logits."""
 
 import numpy as np
+from scipy.special import softmax
 
 SMALLEST = 1e-12  # the same for every table, so that a training set and a test set stay comparable
 CLIPPED = f"The logarithms of the probabilities, clipped at {SMALLEST:g}, stand in for logits."
+MARGINS = "The model has no predict_proba, so its margins stand in for logits."
 
 
 def as_logits(probabilities: np.ndarray) -> np.ndarray:
@@ -12,6 +14,12 @@ def as_logits(probabilities: np.ndarray) -> np.ndarray:
     np.log(logits, out=logits)
     logits -= logits.mean(axis=1, keepdims=True)
     return logits
+
+
+def as_probabilities(logits: np.ndarray) -> np.ndarray:
+    """Undo `as_logits`. What was clipped becomes 0 again, since a log loss counts 0 as far worse."""
+    probabilities = softmax(logits.astype(float), axis=1)
+    return np.where(probabilities < 1.01 * SMALLEST, 0, probabilities)
 
 
 def not_summing_to_one(probabilities: np.ndarray) -> np.ndarray:

@@ -62,6 +62,11 @@ class Trace:
         return "scores" not in self.missing
 
     @property
+    def is_of_probabilities(self) -> bool:
+        """Whether the logits only stand in for the model's probabilities."""
+        return "own logits" in self.missing
+
+    @property
     def answers(self) -> np.ndarray:
         """The logits where the predictions follow from them, and otherwise the predicted classes."""
         return self.logits if self.served is None else self.served

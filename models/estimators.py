@@ -12,7 +12,7 @@ from torch import nn
 
 from ..data.classes import listing, matches
 from ..data.errors import InputError
-from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
+from ..data.probabilities import CLIPPED, MARGINS, as_logits, not_summing_to_one
 from .hub import telling_names
 from .predictor import Predictor
 from .preprocessing import UNCHANGED
@@ -50,6 +50,7 @@ class Estimator(nn.Module):
 
     def __init__(self, estimator: Any) -> None:
         super().__init__()
+        self.estimator = estimator
         self._before, self._last = _split(estimator)
         self._columns = fitted_columns(estimator)
         self._width = getattr(estimator, "n_features_in_", None)
@@ -57,12 +58,12 @@ class Estimator(nn.Module):
         self._typed_as_category = {} if self._before else booster_categories(self._last)
         self._has_probabilities = hasattr(self._last, "predict_proba")
         self.class_names = self._own_names = _class_names(estimator)
-        self._notes, self._projection = [CLIPPED] if self._has_probabilities else [], None
+        self._notes, self._projection = [CLIPPED if self._has_probabilities else MARGINS], None
         if not self._has_probabilities and getattr(self._last, "decision_function_shape", None) == "ovo":
             raise InputError("The SVM scores pairs of classes. Set its decision_function_shape to 'ovr'.")
 
     def forward(self, batch: Any) -> dict[str, torch.Tensor]:
-        values = self._as_fitted(batch)
+        values = self.as_fitted(batch)
         for step in self._before:
             values = step.transform(values)
         logits = self._logits(values)
@@ -116,7 +117,7 @@ class Estimator(nn.Module):
             "Give the model an attribute classes_ that lists all of its classes."
         )
 
-    def _as_fitted(self, batch: Any) -> Any:
+    def as_fitted(self, batch: Any) -> Any:
         if isinstance(batch, torch.Tensor):
             values = batch.cpu().numpy()
             return values.reshape(len(values), -1) if self._width else values

@@ -12,7 +12,7 @@ from ..data.classes import listing
 from ..data.errors import ONE_LABEL, InputError, describe
 from ..data.extras import library
 from ..data.hashing import digest, file_hash
-from ..data.probabilities import CLIPPED, as_logits, not_summing_to_one
+from ..data.probabilities import CLIPPED, MARGINS, as_logits, not_summing_to_one
 from .hub import NO_PROCESSOR, label_names, loading, require_one_label, saved_steps, telling_names
 from .onnx_graph import declared_classes, head_of, label_output, scores_output, scoring_node, stored_classes
 from .onnx_session import OnnxSession
@@ -60,7 +60,7 @@ class OnnxModel(nn.Module):
         self._session = OnnxSession(model, path, [name for name in wanted if name])
         self.inputs, self.files, self.reseed = self._session.inputs, self._session.files, self._session.reseed
         self._gives_probabilities: bool | None = None if traced and self._logits == self.output else False
-        self.notes: list[str] = []
+        self.notes = [MARGINS] if self._gives_margins else []
         self.identity = digest(file_hash(self.files), self._logits, self._features)
 
     def reading(self, features: str | None = None) -> "OnnxModel":

@@ -13,6 +13,7 @@ from torch import nn
 from ..data.classes import ClassNames, matches
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows, select
+from ..data.probabilities import CLIPPED, MARGINS
 from ..data.trace import Trace, refuse_probabilities
 from .batches import Watch
 from .forward import ADVICE, per_class
@@ -24,6 +25,7 @@ from .recorder import PROBE_BATCH, Recorder
 
 AnySet = TypeVar("AnySet", bound=InputSet)
 HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
+STAND_INS = {"own logits": CLIPPED, "probabilities": MARGINS}  # what a model lacks, by the note that says so
 
 
 class Tracer:
@@ -167,7 +169,7 @@ class Tracer:
         refuse_probabilities(logits.numpy(), ADVICE)
         if logits.shape[1] == 1 and self._latent == "logits":
             latent = logits
-        missing = {}
+        missing = {part: note for part, note in STAND_INS.items() if note in self.notes}
         if self._latent != "logits" and (latent is None or self._scripted or "latent" in gathered.irregular):
             missing["latent"] = self._why_missing(f"the latent layer {self._latent} did not run")
         if silent := [name for name in self._layers or [] if name not in neurons]:

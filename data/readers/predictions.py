@@ -111,9 +111,10 @@ def as_traced(table: AnswerTable) -> TracedSet:
         trace = Trace.of_predictions(table.predictions, labels, len(classes), table.features)
     else:
         logits = table.logits
-        notes += (CLIPPED,) if table.scale == "probabilities" else ()
+        missing = {"own logits": CLIPPED} if table.scale == "probabilities" else {}
+        notes += tuple(missing.values())
         served = None if np.array_equal(table.answers, logits.argmax(axis=1)) else table.answers
-        trace = Trace(logits, labels, features=table.features, predictions=served)
+        trace = Trace(logits, labels, features=table.features, missing=missing, predictions=served)
     edition = f"predictions {digest(trace.answers, trace.labels)[:12]}"
     return TracedSet(
         trace, table.name, edition, classes or None, labelled=labelled, metadata=table.metadata, notes=notes

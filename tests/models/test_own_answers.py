@@ -1,5 +1,8 @@
 """Estimators and ONNX files are judged by the answers that they serve, on the inputs that they declare."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,9 +12,11 @@ from onnx import helper, numpy_helper
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import StringTensorType
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -174,3 +179,42 @@ def test_columns_meet_by_name_however_they_are_respelled():
     assert columns_by_name(ROWS, ["Age", "net_mass"]).to_numpy().tolist() == X[:, ::-1].tolist()
     with pytest.raises(InputError, match="one column 'net_mass', and the set has 'net mass', 'net-mass'"):
         columns_by_name(ROWS.assign(**{"net-mass": 0}), ["net_mass"])
+
+
+def test_a_forest_is_refitted_from_the_command_line_and_keeps_its_own_log_loss(adequacy):
+    rows = ROWS.assign(label=np.where(X[:, 0] + np.sin(np.arange(200)) > 0, "spam", "ham"))
+    train, test = rows[:100], rows[100:]
+    train.to_csv("train.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    Path("forest.py").write_text(
+        "import pandas as pd\nfrom sklearn.ensemble import RandomForestClassifier\n"
+        "def fitted():\n    rows = pd.read_csv('train.csv')\n"
+        "    return RandomForestClassifier(5, random_state=0).fit(rows.iloc[:, :2], rows.label)"
+    )
+    forest = RandomForestClassifier(5, random_state=0).fit(train.iloc[:, :2], train.label)
+    own = forest.predict_proba(test.iloc[:, :2])
+    assert own[np.arange(100), (test.label == "spam") * 1].min() == 0
+    options = "--train train.csv --test test.csv --refit 2 --metric log_loss --proxies size --json --out out"
+    (found,) = json.loads(adequacy("assess", "--model", "forest.py:fitted", *options.split()).out)["sets"]
+    assert found["sensitivity"]["reseeds"] == 2
+    written = pd.read_csv("out/runs/model.csv")[["prob_ham", "prob_spam"]]
+    assert log_loss(test.label, written) == pytest.approx(log_loss(test.label, own))
+    alone = assess(forest, test=test, metric="log_loss", proxies="size").sets[0]
+    assert alone.sensitivity.value == pytest.approx(log_loss(test.label, own))
+
+
+def test_a_forest_that_is_surer_of_its_training_set_gets_no_warning():
+    rows = ROWS.assign(label=np.where(np.sin(np.arange(200)) * 2 + X[:, 0] * 2 > 0, "spam", "ham"))
+    forest = RandomForestClassifier(10, random_state=0).fit(ROWS[:100], rows.label[:100])
+    found = assess(forest, rows[:100], rows[100:], proxies="size").sets[0]
+    assert "unlike_training" not in [each.code for each in found.warnings]
+
+
+def test_what_an_estimator_cannot_give_is_refused():
+    rows, linear = ROWS.assign(label=TWO), LogisticRegression().fit(ROWS, TWO)
+    with pytest.raises(InputError, match="no predict_proba"):
+        assess(LinearSVC().fit(ROWS, TWO), test=rows, metric="brier", proxies="size")
+    with pytest.raises(InputError, match="in the order 'ham', 'spam'"):
+        assess(linear, test=rows, classes=["spam", "ham"], proxies="size")
+    with pytest.raises(InputError, match="FrozenEstimator"):
+        assess(FixedThresholdClassifier(FrozenEstimator(linear)).fit(ROWS, TWO), rows, rows, refit=2)
