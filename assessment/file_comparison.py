@@ -217,10 +217,9 @@ class _Trial:
 
     def disputed(self) -> np.ndarray:
         tables = (self.old, *self.reseeds, *self.lent, self.new, *self.new_reseeds)
-        answers = [
-            self.runs.answers(each, scores_needed=self.question.threshold is not None) for each in tables
-        ]
-        return rows_to_label(answers, self.runs.class_names, self.question.threshold)
+        runs, threshold = self.runs, self.question.threshold
+        answers = [runs.answers(each, scores_needed=threshold is not None) for each in tables]
+        return rows_to_label(answers, runs.class_names, threshold)
 
     def _compare(self, rows: np.ndarray, slices: dict[str, Any]) -> Comparison:
         runs, question = self.runs, self.question
@@ -240,7 +239,7 @@ class _Trial:
         runs, question, groups = self.runs, self.question, self.grouping.numbers
 
         def answers(table: AnswerTable) -> Any:
-            return runs.answers(table.take(rows), scores_needed=self.question.threshold is not None)
+            return runs.answers(table.take(rows), scores_needed=question.threshold is not None)
 
         return {
             "old": answers(self.old),

@@ -123,26 +123,23 @@ def refuse_doubtful_classes(labels: Iterable[tuple[object, str]], where: str) ->
 
 def renumber(labels: np.ndarray, own: ClassNames, known: tuple[str, ...], source: str) -> Numbering:
     """Bring labels, with their `own` class names if they have any, to the numbering of the `known` ones."""
-    if own is None:
-        distinct, places = np.unique(labels, return_inverse=True)
-        if are_values(names := list(map(str, distinct)), known):
-            numbers, class_names = number_by_name(names, known, source)
-            return numbers[places], class_names
-        if known and labels.max() >= len(known):
-            raise InputError(
-                f"{source}: the training set has no class {labels.max()}; "
-                f"its labels are 0 to {len(known) - 1}. If these count from 1, pass --classes 1,2,…"
-            )
-        refuse_two_orders(known, "this set", source)
-        return labels, known or None
     if own == known:
         return labels, known
-    if known:
-        distinct, places = np.unique(labels, return_inverse=True)
-        numbers, class_names = number_by_name([own[label] for label in distinct], known, source)
+    distinct, places = np.unique(labels, return_inverse=True)
+    names = [str(label) if own is None else own[label] for label in distinct]
+    if known and (own is not None or are_values(names, known)):
+        numbers, class_names = number_by_name(names, known, source)
         return numbers[places], class_names
-    refuse_two_orders(own, "the training set", source)
-    return labels, own
+    if own is not None:
+        refuse_two_orders(own, "the training set", source)
+        return labels, own
+    if known and labels.max() >= len(known):
+        raise InputError(
+            f"{source}: the training set has no class {labels.max()}; "
+            f"its labels are 0 to {len(known) - 1}. If these count from 1, pass --classes 1,2,…"
+        )
+    refuse_two_orders(known, "this set", source)
+    return labels, known or None
 
 
 def refuse_two_orders(names: Sequence[str], nameless: str, source: str) -> None:

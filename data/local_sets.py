@@ -12,7 +12,8 @@ from .hashing import digest
 from .input_set import InputSet
 from .readers.arrow_files import parquet_table
 from .readers.folders import read_folder
-from .readers.input_tables import Wanted, read_inputs
+from .readers.input_tables import read_inputs
+from .readers.label_columns import Wanted
 from .readers.tables import FrameTable
 
 ADULT_COLUMNS = (

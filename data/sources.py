@@ -16,9 +16,9 @@ from .input_set import InputSet, Kind
 from .limits import check_bytes
 from .pictures import PictureFiles, Resize, decode, describe_changes, fit_picture
 from .readers.columns import column_for
-from .readers.folders import read_folder, refuse_hidden_classes
-from .readers.input_tables import Wanted, read_inputs
-from .readers.label_columns import label_title
+from .readers.folders import read_folder, refuse_class_folders
+from .readers.input_tables import read_inputs
+from .readers.label_columns import Wanted, label_title
 from .readers.npz_files import read_npz
 from .readers.pairs import are_bare_inputs, is_pair, read_pair
 from .readers.predictions import is_predictions
@@ -199,7 +199,7 @@ def _read(name: str, wanted: Wanted) -> InputSet:
     if (path := _existing(name)).is_dir() and not (path / "images.npz").is_file():
         return read_folder(path, name, wanted)
     if path.is_dir():
-        refuse_hidden_classes(path, name)
+        refuse_class_folders(path)
     saved = read_npz(path / "images.npz" if path.is_dir() else path, wanted.known, name, wanted.labels_needed)
     return _numbered(saved, wanted.known)
 

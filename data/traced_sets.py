@@ -19,17 +19,8 @@ from .trace import Trace
 
 FORMAT, VERSION = "adequacy-trace", 3  # version 1 had no signatures, and version 2 no predictions
 LAYER = "neurons/"
-KEYS = (
-    "logits",
-    "labels",
-    "predictions",
-    "latent",
-    "features",
-    "class_names",
-    "fingerprints",
-    "signatures",
-    HEADER,
-)
+KEYS = ("logits", "labels", "predictions", "latent", "features", "class_names")
+OWN_KEYS = ("fingerprints", "signatures", HEADER)  # which only adequacy writes
 
 
 @dataclass(frozen=True)
@@ -110,7 +101,7 @@ def save_trace(traced: TracedSet, path: Path) -> None:
 
 def load_trace(path: Path, name: str) -> TracedSet:
     arrays = read_arrays(path, name)
-    if unknown := [key for key in arrays if key not in KEYS and not key.startswith(LAYER)]:
+    if unknown := [key for key in arrays if key not in (*KEYS, *OWN_KEYS) and not key.startswith(LAYER)]:
         raise InputError(
             f"{name}: a trace has no array {unknown[0]!r}. It holds logits and labels, and may hold "
             f"predictions, latent, features, {LAYER}LAYER and class_names."

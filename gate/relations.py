@@ -12,7 +12,8 @@ from ..data import InputError, InputSet
 from ..data.classes import listing
 from ..data.errors import describe
 from ..data.hashing import file_hash
-from ..data.readers.input_tables import Wanted, read_inputs
+from ..data.readers.input_tables import read_inputs
+from ..data.readers.label_columns import Wanted
 from ..data.readers.tables import FrameTable
 from ..data.toml_files import code_beside, path_beside
 from ..models.loading import load_callable

@@ -33,15 +33,11 @@ def show(result: FileComparison, page: Path | None) -> None:
         say(line)
     for note in (*result.notes, *result.sources):
         say(note, "dim")
-    found = result.comparison
-    if found and found.changed:
-        show_table("Changed by more than noise", _cells(found.changed[:MOST_ROWS], found))
-    if (
-        found
-        and not found.passed
-        and len(broken := _broken(found, result.inputs, MOST_ROWS, TEXT_IN_TERMINAL))
-    ):
-        show_table("Some of the inputs that broke", broken)
+    if found := result.comparison:
+        if found.changed:
+            show_table("Changed by more than noise", _cells(found.changed[:MOST_ROWS], found))
+        if not found.passed and len(broken := _broken(found, result.inputs, MOST_ROWS, TEXT_IN_TERMINAL)):
+            show_table("Some of the inputs that broke", broken)
     if page:
         say(f"\nReport: {page}")
 

@@ -223,9 +223,8 @@ def _several_labels(table: Table, rows: Any, flags: dict[str, str], scores: dict
         raise InputError(f"{table.name} needs a column prob_X or prediction_X beside each column label_X.")
     values = {what: _filled(table, table.floats(rows[titles])) for what, titles in taken.items()}
     for what in {"label", "answer"} & set(values):
-        table.refuse(
-            rows, ~np.isin(values[what], (0, 1)).all(axis=1), f"a {what} is not 0 or 1", "Correct it."
-        )
+        wrong = ~np.isin(values[what], (0, 1)).all(axis=1)
+        table.refuse(rows, wrong, f"a {what} is not 0 or 1", "Correct it.")
         values[what] = values[what].astype(np.int8)
     parts = {"labels": values["label"], "predictions": values.get("answer"), "scores": values.get("scores")}
     return parts | {"scale": _scale(next(iter(scores), "")), "class_names": classes}, taken

@@ -12,7 +12,8 @@ from ..input_set import InputSet
 from ..pictures import PictureFiles, is_image_name
 from .clips import clips_in
 from .columns import candidates
-from .input_tables import Wanted, read_inputs
+from .input_tables import read_inputs
+from .label_columns import Wanted
 from .table_formats import open_table
 from .tables import FrameTable
 
@@ -103,11 +104,12 @@ def list_classes(root: Path) -> dict[str, list[Path]]:
     return {entry.name: _images_in(Path(entry), seen) for entry in _visible(root) if entry.is_dir()}
 
 
-def refuse_class_folders(out: Path) -> None:
-    """A set that is saved in a folder hides that folder's own images."""
-    if out.is_dir() and (held := [folder for folder, files in list_classes(out).items() if files]):
+def refuse_class_folders(root: Path) -> None:
+    """A set that is saved in a folder as images.npz hides that folder's own images."""
+    if root.is_dir() and (held := [folder for folder, files in list_classes(root).items() if files]):
         raise InputError(
-            f"{out} has images in {listing(held)}, and would then read as the new set. Choose another folder."
+            f"{root} has images in {listing(held)}, which a set that is saved there as images.npz hides. "
+            "Give each of the two a folder of its own, or name the .npz file as the set."
         )
 
 
@@ -138,12 +140,3 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
 
 def _printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
-
-
-def refuse_hidden_classes(root: Path, name: str) -> None:
-    """A folder with an images.npz and class folders holds two sets."""
-    if hidden := [folder for folder, files in list_classes(root).items() if files]:
-        raise InputError(
-            f"{name} holds images.npz, and images in {listing(hidden)}. "
-            f"Name {root / 'images.npz'} as the set, or move it away to read the folders."
-        )

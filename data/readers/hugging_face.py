@@ -31,12 +31,8 @@ def dataset_table(source: Any, name: str) -> ArrowTable | None:
 
     table = ArrowTable(dataset[:0].schema, batches, name)
     table.class_names = feature_names(source)
-    tensors = any(each.name in TENSOR_KEYS and each.type.num_fields for each in _stored(table.schema))
-    return None if tensors else table
-
-
-def _stored(schema: pa.Schema) -> list[pa.Field]:
-    return [field.with_type(getattr(field.type, "storage_type", field.type)) for field in schema]
+    types = [field.type for field in table.schema if field.name in TENSOR_KEYS]
+    return None if any(getattr(each, "storage_type", each).num_fields for each in types) else table
 
 
 def feature_names(dataset: Any) -> dict[str, tuple[str, ...]]:

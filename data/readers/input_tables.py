@@ -1,10 +1,10 @@
 """A table of pictures, texts or features, with their labels, as an input set."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..choosers import chooser_columns
-from ..classes import ClassNames, listing
+from ..classes import listing
 from ..errors import InputError
 from ..input_set import PAIR_SEPARATOR, InputSet, Kind
 from ..pictures import PictureFiles, is_image_name
@@ -12,9 +12,8 @@ from .cells import first_cell, is_nested, stripped
 from .cleaned_lists import inputs_of, is_cleaned
 from .clips import RATE, is_clip_name, read_clips
 from .columns import candidates, column_for, plain, taken_note
-from .image_paths import images_by_name
-from .label_columns import Labels, label_title, read_labels, refuse_two_labels
-from .label_lists import embedded_files, id_title, image_title, is_embedded, listed_files
+from .label_columns import Labels, Wanted, label_title, read_labels, refuse_two_labels
+from .picture_columns import embedded_files, id_title, image_title, images_by_name, is_embedded, listed_files
 from .tables import Table
 
 MAYBE_A_FEATURE = "comment|message|content|document|review"  # titles of a text, or of one feature among many
@@ -23,17 +22,6 @@ TEXT_PAIRS = (
     *(("text", "textpair"), ("premise", "hypothesis")),
 )
 MAYBE_SECOND = ("answer", "response", "context", "passage")  # half of a pair, or a note on the text
-
-
-class Wanted(NamedTuple):
-    """What the caller knows of a set before it is read."""
-
-    known: ClassNames = None
-    labels_needed: bool = True
-    label_column: str | None = None
-    text_column: str | None = None
-    kind: Kind | None = None
-    text_columns: tuple[str, ...] = ()  # the features that the model takes as text
 
 
 Read = tuple[Any, list[str], Labels, Any]  # the inputs, their columns' titles, the labels and the metadata
@@ -86,7 +74,7 @@ def _pictures(table: Table, rows: Any, wanted: Wanted) -> Read:
             f"{table.name} needs a header with the columns 'path' and 'label', or a column 'image' of "
             f"encoded images. Its columns are {listing(table.titles, 30)}."
         )
-    labels = _labels(table, rows.drop(columns=title), wanted)
+    labels = read_labels(table, rows.drop(columns=title), wanted)
     metadata = _metadata(table, rows.drop(columns=labels.titles))
     if is_embedded(rows[title]):
         files, paths = embedded_files(table, rows[title])
@@ -107,7 +95,7 @@ def _texts(table: Table, rows: Any, wanted: Wanted) -> Read:
         rows = rows.apply(stripped)
     texts, *second = (rows.pop(title).astype(object).fillna("").map(str) for title in titles)
     texts = texts + PAIR_SEPARATOR + second[0] if second else texts
-    labels = _labels(table, rows, wanted)
+    labels = read_labels(table, rows, wanted)
     if ids := candidates(list(rows), "id"):
         refuse_two_labels(table, (rows[ids[0]].astype(str) + ": " + texts), labels.numbers)
     return texts.tolist(), titles, labels, _metadata(table, rows.drop(columns=labels.titles))
@@ -145,7 +133,7 @@ def _text_pair(titles: list[str]) -> list[str]:
 def _clips(table: Table, rows: Any, wanted: Wanted) -> Read:
     if not (titles := _clip_titles(table)):
         raise InputError(f"{table.name} has no column 'path'. Its columns are {listing(table.titles, 30)}.")
-    labels = _labels(table, rows.drop(columns=titles[0]), wanted)
+    labels = read_labels(table, rows.drop(columns=titles[0]), wanted)
     files, paths = listed_files(table, rows.pop(titles[0]))
     clips, rates = read_clips(files)
     metadata = _metadata(table, rows.drop(columns=labels.titles))
@@ -157,7 +145,7 @@ def _clip_titles(table: Table) -> list[str]:
 
 
 def _features(table: Table, rows: Any, wanted: Wanted) -> Read:
-    labels = _labels(table, rows, wanted, are_features=True)
+    labels = read_labels(table, rows, wanted, are_features=True)
     metadata = _metadata(table, rows := rows.drop(columns=labels.titles))
     if not len((rows := rows.drop(columns=chooser_columns(rows))).columns):
         raise InputError(f"{table.name} has no column beside its labels.")
@@ -184,11 +172,6 @@ def _without_stray_spaces(table: Table, rows: Any, wanted: Wanted) -> Any:
 
 def _has_spaced_header(table: Table) -> bool:
     return str(table.stored_titles[-1]).startswith(" ")
-
-
-def _labels(table: Table, rows: Any, wanted: Wanted, *, are_features: bool = False) -> Labels:
-    known, needed, chosen = wanted.known, wanted.labels_needed, wanted.label_column
-    return read_labels(table, rows, known, needed, chosen, are_features=are_features)
 
 
 def _metadata(table: Table, rows: Any) -> Any:

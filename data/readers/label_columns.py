@@ -17,9 +17,21 @@ from ..classes import (
     renumber,
 )
 from ..errors import ONE_LABEL, InputError
+from ..input_set import Kind
 from .cells import TRUTH, distinct_names, is_nested, is_withheld
 from .columns import candidates, column_for, plain
 from .tables import FILL_IN, Table
+
+
+class Wanted(NamedTuple):
+    """What the caller knows of a set before it is read."""
+
+    known: ClassNames = None
+    labels_needed: bool = True
+    label_column: str | None = None
+    text_column: str | None = None
+    kind: Kind | None = None
+    text_columns: tuple[str, ...] = ()  # the features that the model takes as text
 
 
 class Labels(NamedTuple):
@@ -28,16 +40,9 @@ class Labels(NamedTuple):
     titles: list[str]  # of the columns that they came from
 
 
-def read_labels(
-    table: Table,
-    rows: Any,
-    known: ClassNames,
-    needed: bool,
-    chosen: str | None,
-    *,
-    are_features: bool = False,
-) -> Labels:
+def read_labels(table: Table, rows: Any, wanted: Wanted, *, are_features: bool = False) -> Labels:
     """Find the labels among `rows`. Columns that `are_features` may hold zeros and ones without being any."""
+    known, needed, chosen = wanted.known, wanted.labels_needed, wanted.label_column
     title = label_title(table, list(rows), needed, chosen)
     flags = {} if chosen or are_features else _flags(rows, title, known)
     if flags:
@@ -46,10 +51,8 @@ def read_labels(
         raise InputError(no_labels(table))
     if not title or (not needed and is_withheld(rows[title], known or ()).any()):
         return Labels(None, known or None, [title] if title else [])
-    spelled = None if chosen else _spelled_out(table, rows, title, known)
-    return Labels(
-        *numbering(table, rows[spelled or title], known), list(dict.fromkeys([spelled or title, title]))
-    )
+    taken = title if chosen else _spelled_out(table, rows, title, known) or title
+    return Labels(*numbering(table, rows[taken], known), list(dict.fromkeys([taken, title])))
 
 
 def no_labels(table: Table) -> str:

@@ -14,8 +14,7 @@ from ..input_set import InputSet
 from ..limits import check_bytes
 from ..pictures import as_input
 from .cells import is_withheld
-from .input_tables import Wanted
-from .label_columns import numbering
+from .label_columns import Wanted, numbering
 from .tables import Table
 
 
@@ -65,9 +64,8 @@ def read_pair(inputs: Any, labels: Any, name: str, wanted: Wanted) -> InputSet:
         each = [as_input(picture) for picture in inputs]
         return InputSet(each, numbers, "image" if each[0].dtype.kind == "u" else "tensor", **described)
     if (values := as_array(inputs)).ndim == 2 and wanted.kind == "row":
-        if values.dtype.kind not in "fiub":
-            return InputSet(pd.DataFrame(values), numbers, "row", **described)
-        return InputSet(values, numbers, "row", **described)
+        rows = values if values.dtype.kind in "fiub" else pd.DataFrame(values)
+        return InputSet(rows, numbers, "row", **described)
     if values.dtype == np.uint8:
         is_nchw = values.ndim == 4 and values.shape[3] not in (1, 3) and values.shape[1] in (1, 3)
         return ImageSet(values.transpose(0, 2, 3, 1) if is_nchw else values, numbers, **described)

@@ -81,9 +81,8 @@ def read_predictions(
     >>> read_predictions(table).trace.predictions.tolist()
     [0, 0]
     """
-    reading = Reading(
-        "classes", Columns(label_column, prediction_column, score_column, id_column), known, positive
-    )
+    columns = Columns(label_column, prediction_column, score_column, id_column)
+    reading = Reading("classes", columns, known, positive)
     return as_traced(read_answer_table(table_of(source, name), reading, labels_needed=labels_needed))
 
 

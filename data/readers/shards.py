@@ -57,11 +57,8 @@ def shard_files(path: Path, name: str, suffixes: tuple[str, ...]) -> list[Path]:
         files = [Path(file) for file in glob.glob(str(path))]  # noqa: PTH207 (the pattern may be absolute)
     files = sorted((file for file in files if file.name.lower().endswith(suffixes)), key=_natural_order)
     tables = sorted({re.sub(r"([-_.]?\d.*)?$", "", _split_of(file), count=1) for file in files})
-    if (
-        len(tables) > 1
-        and "=" not in path.name
-        and (path.is_dir() or all(SHARD.fullmatch(file.name) for file in files))
-    ):
+    could_be_splits = path.is_dir() or all(SHARD.fullmatch(file.name) for file in files)
+    if len(tables) > 1 and could_be_splits and "=" not in path.name:
         raise InputError(
             f"{name} holds several tables: {listing(tables)}. "
             f"Name one of them, such as '{files[0].parent / tables[0]}*{files[0].suffix}'."

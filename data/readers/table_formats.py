@@ -52,6 +52,5 @@ def open_table(source: Any, role: str = "the table") -> Table | None:
 
 
 def _open(file: Path, name: str) -> Table:
-    return next((kind for end, kind in FORMATS.items() if file.name.lower().endswith(end)), arrow_table)(
-        file, name
-    )
+    kinds = (kind for end, kind in FORMATS.items() if file.name.lower().endswith(end))
+    return next(kinds, arrow_table)(file, name)

@@ -20,7 +20,8 @@ from ..input_set import InputSet, Rows
 from ..pictures import as_input
 from .columns import candidates
 from .hugging_face import feature_names
-from .input_tables import Wanted, read_inputs
+from .input_tables import read_inputs
+from .label_columns import Wanted
 from .tables import FrameTable
 
 INPUT_KEYS = ("image", "images", "img", "pixel_values", "input", "inputs", "x")
@@ -55,11 +56,8 @@ class DatasetInputs(InputSet):
         self._indices = None if is_stream else self._chosen()
         if isinstance(self._indices, list):  # a sampler's choice
             self.metadata = pd.DataFrame({"dataset_index": self._indices})
-        self.own, self._known, self._numbers = (
-            _class_names(self._dataset, name, wanted.label_column),
-            known,
-            {},
-        )
+        self.own = _class_names(self._dataset, name, wanted.label_column)
+        self._numbers: dict[int | str, int] = {}
         self._in_numbers = all(map(str.isdecimal, self.own or ["none"]))
         if self.own and self._in_numbers and known == () and self.own != tuple(sorted(self.own, key=int)):
             refuse_two_orders(self.own, "the training set", name)
@@ -158,7 +156,7 @@ class DatasetInputs(InputSet):
             raise InputError(
                 f"{self.name}: a label must be one class index, not {repr(label)[:60]}.{several}"
             )
-        own, known, label = self.own, self._known, int(value.item())
+        own, known, label = self.own, self._wanted.known, int(value.item())
         if own and label >= len(own):
             raise InputError(f"{self.name}: label {label} has no name in its `classes`.")
         if own and known is not None and (known or self._in_numbers) and label not in self._numbers:
@@ -180,19 +178,19 @@ class DatasetInputs(InputSet):
             return sample[0], sample[1] if len(sample) > 1 else None
         if not isinstance(sample, Mapping):
             return sample, None
-        labels = (self._wanted.label_column, *LABEL_KEYS, *candidates(list(map(str, sample)), "label"))
-        inputs, label = (
-            next((sample[k] for k in keys if k in sample), None) for keys in (INPUT_KEYS, labels)
-        )
-        kind, has_texts = (
-            self._wanted.kind,
-            self._wanted.text_column or candidates(list(map(str, sample)), "text"),
-        )
+        kind = self._wanted.kind
+        inputs = next((sample[key] for key in INPUT_KEYS if key in sample), None)
+        has_texts = self._wanted.text_column or candidates(list(map(str, sample)), "text")
         if kind in ("text", "row") or (inputs is None and has_texts and kind is None):
             return sample, None
         if inputs is None:
             raise InputError(f"A sample needs the key 'image' or 'pixel_values', and has {list(sample)}.")
-        return inputs, label
+        return inputs, _label_in(sample, self._wanted.label_column)
+
+
+def _label_in(columns: Mapping[Any, Any], chosen: str | None) -> Any:
+    keys = (chosen, *LABEL_KEYS, *candidates(list(map(str, columns)), "label"))
+    return next((columns[key] for key in keys if key in columns), None)
 
 
 def _class_names(dataset: Any, name: str, chosen: str | None) -> tuple[str, ...] | None:
@@ -205,14 +203,7 @@ def _class_names(dataset: Any, name: str, chosen: str | None) -> tuple[str, ...]
             raise InputError(f"The parts of {name} have different classes, so their labels do not match.")
         return next(iter(named), None)
     if stored := feature_names(dataset):
-        return next(
-            (
-                stored[key]
-                for key in (chosen, *LABEL_KEYS, *candidates(list(stored), "label"))
-                if key in stored
-            ),
-            None,
-        )
+        return _label_in(stored, chosen)
     names = getattr(dataset, "classes", None)
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
         return None

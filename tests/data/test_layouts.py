@@ -11,7 +11,8 @@ from PIL import Image
 
 from adequacy.data import InputError, load_set, open_set
 from adequacy.data.input_set import PAIR_SEPARATOR
-from adequacy.data.readers.input_tables import Wanted, read_inputs
+from adequacy.data.readers.input_tables import read_inputs
+from adequacy.data.readers.label_columns import Wanted
 from adequacy.data.readers.table_formats import open_table
 
 TEXTS, NAMES = ['a "card", lost', "NA", "where is\nmy refund?"], ["lost", "other", "refund"]
