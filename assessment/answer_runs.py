@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from ..data.choosers import chooser_columns, fresh_runs
+from ..data.choosers import chooser_columns, fresh_runs, refuse_judging_a_chooser
 from ..data.classes import matches, usual_positive
 from ..data.errors import InputError, NotClassesError
 from ..data.readers.answer_tables import AnswerTable, Reading, Task
@@ -114,11 +114,23 @@ class Runs:
         """Each role's runs but those that chose the set, and a note if any did. The first must keep a run."""
         if not (chooser_columns(self.columns) and self.has_one_class_each):
             return list(roles), None
-        names, own = np.array(self.class_names, object), {each.name: each for each in self.tables}
-        said = [{each.name: names[own[each.name].answers] for each in tables} for tables in roles]
+        said = [{each.name: self._classes_of(each) for each in tables} for tables in roles]
         fresh_runs(said[0], self.columns)  # which refuses if none of them is fresh
         fresh, note = fresh_runs({name: each for role in said for name, each in role.items()}, self.columns)
         return [[each for each in tables if each.name in fresh] for tables in roles], note
+
+    def refuse_choosers(self, judged: Sequence[AnswerTable], references: Sequence[AnswerTable]) -> None:
+        """A run that chose the set would look better or worse than it is, against any fresh reference."""
+        if chooser_columns(self.columns) and self.has_one_class_each and self.tables[0].labels is not None:
+            labels = np.array(self.class_names, object)[self.tables[0].labels]
+            said = list(map(self._classes_of, references))
+            for each in judged:
+                refuse_judging_a_chooser(each.name, self._classes_of(each), said, labels, self.columns)
+
+    def _classes_of(self, run: AnswerTable) -> np.ndarray:
+        """The names that it answers here, although `run` may hold only some of these rows."""
+        own = next(each for each in self.tables if each.name == run.name)
+        return np.array(self.class_names, object)[own.answers]
 
     def _as_written(self, classes: np.ndarray | None) -> np.ndarray | None:
         """The user's own function gets the classes as the file has them, and not their numbers."""

@@ -170,6 +170,8 @@ class _Trial:
             [others.pop(0) for _ in paths] for paths in (files.reseeds, files.new_reseeds, files.noise_from)
         )
         ((self.old, *self.reseeds), self.lent), note = whole.fresh([old, *reseeds], lent)
+        if question.max_changed is None:
+            whole.refuse_choosers([self.new, *self.new_reseeds], [self.old, *self.reseeds])
         self.notes = [note] if note else []
         errors = np.column_stack([runs.errors(each) for each in (self.old, self.new)])
         classes = [each for each in (old.labels, old.answers) if runs.has_one_class_each and each is not None]
@@ -206,7 +208,7 @@ class _Trial:
         if not self.runs.has_one_class_each:
             raise InputError("--max-changed counts changed classes, so it takes one class for each input.")
         return measure_disagreement(
-            self.runs.answers(self.old, scores_needed=True),
+            self.runs.answers(self.runs.tables[0], scores_needed=True),  # also if it chose the set
             self.runs.answers(self.new, scores_needed=True),
             self.grouping.numbers,
             max_changed=self.question.max_changed,

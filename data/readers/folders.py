@@ -108,7 +108,7 @@ def refuse_class_folders(root: Path) -> None:
     """A set that is saved in a folder as images.npz hides that folder's own images."""
     if root.is_dir() and (held := [folder for folder, files in list_classes(root).items() if files]):
         raise InputError(
-            f"{root} has images in {listing(held)}, which a set that is saved there as images.npz hides. "
+            f"A set saved as images.npz hides class folders, and {root} has images in {listing(held)}. "
             "Give each of the two a folder of its own, or name the .npz file as the set."
         )
 

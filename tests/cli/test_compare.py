@@ -189,3 +189,13 @@ def test_the_command_imports_no_torch(recipe, tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.startswith("Within noise"), result.stderr
+
+
+def test_a_set_that_a_run_chose_does_not_judge_it(adequacy, recipe):
+    chooser, other, reseed = (recipe.train() for _ in range(3))
+    tables = [table(recipe, each, chosen_by_1=NAMES[chooser]) for each in (chooser, other)]
+    assert "chosen with the answers of new.csv" in run(adequacy, *tables[::-1]).err
+    table(recipe, reseed).to_csv("reseed.csv", index=False)
+    found = run(adequacy, *tables, "--reseed", "reseed.csv", "--max-changed", 0.5).data
+    assert found["changed"] == pytest.approx(np.mean(chooser != other))
+    assert found["comparison"]["old"] == pytest.approx(np.mean(reseed == recipe.labels))
