@@ -59,7 +59,7 @@ def is_chooser(answers: np.ndarray, labels: np.ndarray, table: pd.DataFrame) -> 
     is_recorded = any(
         _share_changed(answers, table[title]) <= MOST_CHANGED for title in chooser_columns(table)
     )
-    return is_recorded and np.count_nonzero(answers != labels) >= FEWEST_MISTAKES
+    return is_recorded and int(np.sum(answers != labels)) >= FEWEST_MISTAKES
 
 
 def refuse_judging_a_chooser(
@@ -68,7 +68,7 @@ def refuse_judging_a_chooser(
     """Raise an error if the new model chose the set, unless one of the fresh `references` answers alike."""
     if is_chooser(answers, labels, table) and not any(is_chooser(each, labels, table) for each in references):
         raise InputError(
-            f"This test set was chosen with the answers of {name}, which so gets no fair verdict on it. "
+            f"This test set was chosen with the answers of {name}, so no verdict on that model is fair. "
             "Judge it on a set that it did not choose, or judge another run of its recipe."
         )
 

@@ -92,9 +92,8 @@ class _Kills(Tabulation):
 
     def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
         """From the jackknife, which errs on the wide side. A bootstrap would lie too low."""
-        losses = (self._spared_by_the_pool()[self._labels] * np.expm1(-self._log_spared)).mean(axis=1) / len(
-            self._trained
-        )
+        spared = self._spared_by_the_pool()[self._labels]
+        losses = (spared * np.expm1(-self._log_spared)).mean(axis=1) / len(self._trained)
         losses = losses[distinct := np.unique(self._first_copies)]
         effect = design_effect(losses, groups_of(distinct, groups))
         error = Z_95 * float(losses.std() * np.sqrt((len(losses) - 1) * effect))

@@ -74,10 +74,8 @@ def test_robustness_is_measured_on_valid_images_that_no_model_chose(tracer, chec
 
 def test_seeds_that_are_not_valid_do_not_lower_the_clean_accuracy(tracer, check, digits):
     train, seeds = digits[0], digits[0].take(slice(20))
-    labels, patients = (
-        (seeds.labels + (np.arange(20) < 10)) % 10,
-        pd.DataFrame({"patient": np.arange(20) // 2}),
-    )
+    labels = (seeds.labels + (np.arange(20) < 10)) % 10
+    patients = pd.DataFrame({"patient": np.arange(20) // 2})
     mislabelled = ImageSet(seeds.images, labels, metadata=patients)
     found = measure_robustness(tracer, train, mislabelled, corruptions=["jpeg"], check=check)
     assert found.by("corruption").loc["none"].tolist() == [10, 1]
