@@ -14,7 +14,6 @@ from pydantic import BaseModel, ValidationError
 
 from ..data import InputError, InputSet
 from ..data.toml_files import STRICT
-from .inputs import with_inputs
 from .pipeline import Served, class_places
 from .results import Check
 from .retrieval import FOUND, RELEVANT
@@ -80,11 +79,10 @@ class Baseline(_Answers):
         titles, known = list(table), set(self.images)
         sought = [titles[:end] for end in range(len(titles), 0, -1)]
         sought += [[title for title in titles if title != added] for added in titles]
-        first = test.take(slice(1))
         for columns in [self.columns] if self.columns else sought:
             fits = set(columns) <= set(titles) and columns
-            if fits and _short_hashes(with_inputs(first, table[columns][:1]))[0] in known:
-                return with_inputs(test, table[columns])
+            if fits and _short_hashes(InputSet(table[columns][:1], None, "row"))[0] in known:
+                return InputSet(table[columns], test.labels, "row", class_names=test.class_names)
         return test
 
     def is_of(self, artifact: dict[str, Any], test: InputSet, answers: Served) -> bool:

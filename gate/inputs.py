@@ -67,9 +67,3 @@ def label_of(given: int | str, test: InputSet, key: str) -> int:
     if present.get(str(given), label) != label:
         raise InputError(f'{key} {given} could be a label or a name. Write the "name".')
     return label
-
-
-def with_inputs(original: InputSet, inputs: Any, edition: str = "changed") -> InputSet:
-    """Return other inputs with the labels and metadata of `original`."""
-    described = {"class_names": original.class_names, "metadata": original.metadata, "name": original.name}
-    return InputSet(inputs, original.labels, original.kind, edition=edition, **described)

@@ -57,7 +57,7 @@ def mutated_pipeline(name: str, pipeline: Pipeline, test: InputSet, settings: Se
     if isinstance(pipeline, Search):
         return replace(pipeline, documents=_faulty_index(name, pipeline.documents))
     if name == "dropout_on":
-        network = own_copy(pipeline.network, "an ONNX graph has no training mode")
+        network = own_copy(pipeline.network)
         for module in network.modules():  # not only nn.Dropout: F.dropout reads its owner's mode
             module.training = not hasattr(module, "running_mean")
         return replace(pipeline, network=network)
@@ -124,11 +124,9 @@ def _faulty_index(name: str, documents: pd.DataFrame | None) -> pd.DataFrame:
     )
 
 
-def own_copy(network: nn.Module, why_not_onnx: str) -> nn.Module:
+def own_copy(network: nn.Module) -> nn.Module:
     if isinstance(network, OnnxModel | ServedFunction):
-        raise NotApplicableError(
-            why_not_onnx if isinstance(network, OnnxModel) else "it is for a PyTorch model"
-        )
+        raise NotApplicableError("it is for a PyTorch model")
     try:
         return copy.deepcopy(network)
     except Exception as error:  # the user's code can raise anything

@@ -11,9 +11,10 @@ def about_change(relation: Relations) -> str:
     columns, (low, high) = " and ".join(relation.columns), relation.range or (0, 0)
     if relation.corruption:
         return f"{relation.corruption} at severity {relation.severity}"
+    noise = f"noise of {relation.amount or 0:g} standard deviations"
     return {
         "": f"the function {relation.function}" if relation.function else f"the changes in {relation.pairs}",
-        "noise": f"noise of {relation.amount or 0:g} standard deviations" + f" in {columns}" * bool(columns),
+        "noise": f"{noise} in {columns}" if columns else noise,
         "raise": f"a rise of {relation.amount or 0:g} in {columns}",
         "swap_columns": f"a swap of {columns}",
         "case": "a change of letter case",
@@ -40,7 +41,7 @@ def about_bound(relation: Relations, k: int) -> str:
 
 def about_proof(proof: Monotonic | Forbidden) -> str:
     ranges = [f"{name} from {min(ends):g} to {max(ends):g}" for name, ends in proof.box.items()]
-    box = " and ".join([*ranges, f"{'other ' * bool(ranges)}columns within the test set's range"])
+    box = " and ".join([*ranges, f"{'other ' if ranges else ''}columns within the test set's range"])
     if isinstance(proof, Monotonic):
         holds = f"never {'falls' if proof.direction == 'increasing' else 'rises'} as {proof.column} rises"
     else:
@@ -68,8 +69,9 @@ def _property(kind: str, name: str, settings: Settings) -> tuple[Any, str]:
     if kind in ("monotonic", "forbidden"):
         return (proof := getattr(settings, kind)[name]), about_proof(proof)
     if kind == "accuracy" and (slices := settings.slices):
-        limits = [f"has an accuracy of at least {slices.min_accuracy or 0:.1%}"] * bool(slices.min_accuracy)
-        limits += [f"loses at most {points(slices.max_drop or 0)}"] * (slices.max_drop is not None)
+        limits = [f"has an accuracy of at least {slices.min_accuracy:.1%}"] if slices.min_accuracy else []
+        if slices.max_drop is not None:
+            limits.append(f"loses at most {points(slices.max_drop)}")
         return slices, f"Each {name.removeprefix('by ')} {' and '.join(limits)}."
     if kind == "fairness" and (fairness := settings.fairness):
         limits = [

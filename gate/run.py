@@ -17,17 +17,15 @@ from ..data.extras import library
 from ..data.files import write_atomically
 from ..models.predictor import Outputs
 from .artifact import load_pipeline, load_served, require_fit
-from .baseline import Baseline, fingerprint, make_baseline, read_baseline
+from .baseline import fingerprint, make_baseline, read_baseline
 from .checks.adequacy import check_adequacy
 from .checks.comparison import check_comparison
 from .checks.fairness import check_fairness
-from .checks.floors import check_floor
-from .checks.history import check_history
 from .checks.mutants import check_mutants
 from .checks.proofs import check_proof, read_claim
-from .checks.relations import check_relation
+from .checks.relations import check_history, check_relation
 from .checks.robustness import check_certificates, why_not_certifiable
-from .checks.slices import check_slices, class_groups, column_groups, require_column
+from .checks.slices import check_floor, check_slices, class_groups, column_groups, require_column
 from .checks.stability import BY_CHANCE, check_outputs, check_repeatability
 from .identity import identify
 from .inputs import label_of, open_inputs, require_inputs
@@ -88,7 +86,9 @@ def run_gate(file: str | Path, *, save_baseline: bool = False) -> GateResult:
     if save_baseline and settings.baseline:
         if all(check.passed for check in checks):
             saved = settings.baseline
-            write_atomically(Path(saved), gate.next_baseline(checks).model_dump_json() + "\n")
+            found = gate.artifact, gate.test, gate.answers, gate.next_runs
+            baseline = make_baseline(settings.relations, *found, checks, gate.compared_by.needs_scores)
+            write_atomically(Path(saved), baseline.model_dump_json() + "\n")
         else:
             notes.append("The baseline was not saved, because the gate failed.")
     left_out = {
@@ -219,10 +219,6 @@ class _Gate:
         first, *others = (replace(run, answers=run.answers[self.unseen]) for run in fresh)
         self.before, self.others = first.answers, others if retrained else []
         return Check("baseline", True, f"{message} {note}" if note else message)
-
-    def next_baseline(self, checks: list[Check]) -> Baseline:
-        saved = self.artifact, self.test, self.answers, self.next_runs
-        return make_baseline(self.settings.relations, *saved, checks, self.compared_by.needs_scores)
 
     def _as_the_baseline_knows_it(self) -> InputSet:
         """Format 1 hashed photos after they were brought to one shape, whatever the preprocessing."""

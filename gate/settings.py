@@ -230,32 +230,29 @@ def read_settings(path: Path) -> Settings:
         raise InputError(f"{path}: {error}") from error
     if settings.baseline and not settings.compare:
         settings.compare = Compare()
-    artifact = settings.artifact
-    artifact.files = [str(path_beside(path, file)) for file in artifact.files]
-    files = (
-        (artifact, "onnx"),
-        (artifact, "weights"),
-        (settings, "baseline"),
-        (settings.retrieval, "documents"),
-    )
-    for table, key in files:
-        if given := getattr(table, key, None):
-            setattr(table, key, str(path_beside(path, given)))
-    if artifact.model:
-        artifact.model = _model_beside(artifact.model, path)
-    if compare := settings.compare:
-        compare.metric = compare.metric and code_beside(compare.metric, path)
-        for key in RUN_KEYS:
-            setattr(compare, key, [_model_beside(run, path) for run in getattr(compare, key)])
+    for table, keys, beside in (
+        (settings, ["train", "test"], set_beside),
+        (settings, ["baseline"], _file_beside),
+        (settings.artifact, ["onnx", "weights", "files"], _file_beside),
+        (settings.artifact, ["model"], _model_beside),
+        (settings.artifact, ["function"], code_beside),
+        (settings.preprocessing, ["function"], code_beside),
+        (settings.retrieval, ["documents"], _file_beside),
+        (settings.compare, ["metric"], code_beside),
+        (settings.compare, RUN_KEYS, _model_beside),
+    ):
+        for key in keys:
+            if isinstance(given := getattr(table, key, None), list):
+                setattr(table, key, [beside(each, path) for each in given])
+            elif given:
+                setattr(table, key, beside(given, path))
     if slices := settings.slices:
         slices.floors = {code_beside(name, path): floor for name, floor in slices.floors.items()}
-    for table, key in ((artifact, "function"), (settings.preprocessing, "function")):
-        if given := getattr(table, key):
-            setattr(table, key, code_beside(given, path))
-    for key in ("train", "test"):
-        if given := getattr(settings, key):
-            setattr(settings, key, set_beside(given, path))
     return settings
+
+
+def _file_beside(file: str, settings_file: Path) -> str:
+    return str(path_beside(settings_file, file))
 
 
 def _model_beside(model: str, settings_file: Path) -> str:
@@ -313,12 +310,8 @@ def _check_relation(name: str, relation: Relations, retrieval: Retrieval | None)
 
 
 def _check_combinations(settings: Settings) -> None:
-    artifact, compare, slices, fairness = (
-        settings.artifact,
-        settings.compare,
-        settings.slices,
-        settings.fairness,
-    )
+    artifact, compare = settings.artifact, settings.compare
+    slices, fairness = settings.slices, settings.fairness
     compares = (slices and slices.max_drop is not None) or (fairness and fairness.max_increase is not None)
     given = {key for key in ("onnx", "model", "weights", "function") if getattr(artifact, key)}
     for_classes = (

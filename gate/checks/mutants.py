@@ -103,7 +103,7 @@ def _fine_tuned(
     examples = Examples(training.inputs, training.labels)
 
     def tune(share: float) -> Pipeline:
-        tuned = replace(pipeline, network=own_copy(pipeline.network, "an ONNX graph cannot be fine-tuned"))
+        tuned = replace(pipeline, network=own_copy(pipeline.network))
         try:
             shuffled = change_labels(examples, share, np.random.default_rng(pipeline.seed))
             with seeded(pipeline.seed):

@@ -1,5 +1,6 @@
-"""Compare the outputs on the two sides of a relation, and hold them to its bound."""
+"""Hold the outputs on the two sides of a relation to its bound, and the relations to the baseline's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +11,9 @@ from ...models.predictor import Outputs
 from ..pipeline import Pipeline, total_variation
 from ..properties import about_bound, about_change
 from ..relations import Sides, changed_documents
-from ..results import ROUNDING, Check
+from ..results import ROUNDING, Check, judged
 from ..retrieval import Search
-from ..settings import Relations
+from ..settings import BOUNDS, Relations
 
 WORST_SHOWN = 5
 
@@ -24,11 +25,8 @@ def check_relation(
     name, what, k = f"relation {name}", about_change(relation), getattr(pipeline, "k", 0)
     first = outputs if sides.before is test else pipeline.outputs(sides.before)
     if isinstance(pipeline, Search) and sides.after is None and pipeline.documents is not None:
-        second = replace(
-            pipeline, documents=changed_documents(relation, pipeline.documents, pipeline.seed)
-        ).outputs(test)
-    else:
-        second = pipeline.outputs(sides.after or test)
+        pipeline = replace(pipeline, documents=changed_documents(relation, pipeline.documents, pipeline.seed))
+    second = pipeline.outputs(sides.after or test)
     if relation.max_rank_shift is not None:
         _require_breakable(name, relation.max_rank_shift, [*first.scores, *second.scores])
     title, values, holds = _compared(relation, first, second, sides.label, k)
@@ -56,10 +54,8 @@ def _compared(
             title, sign = ("fell", -1) if relation.bound == "max_fall" else ("rose", 1)
             values = np.nan_to_num(sign * (second.scores - first.scores)[:, label], nan=1)
         case "max_rank_shift":
-            title, values = (
-                "ranks moved",
-                np.array([_rank_shift(a, b, k) for a, b in zip(first.scores, second.scores, strict=True)]),
-            )
+            rankings = zip(first.scores, second.scores, strict=True)
+            title, values = "ranks moved", np.array([_rank_shift(a, b, k) for a, b in rankings])
         case "min_overlap":
             pairs = [(set(a[:k]), set(b[:k])) for a, b in zip(first.scores, second.scores, strict=True)]
             overlaps = np.array([len(a & b) / max(len(a), len(b), 1) for a, b in pairs])
@@ -109,3 +105,39 @@ def _example(row: int, sides: Sides, first: Any, second: Any, test: InputSet, k:
 
 def _cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def check_history(
+    before: Mapping[str, Relations], now: Mapping[str, Relations], retired: Mapping[str, str]
+) -> Check:
+    """No relation of the baseline goes without a reason, or is loosened without a new version."""
+    faults, warnings = [], []
+    for name, old in before.items():
+        new = now.get(name)
+        if new is None and name in retired:
+            warnings.append(f"The relation {name} is retired: {retired[name]}")
+        elif new is None:
+            faults.append(f"The baseline's relation {name} is gone. Restore it, or say why under [retired].")
+        elif new.version < old.version:
+            faults.append(f"The relation {name} went back from version {old.version} to {new.version}.")
+        elif looser := _loosened(old, new):
+            if new.version == old.version:
+                faults.append(f"The relation {name} is looser ({looser}) and is still version {new.version}.")
+            else:
+                warnings.append(f"Version {new.version} of the relation {name} is looser ({looser}).")
+    summary = f"The baseline's relations ({len(before)}) are all accounted for."
+    return judged("relation history", faults, summary, warnings=warnings)
+
+
+def _loosened(old: Relations, new: Relations) -> str:
+    def falls(key: str, sign: int = 1) -> bool:
+        before, now = getattr(old, key), getattr(new, key)
+        return before != now and (before is None or now is None or sign * now < sign * before)
+
+    same = ("corruption", "change", "content", "columns", "range", "equivalent", "of_class")
+    looser = {key: getattr(old, key) != getattr(new, key) for key in same}
+    looser |= {key: falls(key) for key in ("severity", "amount")}
+    looser |= {key: falls(key, -1 if key.startswith("max_") else 1) for key in (*BOUNDS, "min_share")}
+    if looser.pop("content"):
+        return "its function or its pairs changed"
+    return ", ".join(f"{key} {getattr(old, key)} to {getattr(new, key)}" for key in looser if looser[key])

@@ -102,7 +102,7 @@ def check_repeatability(
     yield judged("repeatability", faults, f"Outputs differ by at most {moved.max():.2g} under {seeds}.")
 
     if settings.samples > 1:
-        classes = np.array([Served.of(run).classes for run in (first, *others)])
+        classes = np.array([run.answers for run in (first, *others)])
         flaky = (classes != classes[0]).any(0)
         wrong = ~flaky & (classes[0] != test.labels)
         message = (
