@@ -197,7 +197,8 @@ def _has_samples(table: AnswerTable) -> bool:
 
 def _by_input(table: AnswerTable, metric: Metric) -> AnswerTable:
     """One row for each id, with its samples' scores side by side. For accuracy, a right answer scores 1."""
-    if metric.name not in ("score", "accuracy") or (metric.name == "accuracy" and np.ndim(table.labels) != 1):
+    has_one_label = table.labels is not None and table.labels.ndim == 1
+    if metric.name != "score" and not (metric.name == "accuracy" and has_one_label):
         raise InputError(
             f"Several samples for an id take labels and predictions, or a column 'score' and --metric score. "
             f"{table.name} cannot give the {metric.title} so."

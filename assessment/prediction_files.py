@@ -142,11 +142,20 @@ def _reordered_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, 
         for title, cells in ours.items()
         if cells is not None and theirs.get(title) is not None and not plain(str(title)).startswith(NOT_A_KEY)
     }
-    return {
-        title: (one, another)
-        for title, (one, another) in pairs.items()
-        if len(one) == len(another) and not one.equals(another) and one.is_unique and one.isin(another).all()
-    }
+    return {title: pair for title, pair in pairs.items() if _reorders(reference, other, *pair)}
+
+
+def _reorders(reference: AnswerTable, other: AnswerTable, ours: pd.Index, theirs: pd.Index) -> bool:
+    if len(ours) != len(theirs) or ours.equals(theirs) or not (ours.is_unique and ours.isin(theirs).all()):
+        return False
+    if reference.labels is None or other.labels is None or reference.labels.shape != other.labels.shape:
+        return True
+    # An index that was reset in only one of the tables would pair the labels worse than their order does.
+    first, second = (
+        np.array([*each.class_names, ""])[each.labels] if each.class_names else np.asarray(each.labels)
+        for each in (reference, other)
+    )
+    return bool(np.sum(first == second[theirs.get_indexer(ours)]) >= np.sum(first == second))
 
 
 def key_titles(table: AnswerTable) -> list[str]:

@@ -57,7 +57,7 @@ class DatasetInputs(InputSet):
         if isinstance(self._indices, list):  # a sampler's choice
             self.metadata = pd.DataFrame({"dataset_index": self._indices})
         self.own = _class_names(self._dataset, name, wanted.label_column)
-        self._numbers: dict[int | str, int] = {}
+        self._numbers: dict[Any, int] = {}  # by a sample's label
         self._in_numbers = all(map(str.isdecimal, self.own or ["none"]))
         if self.own and self._in_numbers and known == () and self.own != tuple(sorted(self.own, key=int)):
             refuse_two_orders(self.own, "the training set", name)
@@ -156,7 +156,10 @@ class DatasetInputs(InputSet):
             raise InputError(
                 f"{self.name}: a label must be one class index, not {repr(label)[:60]}.{several}"
             )
-        own, known, label = self.own, self._wanted.known, int(value.item())
+        return self._numbered(int(value.item()))
+
+    def _numbered(self, label: int) -> int:
+        own, known = self.own, self._wanted.known
         if own and label >= len(own):
             raise InputError(f"{self.name}: label {label} has no name in its `classes`.")
         if own and known is not None and (known or self._in_numbers) and label not in self._numbers:

@@ -64,6 +64,13 @@ def test_a_key_under_any_title_pairs_the_rows(adequacy, recipe):
     assert "differ in 'sampleId'" in run(adequacy, *repeated).err
 
 
+def test_an_index_that_only_one_file_has_reset_is_no_key(adequacy, recipe):
+    old = table(recipe, recipe.train()).drop(columns="id").sample(frac=1, random_state=0)
+    old.to_csv("old.csv")
+    old.reset_index(drop=True).to_csv("new.csv")
+    assert json.loads(adequacy("compare", "old.csv", "new.csv", "--json").out)["broken"] == 0
+
+
 def test_the_served_answer_is_judged_and_not_the_scores(adequacy, recipe):
     old, served = recipe.train(), recipe.train(0.3)
     found = run(adequacy, table(recipe, old), table(recipe, old, prediction=NAMES[served])).data

@@ -172,6 +172,7 @@ def test_rows_that_are_not_kept(read):
         (CLEAN.replace("0.25", "#REF!"), "line 2: prob_dog is '#REF!'"),
         (CLEAN.replace("c,dog", "a,dog"), "line 4: the id 'a' is also that of line 2"),
         (CLEAN.replace(",x\nb", ',"x\nz"\nb').replace("c,dog", "c,"), "line 5: the label is missing"),
+        (CLEAN.replace("c,dog", "Mean,dog"), "line 4: 'Mean' is no input"),
         (CLEAN.replace("0.125", "0,125"), "line 4: more cells"),
         (CLEAN.replace("label", "kind"), "no column 'label'.*--label-column"),
         (CLEAN.partition("\n")[0], "no rows"),
