@@ -130,10 +130,8 @@ class Audit:
 
     @cached_property
     def class_names(self) -> np.ndarray:
-        named = self.train if self.train is not None and self.train.class_names else self.test
-        names = (
-            self.test if len(self.test.class_names or ()) > len(named.class_names or ()) else named
-        ).class_name
+        sets = [self.test] if self.train is None else [self.train, self.test]
+        names = max(sets, key=lambda each: len(each.class_names or ())).class_name
         return np.array([names(label) for label in range(self.test.trace.class_count)], object)
 
     @cached_property

@@ -1,5 +1,8 @@
 """The errors that callers are expected to handle."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 ONE_LABEL = "Several labels for one input are not supported."
 
 
@@ -25,3 +28,14 @@ class NotApplicableError(Exception):
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def blamed_on_input(start: str) -> Iterator[None]:
+    """The user's code, or a library on their file, can raise anything. The message gets this `start`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{start} {describe(error)}") from error

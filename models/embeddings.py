@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from .hub import loading, saved_tokenizer
 from .predictor import Predictor
 from .preprocessing import Preprocessing
 from .pretrained import load_encoder, pixel_steps
-from .specs import hub_config, hub_location
+from .specs import hub_config, hub_file, hub_location
 
 DEFAULTS = {"image": "facebook/dinov2-small", "text": "sentence-transformers/all-MiniLM-L6-v2"}
 VERSION = 2  # part of the cache key: raise it when the preparation or the pooling changes
@@ -146,20 +145,14 @@ def _pooling(settings: dict[str, Any]) -> str:
 def _dense(location: str, folder: str) -> nn.Sequential:
     settings = _settings(location, f"{folder}/config.json")
     layer = nn.utils.skip_init(nn.Linear, settings["in_features"], settings["out_features"], settings["bias"])
-    weights = safetensors.torch.load_file(_file(location, f"{folder}/model.safetensors"))
+    weights = safetensors.torch.load_file(hub_file(location, f"{folder}/model.safetensors"))
     layer.load_state_dict({name.removeprefix("linear."): tensor for name, tensor in weights.items()})
     return nn.Sequential(layer, getattr(nn.modules, settings["activation_function"].rpartition(".")[2])())
-
-
-def _file(location: str, name: str) -> Path:
-    if Path(location).is_dir():
-        return Path(location, name)
-    return Path(library("huggingface_hub", "hub").hf_hub_download(location, name))
 
 
 def _settings(location: str, name: str) -> Any:
     """None if the model has no such file."""
     try:
-        return json.loads(_file(location, name).read_bytes())
+        return json.loads(hub_file(location, name).read_bytes())
     except (FileNotFoundError, library("huggingface_hub.errors", "hub").EntryNotFoundError):
         return None

@@ -28,16 +28,16 @@ def is_estimator(model: Any) -> bool:
 
 def load_estimator(estimator: Any) -> Predictor:
     module = Estimator(estimator)
-    as_text = [name for name, known in module._categories.items() if any(isinstance(v, str) for v in known)]
+    as_text = [name for name, known in module.categories.items() if any(isinstance(v, str) for v in known)]
     return Predictor(
         module,
         UNCHANGED,
         telling_names(module.class_names or ()),
-        "text" if _reads_text(estimator) else "row" if module._width else None,
+        "text" if _reads_text(estimator) else "row" if module.width else None,
         form="estimator",
         identity=_identity(estimator),
-        notes=module._notes,
-        reads_by_name=module._columns is not None or not module._width,
+        notes=module.notes,
+        reads_by_name=module.columns is not None or not module.width,
         text_columns=tuple(as_text),
     )
 
@@ -52,13 +52,13 @@ class Estimator(nn.Module):
         super().__init__()
         self.estimator = estimator
         self._before, self._last = _split(estimator)
-        self._columns = fitted_columns(estimator)
-        self._width = getattr(estimator, "n_features_in_", None)
-        self._categories = fitted_categories(estimator)
+        self.columns = fitted_columns(estimator)
+        self.width = getattr(estimator, "n_features_in_", None)
+        self.categories = fitted_categories(estimator)
         self._typed_as_category = {} if self._before else booster_categories(self._last)
         self._has_probabilities = hasattr(self._last, "predict_proba")
         self.class_names = self._own_names = _class_names(estimator)
-        self._notes, self._projection = [CLIPPED if self._has_probabilities else MARGINS], None
+        self.notes, self._projection = [CLIPPED if self._has_probabilities else MARGINS], None
         if not self._has_probabilities and getattr(self._last, "decision_function_shape", None) == "ovo":
             raise InputError("The SVM scores pairs of classes. Set its decision_function_shape to 'ovr'.")
 
@@ -120,14 +120,14 @@ class Estimator(nn.Module):
     def as_fitted(self, batch: Any) -> Any:
         if isinstance(batch, torch.Tensor):
             values = batch.cpu().numpy()
-            return values.reshape(len(values), -1) if self._width else values
+            return values.reshape(len(values), -1) if self.width else values
         if not isinstance(batch, pd.DataFrame):
             return batch
-        if self._columns is None:
-            return batch.to_numpy() if self._width else batch
-        rows = columns_by_name(batch, self._columns)
-        for name in self._categories.keys() & set(self._columns):
-            rows[name] = spelled_as(rows[name], self._categories[name])
+        if self.columns is None:
+            return batch.to_numpy() if self.width else batch
+        rows = columns_by_name(batch, self.columns)
+        for name in self.categories.keys() & set(self.columns):
+            rows[name] = spelled_as(rows[name], self.categories[name])
         for name, known in self._typed_as_category.items():
             rows[name] = rows[name].astype("category").cat.set_categories(known)
         return rows
@@ -140,7 +140,7 @@ class Estimator(nn.Module):
         if (width := values.shape[1]) > MOST_FEATURES:
             if self._projection is None:
                 self._projection = _random_projection(width)
-                self._notes.append(
+                self.notes.append(
                     f"The {width:,} features of the model's last step were randomly projected to "
                     f"{MOST_FEATURES}, which roughly keeps their distances."
                 )

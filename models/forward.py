@@ -1,5 +1,6 @@
 """Call a module on one batch, and find the logits in what it returns."""
 
+import difflib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
@@ -7,37 +8,29 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..data.errors import InputError, describe
+from ..data.errors import InputError, blamed_on_input
 from .recorder import Recorder
 
 ADVICE = "Wrap the model so that it returns logits of shape (inputs, classes)."
 
 
-def forward(
-    model: nn.Module, batch: Any, count: int, recorder: Recorder | None = None, classes: int | None = None
-) -> torch.Tensor:
-    """Return one row of scores for each of `count` inputs. A batch that is a mapping goes in by keyword.
-
-    With a `recorder`, which sees every call, a final softmax or sigmoid is undone. The number of `classes`
-    tells the logits from other outputs.
-    """
-    return outputs_of(model, batch, count, recorder, classes)[0]
+def forward(model: nn.Module, batch: Any, count: int) -> torch.Tensor:
+    """Return one row of scores for each of `count` inputs. A batch that is a mapping goes in by keyword."""
+    return outputs_of(model, batch, count, None, None)[0]
 
 
 def outputs_of(
     model: nn.Module, batch: Any, count: int, recorder: Recorder | None, classes: int | None
 ) -> tuple[torch.Tensor, Any]:
-    """The scores that `forward` gives, and all that the model returned."""
+    """The scores, and all that the model returned. The number of `classes` tells them from other outputs.
+
+    With a `recorder`, which sees every call, a final softmax or sigmoid is undone.
+    """
     if recorder:
         recorder.start_batch(count, batch.get("attention_mask") if isinstance(batch, Mapping) else None)
-    try:
-        with recorder or nullcontext():
-            output = model(**batch) if isinstance(batch, Mapping) else model(batch)
-    except InputError:
-        raise
-    except Exception as error:  # the user's code can raise anything
-        shape = tuple(getattr(batch, "shape", [count]))
-        raise InputError(f"The model failed on input {shape}: {describe(error)}") from error
+    shape = tuple(getattr(batch, "shape", [count]))
+    with blamed_on_input(f"The model failed on input {shape}:"), recorder or nullcontext():
+        output = model(**batch) if isinstance(batch, Mapping) else model(batch)
     if count == 1 and isinstance(output, torch.Tensor) and output.ndim < 2:  # `squeeze()` took the batch axis
         output = output.reshape(1, -1)
     scores = main_output(output, count, classes, recorder)
@@ -47,6 +40,13 @@ def outputs_of(
             scores.numel() // count, output.get("features") if isinstance(output, dict) else None
         )
     return scores.reshape(count, -1), output
+
+
+def layer_named(modules: Mapping[str, nn.Module], name: str, model_name: str) -> nn.Module:
+    if name not in modules:
+        closest = difflib.get_close_matches(name, modules, n=5, cutoff=0)
+        raise InputError(f"{model_name} has no layer {name!r}. Closest: {', '.join(closest)}.")
+    return modules[name]
 
 
 def per_class(logits: torch.Tensor) -> torch.Tensor:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from ..data.extras import library
 from ..data.hashing import digest
 from .predictor import Predictor
 from .preprocessing import PLAIN, Preprocessing
-from .specs import config_file, hub_config, hub_location
+from .specs import hub_config, hub_file, hub_location
 
 MODEL_SUFFIXES = (".safetensors", ".bin", ".pth", ".json", ".txt", ".model")
 TASKS: dict[str, Literal["image", "text"]] = {
@@ -117,19 +118,13 @@ def saved_steps(
     if kind == "text":
         tokenizer = saved_tokenizer(location, config, length)
         return Preprocessing(function=tokenizer, identity=tokenizer.identity)
-    if (processor := saved_processor(location)) is None:
-        return Preprocessing()
-    channels, identity = 1 if config.get("num_channels") == 1 else 3, digest(processor.to_json_string())
-    return Preprocessing(transform=_Processor(processor), channels=channels, identity=identity)
-
-
-def saved_processor(location: str) -> Any:
     try:
-        return library("transformers", "hub").AutoImageProcessor.from_pretrained(
-            location, trust_remote_code=False
-        )
+        processors = library("transformers", "hub").AutoImageProcessor
+        processor = processors.from_pretrained(location, trust_remote_code=False)
     except OSError:
-        return None
+        return PLAIN
+    channels, identity = 1 if config.get("num_channels") == 1 else 3, digest(processor.to_json_string())
+    return Preprocessing(transform=partial(_processed, processor), channels=channels, identity=identity)
 
 
 def saved_tokenizer(location: str, config: Mapping[str, Any], length: int | None = None) -> "_Tokenizer":
@@ -155,12 +150,8 @@ def _positions(config: Mapping[str, Any]) -> int:
     return min(limits, default=MOST_TOKENS) - (2 if counts_from_padding else 0)
 
 
-@dataclass(frozen=True)
-class _Processor:
-    processor: Any
-
-    def __call__(self, picture: Any) -> Any:
-        return self.processor(images=picture, return_tensors="pt")["pixel_values"][0]
+def _processed(processor: Any, picture: Any) -> Any:
+    return processor(images=picture, return_tensors="pt")["pixel_values"][0]
 
 
 @dataclass(frozen=True)
@@ -247,7 +238,7 @@ def _timm_classifier(location: str, config: dict[str, Any]) -> Predictor:
 
 def _files(location: str) -> tuple[Path, ...]:
     """Its weights, its settings and its vocabulary, in the folder or in the Hub's cache."""
-    folder = config_file(location).parent
+    folder = hub_file(location, "config.json").parent
     return tuple(sorted(file for file in folder.iterdir() if file.suffix in MODEL_SUFFIXES))
 
 

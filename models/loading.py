@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from ..data.errors import InputError, describe
+from ..data.errors import InputError, blamed_on_input
 from ..data.user_names import load_name
 from .checkpoints import load_weights
 from .estimators import is_estimator, load_estimator
@@ -85,20 +85,15 @@ def build_model(factory: Callable[[], Any], name: str) -> nn.Module:
 
 
 def call_factory(factory: Callable[[], Any], name: str) -> Any:
-    try:
+    with blamed_on_input(f"Calling {name} with no arguments raised"):
         return factory()
-    except Exception as error:  # the user's code can raise anything
-        raise InputError(f"Calling {name} with no arguments raised {describe(error)}") from error
 
 
 def load_transform(spec: str) -> Callable[[Any], Any]:
     """`spec` names a transform, or a function without arguments that returns one."""
-    found = load_name(spec)
-    try:
-        builds = inspect.isfunction(found) and not inspect.signature(found).parameters
-        transform = found() if builds else found
-    except Exception as error:  # the user's code can raise anything
-        raise InputError(f"Calling {spec} raised {describe(error)}") from error
+    transform = load_name(spec)
+    if inspect.isfunction(transform) and not inspect.signature(transform).parameters:
+        transform = call_factory(transform, spec)
     if not callable(transform):
         raise InputError(f"{spec} must be a function from a PIL image to a tensor, or return one.")
     return transform

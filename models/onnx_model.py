@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from ..data.classes import listing
-from ..data.errors import ONE_LABEL, InputError, describe
+from ..data.errors import ONE_LABEL, InputError, blamed_on_input
 from ..data.extras import library
 from ..data.hashing import digest, file_hash
 from ..data.probabilities import CLIPPED, MARGINS, as_logits, not_summing_to_one
@@ -158,10 +158,8 @@ def _read(path: Path) -> Any:
     onnx = library("onnx")
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    try:
+    with blamed_on_input(f"{path} cannot be loaded as an ONNX model:"):
         return onnx.load(path, format="protobuf", load_external_data=False)
-    except Exception as error:  # protobuf's and the file's
-        raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
 
 
 def _gives_margins(node: Any) -> bool:

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..data import InputError
 from ..data.arrays import as_array
 from ..data.classes import listing
-from ..data.errors import describe
+from ..data.errors import InputError, blamed_on_input
 from ..data.extras import library
 from .onnx_graph import external_files, follow_links, parts
 from .table_inputs import column_key, columns_by_name
@@ -34,14 +33,12 @@ class OnnxSession:
             node.attribute.remove(seed)
         for name in (inner := set(wanted) - {each.name for each in model.graph.output}):
             model.graph.output.add(name=name)
-        try:
+        with blamed_on_input(f"{path} cannot be loaded as an ONNX model:"):
             weights = external_files(model, path.parent)
             if seeds or inner or any(file.is_symlink() for file in weights):
                 self._folder = follow_links(model, path.parent)
                 self._source = model.SerializeToString()  # without the weights, which may exceed its 2 GB
             self._session = self._open()
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise InputError(f"{path} cannot be loaded as an ONNX model: {describe(error)}") from error
         self._random, self.inputs = bool(random), self._session.get_inputs()
         self.files = [path, *weights]
         if not self.inputs or not all(each.type.startswith("tensor") for each in self.inputs):

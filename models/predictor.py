@@ -17,10 +17,9 @@ from ..data.copies import fingerprints
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows
 from ..data.progress import progress_bar
-from .batches import Batch, Watch, batches
+from .batches import Batch, GrowingTables, Watch, batches
 from .devices import full_precision, machine_fault, on_device, pick_device
 from .forward import evaluating, outputs_of
-from .growing_tables import GrowingTables
 from .preprocessing import PLAIN, UNCHANGED, Preprocessing, chosen_steps
 from .recorder import PROBE_BATCH, Recorder
 

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from ..data.classes import listing
-from ..data.errors import InputError, describe
+from ..data.errors import InputError, blamed_on_input
 from ..data.input_set import PAIR_SEPARATOR, InputSet
 from ..data.limits import check_pixels
 from ..data.pictures import Resize, Shape, as_input, as_picture, fit_picture
@@ -98,11 +98,8 @@ class Preprocessing:
             return stored
         if self.fault is not None:
             stored = self.fault(stored[None].copy() if kind == "image" else [stored])[0]
-        try:
+        with blamed_on_input(f"On a {'PIL image' if kind == 'image' else kind}, the transform raised"):
             result = self.transform(as_picture(stored) if kind == "image" else stored)
-        except Exception as error:  # the user's code can raise anything
-            given = "a PIL image" if kind == "image" else f"a {kind}"
-            raise InputError(f"On {given}, the transform raised {describe(error)}") from error
         return as_input(result)
 
     def of_batch(
@@ -118,12 +115,8 @@ class Preprocessing:
         if _are_pairs(batch):
             batch = [tuple(text.split(PAIR_SEPARATOR, 1)) for text in batch]
         if self.function is not None:
-            try:
+            with blamed_on_input("The preprocessing failed on a batch:"):
                 return _placed(self.function(_own_copy(batch)), device)
-            except InputError:
-                raise
-            except Exception as error:  # the user's code can raise anything
-                raise InputError(f"The preprocessing failed on a batch: {describe(error)}") from error
         if isinstance(batch, pd.DataFrame):
             if words := list(batch.select_dtypes(exclude=["number", "bool"])):
                 raise InputError(

@@ -1,7 +1,6 @@
 """A pretrained network with a new head, of which only some layers train."""
 
 import copy
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +14,8 @@ from torch import nn
 
 from ..data.errors import InputError
 from ..data.extras import library
-from .hub import loading, require_weights, saved_processor, saved_steps, timm_model, transformers_model
+from .forward import layer_named
+from .hub import loading, require_weights, saved_steps, timm_model, transformers_model
 from .preprocessing import Preprocessing
 from .specs import hub_config, hub_location
 
@@ -53,10 +53,7 @@ class FineTuning:
         model = FineTuned(copy.deepcopy(self.backbone.network), nn.Linear(self.backbone.width, self.classes))
         modules = dict(model.pretrained.named_modules()) | {"all": model.pretrained}
         for name in self.layers:
-            if name not in modules:
-                closest = difflib.get_close_matches(name, modules, n=5, cutoff=0)
-                raise InputError(f"{self.name} has no layer {name!r}. Closest: {', '.join(closest)}.")
-            modules[name].requires_grad_(True)
+            layer_named(modules, name, self.name).requires_grad_(True)
         return model
 
 
@@ -140,13 +137,14 @@ def pixel_steps(location: str, config: Mapping[str, Any]) -> Preprocessing:
 
     Each family of processors has other settings for these, and may switch any of them off.
     """
-    if (processor := saved_processor(location)) is None:
+    steps = saved_steps(location, "image", config)
+    if (transform := steps.transform) is None:
         raise InputError(f"{location} has no image processor. Save it there with save_pretrained.")
-    is_grey = config.get("num_channels") == 1
+    is_grey = steps.channels == 1
 
     def shown(colour: str) -> np.ndarray:
         picture = Image.new("L" if is_grey else "RGB", (USUAL_SIDE, USUAL_SIDE), colour)
-        pixels = processor(images=picture, return_tensors="pt")["pixel_values"][0].double().numpy()
+        pixels = transform(picture).double().numpy()
         return pixels[:, pixels.shape[1] // 2, pixels.shape[2] // 2]
 
     black, white, red = map(shown, ("black", "white", "red"))

@@ -1,19 +1,48 @@
-"""The user's files that a function imports when it is called. They are found without importing them."""
+"""Tell the user's files from installed libraries, and find those that a function imports when called."""
 
 import dis
 import importlib.util
+import re
+import site
+import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
+from typing import Any
 
-from .libraries import NEVER_THE_USERS, is_users_file
-
+LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+NEVER_THE_USERS = {__name__.partition(".")[0], "numpy", "torch", "torchvision"}  # even when built in place
 COMPUTED_IMPORTS = {"import_module", "__import__", "spec_from_file_location"}
 
 
+def is_users(module: Any) -> bool:
+    if not isinstance(module, ModuleType) or module.__name__.partition(".")[0] in NEVER_THE_USERS:
+        return False
+    return is_users_file(vars(module).get("__file__") or "")
+
+
+@cache
+def is_users_file(file: str) -> bool:
+    """An installed package is a library wherever it lies. An editable install leaves its files the user's."""
+    path = Path(file)
+    if path.suffix != ".py" or not path.is_absolute() or file.startswith(LIBRARY_FOLDERS):
+        return False
+    if {"site-packages", "dist-packages"} & set(path.parts):
+        return False
+    return not any(part.name in _installed_in(part.parent) for part in (path, *path.parents))
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The files and folders that an installer has put directly into this one, as `pip --target` does."""
+    records = (record.read_text("utf-8") for record in folder.glob("*.dist-info/RECORD"))
+    return {name for record in records for name in re.findall(r"^[^/,\n]+", record, re.MULTILINE)}
+
+
 def imported_code(code: CodeType) -> list[CodeType]:
-    """Those files compiled, with all the user's files that they import in turn."""
+    """The user's files that the code imports, directly or in turn: compiled, and never run."""
     compiled: dict[Path, CodeType] = {}
     waiting = list(_imported_by(code))
     while waiting:

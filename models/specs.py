@@ -60,13 +60,25 @@ def hub_location(spec: str | Path) -> str:
     return re.sub(HUB_PREFIX, "", str(spec))
 
 
-def config_file(location: str) -> Path:
-    return Path(location, "config.json") if Path(location).is_dir() else _downloaded_config(location)
+def hub_file(location: str, name: str) -> Path:
+    """A file of a model, in its folder or else downloaded."""
+    if Path(location).is_dir():
+        return Path(location, name)
+    return Path(library("huggingface_hub", "hub").hf_hub_download(location, name))
 
 
 def hub_config(spec: str | Path) -> dict[str, Any]:
     """The config.json of a Hugging Face or timm model."""
-    file = config_file(hub_location(spec))
+    location = hub_location(spec)
+    try:
+        file = hub_file(location, "config.json")
+    except InputError:
+        raise
+    except Exception as error:  # those of the Hub and of its HTTP client share no base class
+        raise InputError(
+            f"There is no folder {location}, and the Hugging Face Hub gave no model of that name "
+            f"({describe(error).splitlines()[0]})"
+        ) from error
     if not file.is_file():
         if file.with_name("adapter_config.json").is_file():
             raise InputError(f"{spec} holds only an adapter. Save model.merge_and_unload() in its place.")
@@ -116,14 +128,3 @@ def _file_format(path: Path, suffix: str) -> Format:
             f"--model file.py:name --weights {path}"
         )
     raise InputError(f"{EXPECTED}, and got {str(path)!r}.")
-
-
-def _downloaded_config(name: str) -> Path:
-    hub = library("huggingface_hub", "hub")
-    try:
-        return Path(hub.hf_hub_download(name, "config.json"))
-    except Exception as error:  # those of the Hub and of its HTTP client share no base class
-        raise InputError(
-            f"There is no folder {name}, and the Hugging Face Hub gave no model of that name "
-            f"({describe(error).splitlines()[0]})"
-        ) from error

@@ -1,9 +1,9 @@
 """Run a model once over a set and keep its `Trace`."""
 
-import difflib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,13 +11,11 @@ import torch
 from torch import nn
 
 from ..data.classes import ClassNames, matches
-from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows, select
 from ..data.probabilities import CLIPPED, MARGINS
 from ..data.trace import Trace, refuse_probabilities
-from .batches import Watch
-from .forward import ADVICE, per_class
-from .growing_tables import GrowingTables
+from .batches import GrowingTables, Watch
+from .forward import ADVICE, layer_named, per_class
 from .loading import load_predictor
 from .onnx_model import OnnxModel
 from .preprocessing import PLAIN, Normalisation, Preprocessing
@@ -25,6 +23,7 @@ from .recorder import PROBE_BATCH, Recorder
 
 AnySet = TypeVar("AnySet", bound=InputSet)
 HIDDEN_INSIDE = "a TorchScript or exported model does not show its layers"
+NO_HEAD = "the model ends in no dense layer"
 STAND_INS = {"own logits": CLIPPED, "probabilities": MARGINS}  # what a model lacks, by the note that says so
 
 
@@ -66,15 +65,10 @@ class Tracer:
         self._latent, self._features = latent, features
         self._layers = None if layers is None else list(dict.fromkeys(layers))
         self._scripted = any(isinstance(part, torch.jit.ScriptModule) for part in self.model.modules())
-        self._modules = dict(self.model.named_modules(remove_duplicate=False))
-        for name in [
-            *(self._layers or []),
-            None if latent in ("logits", "penultimate") else latent,
-            features,
-        ]:
-            if name is not None and name not in self._modules:
-                closest = difflib.get_close_matches(name, self._modules, n=5, cutoff=0)
-                raise InputError(f"The model has no layer {name!r}. Closest: {', '.join(closest)}.")
+        self._latent_layer = None if latent in ("logits", "penultimate") else latent
+        modules = dict(self.model.named_modules(remove_duplicate=False))
+        named = [*(self._layers or []), self._latent_layer, features]
+        self._modules = {name: layer_named(modules, name, "The model") for name in named if name is not None}
 
     @property
     def model(self) -> nn.Module:
@@ -150,17 +144,12 @@ class Tracer:
 
     @contextmanager
     def _hooked(self, recorder: Recorder) -> Iterator[None]:
+        keepers = [(name, partial(recorder.keep_layer, name)) for name in self._layers or []]
+        keepers += [(self._latent_layer, recorder.keep_latent), (self._features, recorder.keep_features)]
         with ExitStack() as hooks:
-            if not self._scripted:
-                for name in self._layers or []:
-                    hook = _hook(lambda output, name=name: recorder.keep_layer(name, output))
-                    hooks.enter_context(self._modules[name].register_forward_hook(hook))
-                if self._latent not in ("logits", "penultimate"):
-                    hook = _hook(recorder.keep_latent)
-                    hooks.enter_context(self._modules[self._latent].register_forward_hook(hook))
-                if self._features is not None:
-                    hook = _hook(recorder.keep_features)
-                    hooks.enter_context(self._modules[self._features].register_forward_hook(hook))
+            for name, keep in keepers:
+                if name is not None and not self._scripted:
+                    hooks.enter_context(self._modules[name].register_forward_hook(partial(_hook, keep)))
             yield
 
     def _assemble(self, gathered: GrowingTables, labels: np.ndarray) -> Trace:
@@ -178,21 +167,14 @@ class Tracer:
             missing["neurons"] = self._why_missing("no activation function ran; name the layers to trace")
         elif gathered.irregular - {"latent", "features"}:
             missing["neurons"] = "the layers that run differ between batches; name the layers to trace"
-        features = (
-            None if self._scripted or "features" in gathered.irregular else gathered.tables.get("features")
-        )
-        if features is None:
-            cause = (
-                f"layer {self._features} did not run"
-                if self._features
-                else "the model ends in no dense layer"
-            )
-            cause = self._why_missing(f"{cause}; name the layer that gives the features")
-            missing["features"] = (
-                "no table of numbers leads to the model's last step"
-                if self.predictor.why_no_layers
-                else cause
-            )
+        features = gathered.tables.get("features")
+        if self._scripted or "features" in gathered.irregular:
+            features = None
+        if features is None and self.predictor.why_no_layers:
+            missing["features"] = "no table of numbers leads to the model's last step"
+        elif features is None:
+            cause = f"layer {self._features} did not run" if self._features else NO_HEAD
+            missing["features"] = self._why_missing(f"{cause}; name the layer that gives the features")
         neurons = None if "neurons" in missing else neurons
         answers = gathered.tables["answers"][:, 0].long() if "answers" in gathered.tables else None
         return Trace(
@@ -204,10 +186,7 @@ class Tracer:
         return HIDDEN_INSIDE if is_opaque else self.predictor.why_no_layers or cause
 
 
-def _hook(keep: Callable[[torch.Tensor], None]) -> Callable[..., None]:
-    def hook(module: nn.Module, inputs: Any, output: Any) -> None:
-        first = output[0] if isinstance(output, tuple | list) else output
-        if isinstance(first, torch.Tensor):
-            keep(first)
-
-    return hook
+def _hook(keep: Callable[[torch.Tensor], None], module: nn.Module, inputs: Any, output: Any) -> None:
+    first = output[0] if isinstance(output, tuple | list) else output
+    if isinstance(first, torch.Tensor):
+        keep(first)

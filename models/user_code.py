@@ -21,8 +21,7 @@ from torch import nn
 from ..data.errors import InputError, describe
 from ..data.hashing import digest
 from ..data.tensor_files import checksum
-from .libraries import NEVER_THE_USERS, is_users
-from .source_files import imported_code, nested_code
+from .source_files import NEVER_THE_USERS, imported_code, is_users, nested_code
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from sklearn.ensemble import RandomForestClassifier
 from torchvision.transforms import Compose, RandomRotation
 
 from adequacy.data import InputError
-from adequacy.models.libraries import is_users_file
 from adequacy.models.loading import load_callable
+from adequacy.models.source_files import is_users_file
 from adequacy.models.user_code import code_digest, dumps
 
 NET = """
