@@ -49,7 +49,8 @@ def test_a_text_model_from_the_command_line(bert, adequacy, tmp_path):
     own = transformers.pipeline("text-classification", str(bert[0]))(TEST.text.tolist())
     found = json.loads(result.out)["sets"][0]
     assert found["accuracy"] == (TEST.label == [each["label"] for each in own]).mean() > 0.8
-    assert [name for name, score in found["proxies"].items() if score["value"] is None] == []
+    # A forecast that declines gives only its range.
+    assert all(score["value"] is not None or score["interval"] for score in found["proxies"].values())
 
 
 def test_padding_does_not_change_a_trace(bert):
