@@ -75,11 +75,12 @@ def bootstrapped(trials: Trials, runs: list[np.ndarray]) -> np.ndarray:
 
 
 def measure(trials: Trials) -> dict[str, object]:
-    """A fault gives a random share of the inputs the answer for another input."""
+    """A fault gives a random share of the inputs the answer for another input, or a score of 0."""
 
     def shuffled(answers: np.ndarray, share: float) -> np.ndarray:
         answers, rows = answers.copy(), np.flatnonzero(trials.rng.random(len(answers)) < share)
-        answers[rows] = answers[trials.rng.integers(len(answers), size=len(rows))]
+        others = trials.rng.integers(len(answers), size=len(rows))
+        answers[rows] = 0 if trials.labels is None else answers[others]
         return answers
 
     def loss_at(share: float) -> float:

@@ -46,6 +46,8 @@ def about_comparison(found: Facts, metric: Metric) -> list[str]:
     broken, mended = counted(found["broken"], "input"), f"{found['mended']:,}"
     if metric.needs == "classes":
         among = "Among the labelled inputs, the" if queue else "The"
+        if found["positive"]:  # the metric may look at one class alone
+            among = "Over all classes, the"
         lines.append(f"{among} new model breaks {broken} and mends {mended}.")
     elif metric.needs != "anything":
         lines.append(f"The new model does worse on {broken} and better on {mended}.")
