@@ -29,8 +29,8 @@ AREAS = {  # the source files, and their tests
         "mutation/test_detection.py mutation/test_scores.py",
     ),
     "compare": (
-        "assessment/comparison.py assessment/power.py assessment/noise.py assessment/changes.py",
-        "assessment/test_noise.py assessment/test_comparison.py assessment/test_sensitivity.py",
+        "decisions/verdicts.py decisions/power.py decisions/bounds.py decisions/runs.py",
+        "decisions/test_runs.py decisions/test_comparison.py decisions/test_sensitivity.py",
     ),
     "gate": (
         "gate/checks/slices.py gate/checks/fairness.py gate/checks/stability.py gate/baseline.py",
