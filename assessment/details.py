@@ -62,7 +62,8 @@ class SetDetails:
             surprising = inputs.sort_values(name, ascending=False, kind="stable")
             shown[f"Most surprising, by {name}"] = _gallery(self.traced, surprising)
         if self.pool and additions:
-            rows = pd.Index(self.pool.indices).get_indexer([each["row"] for each in additions[:SHOWN]])
+            shown_rows = pd.Index([each["row"] for each in additions[:SHOWN]])
+            rows = pd.Index(self.pool.indices).get_indexer(shown_rows)
             shown["The first inputs to add"] = self._of_rows(self.pool, rows)
         return shown
 

@@ -94,7 +94,7 @@ def _forecast(fitted: Fitted, trace: Trace, reseeds: Sequence[np.ndarray] = ()) 
 
 def _thin_classes(labels: np.ndarray, audit: Audit) -> dict[str, int]:
     sizes, present = np.bincount(labels, minlength=len(audit.class_names)), np.unique(audit.test.trace.labels)
-    thin = sorted(present[sizes[present] < ENOUGH_PER_CLASS], key=sizes.__getitem__)
+    thin = sorted(map(int, present[sizes[present] < ENOUGH_PER_CLASS]), key=lambda label: sizes[label])
     return {audit.class_names[label]: int(sizes[label]) for label in thin}
 
 

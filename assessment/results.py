@@ -234,13 +234,13 @@ class Assessment:
         rows = []
         for name in wording.HIGHER_MEANS:
             rated = [(each.judged.value(name)[0], each) for each in self.sets if name in each.proxies]
-            ranked = sorted((pair for pair in rated if pair[0] is not None), key=lambda pair: -pair[0])
+            ranked = [(value, each) for value, each in rated if value is not None]
+            ranked.sort(key=lambda pair: -pair[0])
             for (high, first), (low, second) in combinations(ranked, 2):
                 gap, half_width = high - low, wording.CLEAR_GAP
                 if name != FORECAST:
-                    half_width = float(
-                        np.hypot(*(_half_width(e.judged.proxies[name]) for e in (first, second)))
-                    )
+                    one, other = (_half_width(each.judged.proxies[name]) for each in (first, second))
+                    half_width = float(np.hypot(one, other))
                 rows.append(
                     {"proxy": name, "higher": first.name, "lower": second.name, "difference": gap}
                     | {"interval": (gap - half_width, gap + half_width), "beyond_noise": gap > half_width > 0}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def study_runs(
     training = study.train_set(train)  # another training set may number its classes differently
     if training.class_names is None:
         training = ImageSet(training.images, training.labels, class_names=tests[0].class_names)
-    images = [read_set(each, study.info["settings"], training) for each in sources]
+    images = [cast(ImageSet, read_set(each, study.info["settings"], training)) for each in sources]
     tables = predict_with_study(study, images, network, device=device)
     return [
         (jsonable(mutation_scores(table)), _originals(table.targets, table.originals, test))

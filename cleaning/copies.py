@@ -140,7 +140,8 @@ def find_exact(test: TracedSet, known: TracedSet | None) -> tuple[np.ndarray, np
     if contents is None and known is not None and all(each.trace.has_scores for each in sets):
         outputs = [pd.DataFrame(each.trace.logits, dtype=float) for each in sets]
         contents = [pd.DataFrame(fingerprints(each)) for each in outputs]
-    return exact_copies(*contents) if contents else (np.full(len(test.trace), -1),) * 2
+    none = np.full(len(test.trace), -1)
+    return exact_copies(*contents) if contents else (none, none)
 
 
 def _stored_inputs(sets: list[TracedSet]) -> list[Any] | None:

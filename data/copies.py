@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Iterable, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def _equals(test: Content, train: Content | None) -> np.ndarray:
     elif isinstance(test, np.ndarray) and test.dtype == np.uint64:
         prints, telling = np.concatenate(sets), True
     else:
-        prints = fingerprints(text for each in sets for text in each)
+        prints = fingerprints(cast(str, text) for each in sets for text in each)
         telling = np.array([len(text) >= FEWEST_CHARACTERS for text in test])
     own, theirs = np.split(prints, [len(test)])
     found = np.stack([first_matches(own, theirs), first_matches(own)])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from scipy.special import softmax
@@ -64,7 +64,7 @@ def gather_runs(
                 f"The reseed {source} has changed since the baseline was saved. If it is now a run of the "
                 "candidate's recipe, list it under compare.new_reseeds. The baseline keeps the earlier one."
             )
-        runs[sha256] = Run(f"{name} ({sha256[:6]})", sha256, role, answers)
+        runs[sha256] = Run(f"{name} ({sha256[:6]})", sha256, cast(Role, role), answers)
     return list(runs.values())
 
 
