@@ -64,10 +64,10 @@ def test_the_plan_is_cut_to_the_time_budget(tmp_path):
         return prepared.plan, planning.dry_run(prepared, tmp_path, 2, "cpu")["estimated_seconds"]
 
     whole, seconds = planned(None)
-    cut, cut_seconds = planned(0.6 * seconds / 60)
-    assert 0.5 * seconds < cut_seconds <= 0.6 * seconds
+    cut, cut_seconds = planned(0.85 * seconds / 60)
+    assert 0.75 * seconds < cut_seconds <= 0.85 * seconds
     assert set(cut.jobs) < set(whole.jobs)
     assert {mutant.operator for mutant in cut.mutants} == {mutant.operator for mutant in whole.mutants}
-    with pytest.raises(InputError, match="smallest useful study takes"):
+    with pytest.raises(InputError, match="smallest study that can judge a proxy takes"):
         planned(0.1)
     assert not list(tmp_path.iterdir())
