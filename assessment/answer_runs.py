@@ -15,14 +15,18 @@ from scipy.special import expit, softmax
 from ..data.choosers import chooser_columns, fresh_runs, refuse_judging_a_chooser
 from ..data.classes import matches, usual_positive
 from ..data.errors import InputError, NotClassesError
-from ..data.readers.answer_tables import AnswerTable, Reading, Task
+from ..data.files import as_path
+from ..data.readers.answer_tables import AnswerTable, Reading, Task, read_answer_table
 from ..data.readers.cells import as_floats, typed
 from ..data.readers.cleaned_lists import PICTURE
 from ..data.readers.columns import candidates, column_for
+from ..data.readers.predictions import of_traced, table_of
+from ..data.traced_sets import is_trace_file, load_trace
 from ..decisions.classes import ModelAnswers
 from ..decisions.metrics import Metric, MetricChoice, find_metric
 from .file_slices import joined_columns
-from .prediction_files import in_same_classes, in_same_rows, key_titles, read_answer_file
+from .same_classes import in_same_classes
+from .same_rows import in_same_rows, key_titles
 
 TASKS: dict[str, Task] = {"values": "values", "own scores": "scores"}  # by what a metric needs
 
@@ -185,6 +189,21 @@ def read_runs(
     tables[0] = replace(tables[0], labels=next(whole, None))
     positive = reading.positive or usual_positive(tables[0].class_names) or tables[0].scored_class or None
     return Runs(tables, found, notes, positive, has_samples)
+
+
+def read_answer_file(source: Any, reading: Reading, *, labels_needed: bool) -> AnswerTable:
+    """Read a table of predictions or a saved trace."""
+    if isinstance(source, AnswerTable):
+        return source
+    if not (isinstance(source, str | Path) and is_trace_file(as_path(source))):
+        return read_answer_table(table_of(source, "the table"), reading, labels_needed=labels_needed)
+    traced = load_trace(as_path(source), str(source))
+    if reading.task != "classes":
+        raise InputError(f"{source} is a classifier's trace, and cannot give this metric.")
+    if labels_needed and not traced.labelled:
+        raise InputError(f"{source} has no array named 'labels'.")
+    table = of_traced(replace(traced, class_names=traced.class_names or reading.known))
+    return replace(table, notes=(f"Read the trace {source}.",))
 
 
 def _has_gaps(table: AnswerTable) -> bool:

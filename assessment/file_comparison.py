@@ -20,8 +20,8 @@ from ..decisions.unlabelled import Disagreement, compare_labelled, measure_disag
 from ..decisions.verdicts import compare
 from .answer_runs import Runs, read_runs
 from .file_slices import default_slices
-from .label_queue import QUEUE_FILE, queue_ids, queue_table, read_queue
-from .prediction_files import in_same_classes
+from .label_queue import QUEUE_FILE, queue_ids, queue_table, read_queue, refuse_skipped_classes
+from .same_classes import in_same_classes
 
 SUSPECT = "suspect_label"  # a column of a cleaned list
 
@@ -195,11 +195,14 @@ class _Trial:
         return found
 
     def labelled(self, labels: pd.Series) -> Comparison:
-        is_done = np.isin(self.disputed(), labels.index)
-        if skipped := np.count_nonzero(np.trim_zeros(is_done.astype(int), "b") == 0):
+        queue = self.disputed()
+        is_skipped = np.trim_zeros(np.isin(queue, labels.index).astype(int), "b") == 0
+        if is_skipped.any():
+            reached = queue[: len(is_skipped)]
+            refuse_skipped_classes(is_skipped, self.old.answers[reached], self.new.answers[reached])
             self.notes.append(
-                f"{skipped:,} inputs of the queue were skipped. If they are harder than the others, or of "
-                "certain classes, the verdict is biased: label them too."
+                f"{is_skipped.sum():,} inputs of the queue were skipped. The verdict takes them to be like "
+                "the labelled ones."
             )
         arguments = self._arguments(np.arange(len(self.old)))
         return compare_labelled(labels.index.to_numpy(), labels.to_numpy(), **arguments)

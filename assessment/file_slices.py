@@ -11,7 +11,7 @@ from ..data.classes import folded, listing
 from ..data.readers.answer_tables import AnswerTable
 from ..data.readers.cleaned_lists import FLAGS, PLACE
 from ..data.readers.columns import plain
-from .prediction_files import key_titles
+from .same_rows import key_titles
 
 MOST_VALUES = 50  # of a column that is sliced without being asked for
 MOST_DIFFERING = 0.01  # of a column's cells, as slips of the hand

@@ -12,9 +12,10 @@ from ..data.readers.cells import is_withheld
 from ..data.readers.columns import column_for
 from ..data.readers.table_formats import open_table
 from .answer_runs import Runs
-from .prediction_files import comparable
+from .same_rows import comparable
 
 QUEUE_FILE = "to_label.csv"
+SHUFFLES = 999  # so inputs that were skipped at random are refused once in a thousand times
 
 
 def queue_table(runs: Runs, rows: np.ndarray, labels: pd.Series) -> pd.DataFrame:
@@ -44,6 +45,23 @@ def read_queue(source: str, ids: Any, classes: tuple[str, ...], *, all_classes_k
         unknown = np.array([name not in found for name in names])[codes]
         table.refuse(cells, unknown, "the label is no class", f"Write one of {listing(classes)}.")
     return pd.Series(np.array([classes[found[n]] if n in found else n for n in names], object)[codes], rows)
+
+
+def refuse_skipped_classes(is_skipped: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+    """A permutation test of whether the skipping depends on the classes that the two models answer."""
+    answers = pd.factorize(np.concatenate([old, new + old.max() + 1]))[0]
+    sizes, rng = np.bincount(answers), np.random.default_rng(0)
+
+    def unevenness(skipped: np.ndarray) -> float:
+        counts = np.bincount(answers, np.tile(skipped, 2))
+        return float(np.sum((counts - skipped.mean() * sizes) ** 2 / sizes))
+
+    found = unevenness(is_skipped)
+    if all(unevenness(rng.permutation(is_skipped)) < found for _ in range(SHUFFLES)):
+        raise InputError(
+            f"{is_skipped.sum():,} inputs of the queue were skipped, mostly of certain classes, which would "
+            "bias the verdict. Label the queue from the top, and leave none out."
+        )
 
 
 def queue_ids(runs: Runs) -> Any:

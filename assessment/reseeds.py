@@ -23,7 +23,7 @@ from ..data.traced_sets import TracedSet, is_trace_file
 from ..decisions.metrics import MetricChoice, find_metric
 from ..decisions.sensitivity import Sensitivity, measure_sensitivity
 from .answer_runs import Runs, read_runs
-from .prediction_files import SAME_SET
+from .same_rows import SAME_SET
 
 if TYPE_CHECKING:
     from .model_under_test import ModelUnderTest

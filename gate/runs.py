@@ -8,7 +8,9 @@ from typing import Literal, cast
 import numpy as np
 from scipy.special import softmax
 
-from ..assessment.prediction_files import in_same_classes, in_same_rows, read_answer_file
+from ..assessment.answer_runs import read_answer_file
+from ..assessment.same_classes import in_same_classes
+from ..assessment.same_rows import in_same_rows
 from ..data import InputError, InputSet
 from ..data.choosers import chooser_columns, fresh_runs, refuse_judging_a_chooser
 from ..data.hashing import digest, file_hash

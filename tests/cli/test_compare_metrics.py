@@ -149,6 +149,17 @@ def test_a_queue_is_read_back_half_done_as_a_spreadsheet_saves_it(run, pool):
     assert "but accuracy" in run(old, new, "--labels", "done.csv", "--metric", "f1").err
 
 
+def test_a_queue_of_which_one_class_was_skipped_gets_no_verdict(run, pool, rng):
+    labels, old, new = pool
+    run(old, new, "--to-label", 300, "--out", "out")
+    queue = pd.read_csv("out/to_label.csv")
+    true = pd.Series(labels[queue["id"]])
+    queue.assign(label=true.mask(true == true[0])).to_csv("biased.csv", index=False)
+    assert "mostly of certain classes" in run(old, new, "--labels", "biased.csv").err
+    queue.assign(label=true.mask(rng.random(len(true)) < 0.4)).to_csv("random.csv", index=False)
+    assert run(old, new, "--labels", "random.csv").data["verdict"] == "worse"
+
+
 def test_the_manuals_lines_read_real_logs(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     logs = shared / "reference/eval-logs"
@@ -194,6 +205,18 @@ def test_reordered_rows_meet_by_a_saved_index_or_any_distinct_column(adequacy, r
     for counted in ({}, {"id": range(SIZE)}):
         found = run(*(each.assign(**counted) for each in tables), "--metric", "score").data
         assert (found["broken"], found["sources"][2]) == (SIZE, "Rows were paired by 'utt'.")
+
+
+@pytest.mark.parametrize("options", [("--metric", "score"), ("--max-changed", 0.01)])
+def test_an_index_that_was_reset_in_one_file_pairs_no_rows(adequacy, rng, options):
+    answers = (
+        {"score": rng.random(SIZE)} if "score" in options else {"prediction": rng.integers(5, size=SIZE)}
+    )
+    old = pd.DataFrame(answers).sample(frac=1, random_state=0)
+    old.to_csv("old.csv")
+    old.reset_index(drop=True).to_csv("new.csv")
+    result = adequacy("compare", "old.csv", "new.csv", *options)
+    assert (result.status, "Was an index reset" in result.err) == (2, True)
 
 
 def test_samples_must_have_the_same_labels(run, rng):

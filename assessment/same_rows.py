@@ -1,53 +1,23 @@
-"""Read several models' answers on one test set, and bring them into the same rows and classes."""
+"""Pair the rows of several models' tables of answers on one test set."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.classes import as_number, listing, match_classes, matches
+from ..data.classes import listing
 from ..data.errors import InputError
-from ..data.files import as_path
-from ..data.readers.answer_tables import AnswerTable, Reading, read_answer_table
+from ..data.readers.answer_tables import AnswerTable
 from ..data.readers.cleaned_lists import FLAGS, PLACE
 from ..data.readers.columns import candidates, plain
-from ..data.readers.predicted_classes import scored_class
-from ..data.readers.predictions import of_traced, table_of
 from ..data.readers.tables import INDEX
-from ..data.traced_sets import is_trace_file, load_trace
 
 SAME_SET = "Run every model on the same test set."
-NEGLIGIBLE_LOGIT = 30  # so far below the others, a probability is under 1e-13
 KEY = re.compile(r"(?i:(^|[\W_])(u?u?id|guid|key|idx|index|name|no|nr|number)$)|[a-z]I[dD]$|^[a-z]id$")
-NOT_A_KEY = (
-    "run",
-    "job",
-    "request",
-    "response",
-    "trace",
-    "prediction",
-    "model",
-    "rank",
-)  # each run has its own
-
-
-def read_answer_file(source: Any, reading: Reading, *, labels_needed: bool) -> AnswerTable:
-    """Read a table of predictions or a saved trace."""
-    if isinstance(source, AnswerTable):
-        return source
-    if not (isinstance(source, str | Path) and is_trace_file(as_path(source))):
-        return read_answer_table(table_of(source, "the table"), reading, labels_needed=labels_needed)
-    traced = load_trace(as_path(source), str(source))
-    if reading.task != "classes":
-        raise InputError(f"{source} is a classifier's trace, and cannot give this metric.")
-    if labels_needed and not traced.labelled:
-        raise InputError(f"{source} has no array named 'labels'.")
-    table = of_traced(replace(traced, class_names=traced.class_names or reading.known))
-    return replace(table, notes=(f"Read the trace {source}.",))
+# Each run has its own of these.
+NOT_A_KEY = ("run", "job", "request", "response", "trace", "prediction", "model", "rank")
 
 
 def in_same_rows(
@@ -146,16 +116,32 @@ def _reordered_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, 
 
 
 def _reorders(reference: AnswerTable, other: AnswerTable, ours: pd.Index, theirs: pd.Index) -> bool:
+    """An index that was reset in only one of the tables would pair their rows worse than the order does."""
     if len(ours) != len(theirs) or ours.equals(theirs) or not (ours.is_unique and ours.isin(theirs).all()):
         return False
-    if reference.labels is None or other.labels is None or reference.labels.shape != other.labels.shape:
-        return True
-    # An index that was reset in only one of the tables would pair the labels worse than their order does.
+    has_labels = reference.labels is not None and other.labels is not None
     first, second = (
-        np.array([*each.class_names, ""])[each.labels] if each.class_names else np.asarray(each.labels)
-        for each in (reference, other)
+        _values(each, each.labels if has_labels else each.answers) for each in (reference, other)
     )
-    return bool(np.sum(first == second[theirs.get_indexer(ours)]) >= np.sum(first == second))
+    if first.shape != second.shape or first.dtype.kind != second.dtype.kind:
+        return True
+    if _distance(first, second[theirs.get_indexer(ours)]) <= _distance(first, second):
+        return True
+    if not has_labels and (_counts_rows([ours]) or _counts_rows([theirs])):
+        raise InputError(
+            f"{reference.name} and {other.name} number their rows differently, yet their answers are closer "
+            "in the order of the files. Was an index reset in one of them? Give both a column 'id'."
+        )
+    return not has_labels
+
+
+def _values(table: AnswerTable, values: Any) -> np.ndarray:
+    """Classes go by their names, as each table has its own numbering."""
+    return np.array([*table.class_names, ""])[values] if table.class_names else np.asarray(values)
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.nansum(np.abs(first - second) if first.dtype.kind == "f" else first != second))
 
 
 def key_titles(table: AnswerTable) -> list[str]:
@@ -203,81 +189,3 @@ def _by_key(
         remedy = "" if unmatched.all() else " compare --shared takes the rows that both have."
         raise InputError(f"{' '.join(causes)} {SAME_SET}{remedy}")
     return rows
-
-
-def in_same_classes(tables: Sequence[AnswerTable], classes: tuple[str, ...] = ()) -> list[AnswerTable]:
-    """Tables of the same rows, with one numbering that begins with `classes`. Their labels must agree."""
-    own = [_class_names(table, tables) for table in tables]
-    numbers = []
-    for table, names in zip(tables, own, strict=True):
-        if classes and names and not matches(names, classes):
-            raise InputError(
-                f"The classes of {table.name} ({listing(names, 5)}) are none of those of {tables[0].name} "
-                f"({listing(classes, 5)}). Name them alike."
-            )
-        places, classes = match_classes(names, classes)
-        numbers.append(places)
-    has_several = any(each.labels is not None and each.labels.ndim > 1 for each in tables)
-    renumber = _columns_reordered if has_several else _renumbered
-    found = [renumber(table, places, classes) for table, places in zip(tables, numbers, strict=True)]
-    labelled = [table for table in found if table.labels is not None]
-    for other in labelled[1:]:
-        _require_same_labels(labelled[0], other)
-    return found
-
-
-def _class_names(table: AnswerTable, tables: Sequence[AnswerTable]) -> Sequence[str]:
-    """Scores that come with no names have only their order, or their numbers."""
-    if table.class_names or table.scores is None:
-        return table.class_names
-    named = next((each for each in tables if each.class_names), table)
-    names, places = named.class_names, [str(place) for place in range(table.scores.shape[1])]
-    if table.scored_class is not None and names:  # its lone score is in the second column
-        place = scored_class(table.name, "score", names, table.scored_class or named.scored_class)
-        return names[1 - place], names[place]
-    if len(names) != len(places) and None not in map(as_number, names):
-        return places
-    return [*names, *places[len(names) :]][: len(places)]
-
-
-def _renumbered(table: AnswerTable, places: np.ndarray, classes: tuple[str, ...]) -> AnswerTable:
-    if np.array_equal(places, np.arange(len(classes))):
-        return replace(table, class_names=classes)
-    scores = table.scores
-    if scores is not None:  # a class that this model lacks gets no score to speak of
-        least = 0 if table.scale == "probabilities" else scores.min() - NEGLIGIBLE_LOGIT
-        scores = np.full((len(table), len(classes)), least, scores.dtype)
-        scores[:, places] = table.scores
-    numbers = np.append(places, -1)
-    labels = None if table.labels is None else numbers[table.labels]
-    served = table.predictions if table.predictions is None else numbers[table.predictions]
-    return replace(table, labels=labels, predictions=served, scores=scores, class_names=classes)
-
-
-def _columns_reordered(table: AnswerTable, places: np.ndarray, classes: tuple[str, ...]) -> AnswerTable:
-    if len(places) != len(classes) or table.labels is None or table.labels.ndim < 2:
-        raise InputError(f"{table.name} needs a column label_X for each of {listing(classes)}.")
-    parts = {name: getattr(table, name) for name in ("labels", "predictions", "scores")}
-    ordered = {name: values[:, np.argsort(places)] for name, values in parts.items() if values is not None}
-    return replace(table, class_names=classes, **ordered)
-
-
-def _require_same_labels(reference: AnswerTable, other: AnswerTable) -> None:
-    """In every row in which both have one."""
-    ours, theirs = np.asarray(reference.labels), np.asarray(other.labels)
-    if reference.class_names:
-        differs = (ours != theirs) & (ours >= 0) & (theirs >= 0)
-    else:  # targets may have been saved in single precision
-        differs = ~np.isclose(ours, theirs, rtol=1e-5) & ~np.isnan(ours + theirs)
-    if not len(rows := np.flatnonzero(differs.reshape(len(ours), -1).any(axis=1))):
-        return
-    labels = [each[rows[0]].tolist() for each in (ours, theirs)]
-    if reference.class_names and ours.ndim == 1:
-        labels = [reference.class_names[label] for label in labels]
-    where, remedy = f"input {reference.indices[rows[0]]}", "If their order differs, give both an id column."
-    if "id" in reference.metadata and "id" in other.metadata:
-        where, remedy = f"id {reference.metadata['id'].iloc[rows[0]]}", "Give both the same labels."
-    raise InputError(
-        f"{reference.name} and {other.name} differ in {len(rows):,} of their labels. "
-        f"The first is that of {where}: {labels[0]!r} and {labels[1]!r}. {remedy}"
-    )
