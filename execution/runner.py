@@ -220,7 +220,8 @@ class Runner:
         for mutant, reason in self.plan.not_applicable.items():
             records.append(MutantRecord(mutant.name, mutant.operator, "not applicable", reason))
         originals = stack(on_pool, self.plan.originals)
-        return PredictionTable(pool.targets, self.plan.classes, originals, predictions, records)
+        untrained = np.setdiff1d(np.arange(self.plan.classes or 0), train.targets).tolist()
+        return PredictionTable(pool.targets, self.plan.classes, originals, predictions, records, untrained)
 
     def predict(
         self, pool: Examples, description: str, jobs: Sequence[Job] | None = None

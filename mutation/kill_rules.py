@@ -101,7 +101,8 @@ class AgainstTheOriginal(KillRule):
 class InputRule(AgainstTheOriginal):
     """An instance is killed by an input that the original gets right and it gets wrong.
 
-    With `per_class`, each (instance, class) pair counts, and classes that the set lacks stay unkilled.
+    With `per_class`, each instance counts once for each class of the training set. Classes that the test set
+    lacks stay unkilled.
     """
 
     per_class: bool = False
@@ -110,7 +111,9 @@ class InputRule(AgainstTheOriginal):
         if self.per_class and sets.classes is None:
             raise UndefinedError("a regression has no classes")
         killed = sets.sum_by_class(self.killing(originals[0], mutant, sets.targets)) > 0
-        return killed.mean((1, 2)) if self.per_class else killed.any(1).mean(1)
+        if self.per_class:
+            return np.delete(killed, sets.untrained, axis=1).mean((1, 2))
+        return killed.any(1).mean(1)
 
     def killing(self, original: np.ndarray, mutant: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """(instances, pool): which input kills which instance."""

@@ -14,8 +14,14 @@ from ..decisions.metrics import METRICS, Summed
 class Sets:
     """Test sets, as rows of a pool. The methods take values of shape (instances, pool)."""
 
-    def __init__(self, sets: Sequence[np.ndarray], targets: np.ndarray, classes: int | None) -> None:
-        self.targets, self.classes = targets, classes
+    def __init__(
+        self,
+        sets: Sequence[np.ndarray],
+        targets: np.ndarray,
+        classes: int | None,
+        untrained: Sequence[int] = (),
+    ) -> None:
+        self.targets, self.classes, self.untrained = targets, classes, untrained
         self.members = membership(sets, len(targets))
         self.sizes = np.diff(self.members.indptr)
         self._reference: tuple[Summed, np.ndarray, np.ndarray] | None = None

@@ -71,12 +71,12 @@ class MutationScore:
 
     def __call__(self, table: PredictionTable, sets: Sequence[np.ndarray]) -> np.ndarray:
         """One value for each set, which is a list of rows of the pool. NaN where it is undefined."""
-        test_sets, scored = Sets(sets, table.targets, table.classes), table.with_status("scored")
+        test_sets, scored = table.sets(sets), table.with_status("scored")
         return self.values(lambda: self.aggregator(self.kills(table, test_sets, scored), scored), test_sets)
 
     def control(self, table: PredictionTable, sets: Sequence[np.ndarray]) -> np.ndarray:
         """The score of re-seeded originals: the part that is only training noise."""
-        test_sets = Sets(sets, table.targets, table.classes)
+        test_sets = table.sets(sets)
         return self.values(lambda: self.rule.control(table.originals, test_sets), test_sets)
 
     def kills(self, table: PredictionTable, sets: Sets, mutants: Sequence[MutantRecord]) -> np.ndarray:
@@ -130,7 +130,7 @@ def mutation_scores(
     rows = np.arange(len(table.targets)) if rows is None else rows
     if not len(rows):
         raise InputError("The test set is empty.")
-    sets, scored = Sets([rows], table.targets, table.classes), table.with_status("scored")
+    sets, scored = table.sets([rows]), table.with_status("scored")
     counted = {
         "value": scored,
         "without_equivalent": [mutant for mutant in scored if not mutant.equivalent],

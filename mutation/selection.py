@@ -10,7 +10,6 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from ..data.errors import InputError, UndefinedError
 from ..data.subsets import membership
 from .kill_rules import AgainstTheOriginal, DisagreementRule, InputRule, KillRule
-from .quality import Sets
 from .scores import SCORES, MutationScore
 from .table import MutantRecord, PredictionTable
 
@@ -156,7 +155,7 @@ class _Selector:
     ) -> dict[str, float]:
         table = self.judging
         kills = self._kills(table, picks, self.mutants) if kills is None else kills
-        control = self.score.rule.control(table.originals, Sets(picks, table.targets, table.classes))
+        control = self.score.rule.control(table.originals, table.sets(picks))
         return {
             "kept": self._value(kills, operators),
             "control": float(control.mean()),
@@ -166,7 +165,7 @@ class _Selector:
     def _kills(
         self, table: PredictionTable, picks: list[np.ndarray], mutants: Sequence[MutantRecord]
     ) -> np.ndarray:
-        return self.score.kills(table, Sets(picks, table.targets, table.classes), mutants)
+        return self.score.kills(table, table.sets(picks), mutants)
 
     def _value(self, kills: np.ndarray, operators: np.ndarray) -> float:
         """The mean score of the picks, when only these operators are trained."""

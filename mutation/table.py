@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from .quality import Sets
+
 Status = Literal["scored", "trivial", "failed", "not applicable"]
 
 
@@ -25,7 +27,8 @@ class MutantRecord:
 class PredictionTable:
     """Predictions have one row per instance and one column per input of the pool.
 
-    Row 0 of `originals` is "the original". `classes` is None for regression.
+    Row 0 of `originals` is "the original". `classes` is None for regression, and `untrained` are the class
+    numbers below it that the training set lacks.
     """
 
     targets: np.ndarray
@@ -33,6 +36,11 @@ class PredictionTable:
     originals: np.ndarray
     predictions: dict[str, np.ndarray]  # of the scored and the trivial mutants
     mutants: Sequence[MutantRecord]
+    untrained: Sequence[int] = ()
+
+    def sets(self, sets: Sequence[np.ndarray]) -> Sets:
+        """Return these lists of rows of the pool as the kill rules take them."""
+        return Sets(sets, self.targets, self.classes, self.untrained)
 
     @property
     def accounting(self) -> pd.DataFrame:

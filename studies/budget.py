@@ -18,11 +18,11 @@ from ..mutation import Subject, instances
 from ..mutation.estimators import fit_instance
 from ..mutation.instances import predict
 from .costs import one_core_seconds
+from .recommendation import FEWEST_INSTANCES
 
 TIMED_EXAMPLES = 2560
-# The smallest study that can judge a proxy. Cut to this, the seven recordings' `detection` kept a reliability
-# of 0.66 or more. With 3 instances and 6 originals, it fell under 0.5 in five of them.
-FEWEST_INSTANCES, FEWEST_ORIGINALS, FEWEST_MUTANTS = 4, 14, 8
+# Cut to these and the fewest instances, each recording's `detection` kept a reliability of 0.66 or more.
+KEPT_ORIGINALS, KEPT_MUTANTS = 14, 8
 
 # Rough seconds of one core for the steps whose cost does not depend on the user's network.
 START_UP = 30
@@ -71,10 +71,10 @@ def cut_to(seconds: float, plan: Plan, estimate: Estimate) -> Plan:
     """Cut instances first, then mutants: second settings of an operator before the operators themselves."""
     while (needed := estimate.seconds(plan.jobs)) > seconds:
         jobs, count, originals = dict(plan.mutants), plan.instances, plan.originals
-        if count > FEWEST_INSTANCES or len(originals) > FEWEST_ORIGINALS:
+        if count > FEWEST_INSTANCES or len(originals) > KEPT_ORIGINALS:
             count = min(count, max(count - 1, FEWEST_INSTANCES))
-            originals = originals[: max(2 * count, FEWEST_ORIGINALS)]
-        elif len(jobs) > FEWEST_MUTANTS:
+            originals = originals[: max(2 * count, KEPT_ORIGINALS)]
+        elif len(jobs) > KEPT_MUTANTS:
             operators = [mutant.operator for mutant in jobs]
             del jobs[max(jobs, key=lambda mutant: (operators.count(mutant.operator), jobs[mutant][0].work))]
         else:

@@ -18,6 +18,17 @@ TOO_WEAK = 0.3
 LEAST_SECONDS = 0.1  # shorter work is too small to time
 HALVINGS, FLAT, TOP = 8, 0.02, 0.9  # see `on_whole_set`
 PASSING_SHARE = 0.25  # of a study's test sets
+# With 3 instances and 6 originals, the reliability of `detection` fell under 0.5 in five of seven recordings.
+FEWEST_INSTANCES, FEWEST_ORIGINALS = 4, 8
+TOO_SMALL = (
+    f"This study is too small to recommend a proxy. That takes at least {FEWEST_INSTANCES} instances of each "
+    f"mutant and {FEWEST_ORIGINALS} originals."
+)
+
+
+def is_too_small(instances: int, originals: int) -> bool:
+    """Whether the trainings are so few that they could give a high reliability by chance."""
+    return instances < FEWEST_INSTANCES or originals < FEWEST_ORIGINALS
 
 
 def on_whole_set(protocol: SelectionProtocol, points: pd.DataFrame) -> pd.DataFrame:
@@ -43,10 +54,14 @@ def recommend(
     saturated = set(results["whole_set"].query("saturated")["proxy"])
     reliabilities = results["reliabilities"].set_index(["scope", "score"])["reliability"]
     on_halves, rows = cache(partial(_on_halves, protocol)), []
+    instances = min(map(len, protocol.table.predictions.values()), default=0)
     for j, score in enumerate(STUDIED_SCORES):
         if (scope := main_scope(score)) not in protocol.drawer.scopes:
             continue
-        if (reliability := reliabilities[scope, score]) >= LEAST_RELIABILITY:
+        reliability = reliabilities[scope, score]
+        if is_too_small(instances, len(protocol.table.originals)):
+            verdict = _verdict("too noisy", None, TOO_SMALL)
+        elif reliability >= LEAST_RELIABILITY:
             choosing, confirming, resampled = (
                 {name: values[i, j] for i, name in enumerate(protocol.scorers) if name not in saturated}
                 for values in on_halves(scope)
@@ -104,9 +119,7 @@ def _on_halves(protocol: SelectionProtocol, scope: str) -> tuple[np.ndarray, np.
 
 def _too_noisy(reliability: float) -> str:
     if np.isnan(reliability):
-        return (
-            "The trainings are too few to measure this score's noise, or it is constant. Train more of them."
-        )
+        return "This score is constant, or the trainings are too few to measure its noise."
     shown = np.floor(100 * reliability) / 100  # never rounded up to the limit
     return (
         f"This score is too noisy to judge a proxy: its reliability is {shown:.2f}, "

@@ -31,6 +31,7 @@ from .paper_protocol import MEASUREMENTS, measure_points, with_centroids
 from .planning import Prepared, prepare
 from .pool import build_pool, candidate_count, clean_pool, pixel_digests
 from .presets import preset, preset_of
+from .recommendation import TOO_SMALL, is_too_small
 from .recordings import FROM_SCRATCH
 from .released_trainings import with_released_trainings
 from .settings import ANALYSIS_VERSION, StudySettings
@@ -40,6 +41,10 @@ from .study_file import FILE_NAME, read_study, save_study
 log = logging.getLogger(__name__)
 
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "albumentations")  # whose versions can move results
+NO_TRAINING_NOISE = Finding(
+    "no_training_noise",
+    "All originals predict alike, so the controls mean nothing. Does your code fix its own seed?",
+)
 
 
 def run_study(
@@ -80,8 +85,8 @@ def run_study(
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
             runner.announce()
             plan = prepared.plan
-            if not settings.paper_only and (plan.instances < 2 or len(plan.originals) < 5):
-                log.warning("Warning: To recommend a proxy takes at least 2 instances and 5 originals.")
+            if not settings.paper_only and is_too_small(plan.instances, len(plan.originals)):
+                log.warning("Warning: %s", TOO_SMALL)
             _run(prepared, runner, earlier, on_original)
             study = read_study(out / FILE_NAME, out)
     trainings = {"planned": len(plan.jobs), "reused": runner.reused}
@@ -113,9 +118,9 @@ def _run(
     pool, pool_key = _pool(prepared, runner, tracer, train_trace)
     runner.train(runner.plan.jobs, "Training the mutants")
     table = runner.table(inputs := subject.examples_of(pool))
-    for warning in ground_truth_warnings(table, train):
-        log.warning("Warning: %s", warning.message)
-        warnings.append(warning)
+    if (table.originals == table.originals[0]).all():
+        log.warning("Warning: %s", NO_TRAINING_NOISE.message)
+        warnings.append(NO_TRAINING_NOISE)
 
     info = _info(prepared, runner, table, pool, pool_key) | {"warnings": [vars(w) for w in warnings]}
     # Equal ground truth and settings give equal results.
@@ -271,19 +276,3 @@ def _kind(prepared: Prepared) -> str:
     if isinstance(prepared.settings.network, FineTuning):
         return f"pretrained {prepared.train.kind} model"
     return "estimator" if prepared.subject.is_estimator else FROM_SCRATCH
-
-
-def ground_truth_warnings(table: PredictionTable, train: InputSet) -> list[Finding]:
-    found = []
-    if (table.originals == table.originals[0]).all():
-        message = (
-            "All originals predict alike, so the controls mean nothing. Does your code fix its own seed?"
-        )
-        found.append(Finding("no_training_noise", message))
-    if (trained := len(np.unique(train.labels))) < (table.classes or 0):
-        message = (
-            f"The labels run to {(table.classes or 0) - 1:,}, and training has only {trained:,} of them. "
-            "The others count as untested in the classes score, and are left out of its forecast."
-        )
-        found.append(Finding("absent_classes", message))
-    return found

@@ -58,6 +58,7 @@ def save_study(study: Study, path: Path, compression: int = zipfile.ZIP_DEFLATED
         "version": VERSION,
         "info": study.info,
         "classes": table.classes,
+        "untrained": table.untrained,
         "mutants": [vars(mutant) for mutant in table.mutants],
         "instances": [
             ("original", len(table.originals)),
@@ -111,8 +112,9 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
     names, counts = zip(*header["instances"], strict=True)
     originals, *mutants = np.split(np.ascontiguousarray(predictions.T), np.cumsum(counts)[:-1])
     records = [MutantRecord(**mutant) for mutant in header["mutants"]]
+    by_name = dict(zip(names[1:], mutants, strict=True))
     table = PredictionTable(
-        targets, header["classes"], originals, dict(zip(names[1:], mutants, strict=True)), records
+        targets, header["classes"], originals, by_name, records, header.get("untrained", ())
     )
     results = results_of(header)
     if header["version"] == 1:  # whose `ceilings` are reliabilities

@@ -86,7 +86,7 @@ def planted(sets):
 
     predictions = {f"m{index}": instances(4, 1) for index in range(4)}
     records = [MutantRecord(name, name, "scored") for name in predictions]
-    table = PredictionTable(targets, 3, instances(5, 0.1), predictions, records)
+    table = PredictionTable(targets, 3, instances(8, 0.1), predictions, records)
     manifest = pd.DataFrame({"part": "clean", "source": range(600), "corruption": "none", "severity": 0})
     scorers = {
         name: lambda sets, v=v: [v[rows].mean() for rows in sets]
@@ -212,15 +212,19 @@ def test_a_score_that_is_only_noise_judges_no_proxy():
     protocol, rng = planted(100), np.random.default_rng(1)
     table = protocol.table
     noise = {name: (table.targets + (rng.random((4, 600)) < 0.02)) % 3 for name in table.predictions}
-    protocol.table = replace(table, originals=np.tile(table.targets, (5, 1)), predictions=noise)
+    protocol.table = replace(table, originals=np.tile(table.targets, (8, 1)), predictions=noise)
     found = advice(protocol, protocol.run(["fixed_size"]))
     assert (found["verdict"], found["reliability"] < 0.5) == ("too noisy", True)
 
 
-def test_a_score_whose_noise_is_unknown_judges_no_proxy():
-    protocol = planted(20)
-    protocol.table = replace(protocol.table, originals=protocol.table.originals[:2])
-    assert "too few" in advice(protocol, protocol.run(["fixed_size"]))["text"]
+@pytest.mark.parametrize(("instances", "originals"), [(4, 2), (4, 7), (3, 8)])
+def test_a_study_that_is_too_small_recommends_not_even_a_planted_proxy(instances, originals):
+    protocol = planted(100)
+    table = protocol.table
+    predictions = {name: rows[:instances] for name, rows in table.predictions.items()}
+    protocol.table = replace(table, originals=table.originals[:originals], predictions=predictions)
+    found = advice(protocol, protocol.run(["fixed_size"]))
+    assert (found["proxy"], "too small" in found["text"]) == (None, True)
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])

@@ -8,16 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 from adequacy.assessment import assess
 from adequacy.data import ImageSet, InputError
 from adequacy.execution.jobs import plan_jobs
 from adequacy.models import Recipe, Tracer, tiny_convnet
-from adequacy.mutation import Subject
+from adequacy.mutation import SCORES, Subject
 from adequacy.reports.study_tables import what_to_do
 from adequacy.studies import correlation, load_study, preset, run_study
-from adequacy.studies.run import ground_truth_warnings
 
 SAMPLES = Path(__file__).parents[1] / "release/samples"
 
@@ -70,11 +71,32 @@ def test_a_study_of_other_data_does_not_replace_this_one(demo):
         run_study(replace(preset("digits"), train="digits:test"), demo.folder, workers=0)
 
 
-def test_equal_originals_and_absent_classes_are_warned_of(study, digits):
-    assert ground_truth_warnings(study.table, digits[0]) == []
-    table = replace(study.table, originals=study.table.originals[[0, 0]])
-    found = ground_truth_warnings(table, digits[0].take(digits[0].labels != 4))
-    assert [each.code for each in found] == ["no_training_noise", "absent_classes"]
+def small(train, test, **more):
+    few = {"instances": 2, "originals": 4, "sets": 20, "corruptions": (), "proxies": ("size",)}
+    return replace(preset("digits"), train=train, test=test, mutants=("epochs=0.5",), **few | more)
+
+
+def test_classes_that_training_lacks_do_not_count_and_a_small_study_recommends_nothing(digits, tmp_path):
+    train, test = (each.take(np.isin(each.labels, [3, 8, 9])) for each in digits)
+    study = run_study(small(train, test), tmp_path, workers=0)
+    table = study.table
+    exposed = (table.originals[0] == test.labels) & (table.predictions["epochs=0.5"] != test.labels)
+    expected = np.mean([len(set(test.labels[rows])) / 3 for rows in exposed])
+    assert study.results["scores"].set_index("score")["value"]["classes"] == pytest.approx(expected)
+    assert SCORES["classes"](table, [np.arange(len(test))]) == pytest.approx([expected])
+    assert expected > 0.3  # the most that ten classes would allow
+    assert study.results["recommendations"]["proxy"].isna().all()
+    assert "too small to recommend" in what_to_do(study)[1][0]
+    assert study.info["warnings"] == []
+
+
+def test_equal_originals_are_warned_of(digits, tmp_path):
+    rows = (
+        pd.DataFrame(digits[0].images[:200, ::4, 14, 0]).add_prefix("x").assign(label=digits[0].labels[:200])
+    )
+    settings = replace(small(rows, rows), network=GaussianNB, mutants=("change_labels=0.2",))
+    found = run_study(settings, tmp_path, workers=0).info["warnings"]
+    assert "no_training_noise" in [each["code"] for each in found]
 
 
 def test_a_model_at_chance_stops_the_study_after_one_training(tmp_path):
