@@ -17,8 +17,7 @@ from .errors import InputError
 PREFIX = "chosen_by_"
 # Of the answers. Two harmless retrainings in the recordings differ on at least five times as many.
 MOST_CHANGED = 0.001
-# Any good run may match a record of right answers. It takes the same mistakes to show that it is that run.
-FEWEST_MISTAKES = 10
+MISTAKES_PER_CHANGE = 10  # two good runs may share most answers, but not nine in ten of their mistakes
 
 
 def chooser_record(answers: Sequence[np.ndarray]) -> pd.DataFrame:
@@ -55,11 +54,17 @@ def fresh_runs(runs: Mapping[str, np.ndarray], table: pd.DataFrame) -> tuple[lis
 
 
 def is_chooser(answers: np.ndarray, labels: np.ndarray, table: pd.DataFrame) -> bool:
-    """Say whether a run surely chose the set. `answers` and `labels` are class names."""
-    is_recorded = any(
-        _share_changed(answers, table[title]) <= MOST_CHANGED for title in chooser_columns(table)
-    )
-    return is_recorded and int(np.sum(answers != labels)) >= FEWEST_MISTAKES
+    """Say whether a run surely chose the set. `answers` and `labels` are class names.
+
+    Any good run may match a record of right answers, so only the same mistakes show that it is that run.
+    """
+    for title in chooser_columns(table):
+        mistakes = _share_changed(labels, table[title])
+        if mistakes and _share_changed(answers, table[title]) <= min(
+            MOST_CHANGED, mistakes / MISTAKES_PER_CHANGE
+        ):
+            return True
+    return False
 
 
 def refuse_judging_a_chooser(

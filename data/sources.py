@@ -65,6 +65,7 @@ def open_set(
     text_column: str | None = None,
     kind: Kind | None = None,
     text_columns: Sequence[str] = (),
+    every_row: bool = False,
 ) -> InputSet:
     """Open a set of pictures, texts or table rows. No picture is decoded yet.
 
@@ -85,6 +86,8 @@ def open_set(
         What the model takes: "image", "text" or "row". Without it, a table's columns decide.
     text_columns
         The features that the model takes as text, although they may look like numbers.
+    every_row
+        Whether a cleaned list also gives the rows that it does not keep.
 
     Examples
     --------
@@ -93,7 +96,7 @@ def open_set(
     >>> found.kind, found.class_names
     ('text', ('bad', 'good'))
     """
-    wanted = Wanted(known, labels_needed, label_column, text_column, kind, tuple(text_columns))
+    wanted = Wanted(known, labels_needed, label_column, text_column, kind, tuple(text_columns), every_row)
     if isinstance(source, InputSet):
         found = _numbered(source, known)
     elif isinstance(source, str | Path):

@@ -15,24 +15,20 @@ from ..models.predictor import Predictor, spread_rows
 from ..models.preprocessing import PLAIN, UNCHANGED
 from ..mutation.seeding import seeded
 from .inputs import require_inputs
-from .pipeline import Pipeline, class_places
+from .pipeline import Pipeline, ServedFunction, class_places
 from .retrieval import Search, read_documents
-from .served_function import OpenedFiles, ServedFunction
 from .settings import Artifact, PreprocessingTable, Settings
 
 
-def load_served(settings: Settings) -> tuple[Predictor, OpenedFiles]:
-    artifact = settings.artifact
-    opened = OpenedFiles(artifact.function or artifact.model or "", artifact.files)
-    with seeded(settings.seed), opened.watching():
-        served = _loaded(artifact, opened)
+def load_served(settings: Settings) -> Predictor:
+    with seeded(settings.seed):
+        served = _loaded(settings.artifact)
     with suppress(NotImplementedError):  # an exported model has its mode built in
         served.network.eval()
     if settings.preprocessing.model_fields_set:
-        given = _described(settings.preprocessing)
         if served.form != "network":  # an ONNX file's steps were only read off its shape or its folder
             served = replace(served, preprocessing=PLAIN)
-        served = served.prepared(given)
+        served = served.prepared(_described(settings.preprocessing))
     if settings.preprocessing.function:  # it may turn any kind of input into the model's own
         served = replace(served, kind=None)
     places = class_places(settings.classes, served.class_names)
@@ -40,14 +36,14 @@ def load_served(settings: Settings) -> tuple[Predictor, OpenedFiles]:
         own = listing(served.class_names or ())
         raise InputError(f"The model has its classes in the order {own}. Leave out the key classes.")
     class_names = tuple(settings.classes or ()) or served.class_names
-    return replace(served, class_names=class_names, batch_size=artifact.batch_size, keeps_modes=True), opened
+    return replace(served, class_names=class_names, batch_size=settings.artifact.batch_size, keeps_modes=True)
 
 
-def _loaded(artifact: Artifact, opened: OpenedFiles) -> Predictor:
+def _loaded(artifact: Artifact) -> Predictor:
     if artifact.onnx:
         return load_onnx(Path(artifact.onnx), artifact.output, traced=False)
     if artifact.function:
-        function = ServedFunction(artifact.function, opened)
+        function = ServedFunction(load_callable(artifact.function))
         return Predictor(function, UNCHANGED, form="function", reads_by_name=True)
     return load_predictor(artifact.model, artifact.weights, "cpu")
 

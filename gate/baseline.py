@@ -17,8 +17,8 @@ from ..data.toml_files import STRICT
 from .pipeline import Served, class_places
 from .results import Check
 from .retrieval import FOUND, RELEVANT
-from .runs import Role, Run
 from .settings import Relations
+from .trial import Role, Run, Trial
 
 MOST_CHANGED = 0.005  # of an artifact's answers, by rounding on another processor
 
@@ -29,6 +29,12 @@ class _Answers(BaseModel):
     classes: list[int]  # in the order of `fingerprint`
     confidences: list[float]
     scores: list[list[float]] | None = None  # only where the metric takes them
+
+    def served(self, count: int) -> Served:
+        if any(len(each) != count for each in (self.classes, self.confidences, self.scores or self.classes)):
+            raise InputError("The baseline is damaged: it does not have one answer per test input.")
+        scores = None if self.scores is None else np.array(self.scores)
+        return Served(np.array(self.classes), np.array(self.confidences), scores)
 
 
 class _Run(_Answers):
@@ -56,39 +62,21 @@ class Baseline(_Answers):
 
     def runs_on(self, test: InputSet) -> list[Run]:
         """Its artifact and its other runs, in the rows and classes of `test`. Empty for another set."""
-        data, order = fingerprint(test, class_places(test.class_names, self.class_names))
+        places = class_places(test.class_names, self.class_names)
+        data, order = fingerprint(test, test.labels if places is None else places[test.labels], self.columns)
         if data != self.data:
             return []
 
         def answers(stored: _Answers) -> Served:
-            if {len(each) for each in (stored.classes, stored.confidences, stored.scores or order)} != {
-                len(order)
-            }:
-                raise InputError("The baseline is damaged: it does not have one answer per test input.")
-            scores = None if stored.scores is None else np.array(stored.scores)
-            found = Served(np.array(stored.classes), np.array(stored.confidences), scores)
-            return found[np.argsort(order)].renumbered(self.class_names, test.class_names)
+            return stored.served(len(test))[np.argsort(order)].renumbered(self.class_names, test.class_names)
 
         others = [Run(run.name, run.sha256, run.role, answers(run)) for run in self.runs]
         return [Run("the baseline", self.sha256, "reseeds", answers(self)), *others]
 
-    def without_added_columns(self, test: InputSet) -> InputSet:
-        """Before version 3 the columns were not stored, so one new column, or any at the end, is sought."""
-        if not isinstance(table := test.inputs, pd.DataFrame):
-            return test
-        titles, known = list(table), set(self.images)
-        sought = [titles[:end] for end in range(len(titles), 0, -1)]
-        sought += [[title for title in titles if title != added] for added in titles]
-        for columns in [self.columns] if self.columns else sought:
-            fits = set(columns) <= set(titles) and columns
-            if fits and _short_hashes(InputSet(table[columns][:1], None, "row"))[0] in known:
-                return InputSet(table[columns], test.labels, "row", class_names=test.class_names)
-        return test
-
-    def is_of(self, artifact: dict[str, Any], test: InputSet, answers: Served) -> bool:
+    def is_of(self, artifact: dict[str, Any], trial: Trial) -> bool:
         """Hashes miss a change in a library, so it must also repeat its answers where the sets overlap."""
         known = dict(zip(self.images, self.classes, strict=False))
-        pairs = zip(_short_hashes(test), answers.classes.tolist(), strict=True)
+        pairs = zip(_short_hashes(trial.test, self.columns), trial.answers.classes.tolist(), strict=True)
         changed = [known[image] != answer for image, answer in pairs if image in known]
         return not self.changes(artifact) and sum(changed) <= MOST_CHANGED * len(changed)
 
@@ -124,22 +112,20 @@ def read_baseline(path: Path) -> Baseline | None:
 
 
 def make_baseline(
-    relations: dict[str, Relations],
-    artifact: dict[str, Any],
-    test: InputSet,
-    answers: Served,
-    runs: Sequence[Run],
-    checks: list[Check],
-    with_scores: bool,
+    artifact: dict[str, Any], trial: Trial, runs: Sequence[Run], checks: list[Check]
 ) -> Baseline:
-    data, order = fingerprint(test)
+    test = trial.sets.listed
+    data, order = fingerprint(test, test.labels)
 
     def stored(found: Served) -> dict[str, Any]:
-        found = found[order]
-        scores = found.scores.tolist() if with_scores and found.scores is not None else None
+        scores = (
+            found.scores[order].tolist()
+            if trial.compared_by.needs_scores and found.scores is not None
+            else None
+        )
         return {
-            "classes": found.classes.tolist(),
-            "confidences": found.confidences.tolist(),
+            "classes": found.classes[order].tolist(),
+            "confidences": found.confidences[order].tolist(),
             "scores": scores,
         }
 
@@ -147,10 +133,10 @@ def make_baseline(
         format="adequacy-gate-baseline",
         version=3,
         **{key: artifact[key] for key in ("sha256", "hashes", "code", "preprocessing")},
-        relations=relations,
+        relations=trial.settings.relations,
         checks=[check.name for check in checks],
         data=data,
-        **stored(answers),
+        **stored(trial.listed_answers),
         images=np.array(_short_hashes(test))[order].tolist(),
         columns=list(test.inputs) if test.kind == "row" else None,
         class_names=list(test.class_names) if test.class_names else None,
@@ -158,28 +144,27 @@ def make_baseline(
     )
 
 
-def _contents(test: InputSet) -> Iterator[bytes]:
-    if isinstance(test.inputs, pd.DataFrame):  # as JSON, since pandas may change its own hash
-        lines = test.inputs.sort_index(axis=1).to_json(orient="records", lines=True, date_format="iso")
-        return map(str.encode, lines.splitlines())
+def fingerprint(
+    test: InputSet, labels: np.ndarray, columns: list[str] | None = None
+) -> tuple[str, np.ndarray]:
+    """A hash of the inputs with their labels, and an order of the rows. Shuffling changes neither."""
+    pairs = zip(labels.tolist(), _contents(test, columns), strict=True)
+    rows = [hashlib.sha256(f"{label} ".encode() + content).hexdigest() for label, content in pairs]
+    order = np.argsort(rows, kind="stable")
+    return hashlib.sha256("".join(rows[row] for row in order).encode()).hexdigest(), order
+
+
+def _short_hashes(test: InputSet, columns: list[str] | None = None) -> list[str]:
+    return [hashlib.sha256(content).hexdigest()[:12] for content in _contents(test, columns)]
+
+
+def _contents(test: InputSet, columns: list[str] | None) -> Iterator[bytes]:
+    """Of a table, only the `columns` count, so that others can be added."""
+    if isinstance(table := test.inputs, pd.DataFrame):  # as JSON, since pandas may change its own hash
+        table = table.reindex(columns=columns).sort_index(axis=1)
+        return map(str.encode, table.to_json(orient="records", lines=True, date_format="iso").splitlines())
     if test.class_names == FOUND:  # a question counts together with its relevant document
         return (repr(pair).encode() for pair in zip(test.inputs, test.metadata[RELEVANT], strict=True))
     return (
         each.encode(errors="replace") if isinstance(each, str) else each.tobytes() for each in test.inputs
     )
-
-
-def _short_hashes(test: InputSet) -> list[str]:
-    return [hashlib.sha256(content).hexdigest()[:12] for content in _contents(test)]
-
-
-def fingerprint(test: InputSet, numbers: np.ndarray | None = None) -> tuple[str, np.ndarray]:
-    """A hash of the inputs with their labels, and an order of the rows. Shuffling changes neither.
-
-    `numbers` stand in for the labels, where the baseline had its classes in another order.
-    """
-    labels = test.labels if numbers is None else numbers[test.labels]
-    pairs = zip(labels.tolist(), _contents(test), strict=True)
-    rows = [hashlib.sha256(f"{label} ".encode() + content).hexdigest() for label, content in pairs]
-    order = np.argsort(rows, kind="stable")
-    return hashlib.sha256("".join(rows[row] for row in order).encode()).hexdigest(), order

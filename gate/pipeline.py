@@ -1,12 +1,16 @@
 """The served predictor, run under a seed: inputs in, class probabilities and served classes out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
 from scipy.special import softmax
+from torch import nn
 
 from ..data import InputSet
+from ..data.arrays import as_array
 from ..data.classes import match_classes
 from ..data.hashing import digest
 from ..models.predictor import NO_CLASS, Outputs, Predictor
@@ -45,6 +49,18 @@ class Served:
         return Served(np.append(places, NO_CLASS)[self.classes], self.confidences, scores)
 
 
+class ServedFunction(nn.Module):
+    """The user's serving function, as the module that a predictor takes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, batch: Any) -> torch.Tensor:
+        outputs = self.function(batch.numpy() if isinstance(batch, torch.Tensor) else batch)
+        return torch.from_numpy(np.array(as_array(outputs), float))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pipeline(Predictor):
     returns: str
@@ -63,6 +79,9 @@ class Pipeline(Predictor):
 
     def answers(self, outputs: Outputs, test: InputSet) -> Served:
         return Served.of(outputs)
+
+    def served(self, inputs: InputSet) -> Served:
+        return self.answers(self.outputs(inputs), inputs)
 
     def distance(self, first: Outputs, second: Outputs) -> np.ndarray:
         """From 0 to 1, for each input."""

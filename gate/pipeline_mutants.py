@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from ..data import InputError, InputSet
-from ..data.errors import NotApplicableError, describe
-from ..models import faults
-from ..models.onnx_model import OnnxModel
+from ..data import Examples, InputSet
+from ..data.errors import NotApplicableError, blamed_on_input
+from ..models import Recipe, faults
+from ..models.training import train
+from ..mutation.operators.data import change_labels
+from ..mutation.seeding import seeded
 from .pipeline import Pipeline
 from .retrieval import Search
-from .served_function import ServedFunction
 from .settings import Settings
 from .transformations import resampled
 
@@ -46,6 +47,7 @@ SHARED_WITH_STUDIES = ("skip_normalisation", "swap_channels", "other_resize", "o
 LAST_REPEATED = ((0, 0), (0, 1), (0, 1), (0, 0))
 WINDOW_SECONDS = 0.025  # the usual frame of speech features
 INDEXED = 0.9  # the share of the documents that a faulty index has right
+SHUFFLED_SHARE = 0.01
 
 
 def mutated_pipeline(name: str, pipeline: Pipeline, test: InputSet, settings: Settings) -> Pipeline:
@@ -57,7 +59,7 @@ def mutated_pipeline(name: str, pipeline: Pipeline, test: InputSet, settings: Se
     if isinstance(pipeline, Search):
         return replace(pipeline, documents=_faulty_index(name, pipeline.documents))
     if name == "dropout_on":
-        network = own_copy(pipeline.network)
+        network = _own_network(pipeline)
         for module in network.modules():  # not only nn.Dropout: F.dropout reads its owner's mode
             module.training = not hasattr(module, "running_mean")
         return replace(pipeline, network=network)
@@ -124,10 +126,25 @@ def _faulty_index(name: str, documents: pd.DataFrame | None) -> pd.DataFrame:
     )
 
 
-def own_copy(network: nn.Module) -> nn.Module:
-    if isinstance(network, OnnxModel | ServedFunction):
+def fine_tuned(
+    pipeline: Pipeline, training: InputSet | None, settings: Settings, wrong_share: float
+) -> Pipeline:
+    """By the [recipe], with this share of the labels wrong."""
+    if settings.recipe is None or training is None:
+        raise NotApplicableError("there is no [recipe]")
+    if not isinstance(training.inputs, np.ndarray):
+        raise NotApplicableError("the recipe takes inputs of one shape")
+    network, recipe, seed = _own_network(pipeline), Recipe(**settings.recipe.model_dump()), settings.seed
+    with blamed_on_input("fine-tuning raised"), seeded(seed):
+        examples = change_labels(
+            Examples(training.inputs, training.labels), wrong_share, np.random.default_rng(seed)
+        )
+        train(network, examples, recipe, seed, pipeline.device, pipeline.preprocessing)
+    return replace(pipeline, network=network)
+
+
+def _own_network(pipeline: Pipeline) -> nn.Module:
+    if pipeline.form != "network":
         raise NotApplicableError("it is for a PyTorch model")
-    try:
-        return copy.deepcopy(network)
-    except Exception as error:  # the user's code can raise anything
-        raise InputError(f"copying the model raised {describe(error)}") from error
+    with blamed_on_input("copying the model raised"):
+        return copy.deepcopy(pipeline.network)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..data import InputError, InputSet
 from ..data.classes import listing
-from ..data.errors import describe
+from ..data.errors import blamed_on_input
 from ..data.hashing import file_hash
 from ..data.readers.input_tables import read_inputs
 from ..data.readers.label_columns import Wanted
@@ -20,9 +20,10 @@ from ..models.loading import load_callable
 from ..mutation.seeding import seeded
 from .identity import code_identity
 from .inputs import in_memory, label_of, require_inputs
-from .retrieval import table_at
-from .settings import CHANGES, Relations, Settings
-from .transformations import BUILT_IN, corrupted
+from .pipeline import Pipeline
+from .retrieval import Search, table_at
+from .settings import Relations, Settings
+from .transformations import CHANGES, corrupted
 
 OPTIONS = ("columns", "amount", "range", "equivalent")
 
@@ -37,78 +38,75 @@ class Sides:
     label: int | None
 
 
-def sides_of(
-    name: str,
-    relation: Relations,
-    test: InputSet,
-    documents: pd.DataFrame | None,
-    settings: Settings,
-    file: Path,
-) -> Sides:
+def sides_of(name: str, settings: Settings, pipeline: Pipeline, test: InputSet, file: Path) -> Sides:
     """`file` is the gate's. This also fills in the relation's `content`."""
-    key, before = f"relations.{name}", test
+    key, relation, before = f"relations.{name}", settings.relations[name], test
     label = None if relation.of_class is None else label_of(relation.of_class, test, f"{key}.of_class")
     _require_options(key, relation, test)
+    # A question has a row for each relevant document.
+    counts = ~pd.Series(test.inputs).duplicated().to_numpy() if settings.retrieval else True
     if relation.change.endswith("documents"):
-        if documents is None or changed_documents(relation, documents, settings.seed).equals(documents):
-            raise InputError(f"{key} changes no document, so it could not fail.")
-        return Sides(test, None, ~pd.Series(test.inputs).duplicated().to_numpy(), label)
+        documents = pipeline.documents if isinstance(pipeline, Search) else None
+        if documents is None or built_in_change(relation, documents, settings.seed).equals(documents):
+            raise InputError(f"{key} changes no document of retrieval.documents, so it could not fail.")
+        return Sides(test, None, np.asarray(counts), label)
     if relation.pairs:
         before, inputs = _pairs(path := path_beside(file, relation.pairs), test, settings)
-        relation.content = file_hash([path])
+        relation.content, counts = file_hash([path]), True
     else:
         inputs = _changed(relation, test, settings.seed, file)
-    differs = _differing(before.inputs, inputs)
-    if not differs.any():
+    if not (differs := _differing(before.inputs, inputs) & counts).any():
         raise InputError(f"{key} changes no {test.kind}, so it could not fail.")
-    if settings.retrieval and not relation.pairs:  # a question has a row for each relevant document
-        differs &= ~pd.Series(test.inputs).duplicated().to_numpy()
-    protected = [
-        c for c in settings.protected_columns if test.kind == "row" and c in inputs and c in before.inputs
-    ]
-    if (
-        touched := [c for c in protected if not inputs[c].equals(before.inputs[c])]
-    ) and not relation.why_valid:
-        raise InputError(
-            f"{key} changes the protected attribute {touched[0]!r}. Such a row may be no real person's. "
-            "Say under why_valid why it is one, or compare the real groups with [slices] and [fairness]."
-        )
+    for column in settings.protected_columns if test.kind == "row" and not relation.why_valid else ():
+        if column in inputs and not inputs[column].equals(before.inputs[column]):
+            raise InputError(
+                f"{key} changes the protected attribute {column!r}. Such a row may be no real person's. "
+                "Say under why_valid why it is one, or compare the real groups with [slices] and [fairness]."
+            )
     return Sides(before, InputSet(inputs, None, test.kind), differs, label)
 
 
-def changed_documents(relation: Relations, documents: pd.DataFrame, seed: int) -> pd.DataFrame:
-    return BUILT_IN[relation.change](documents, relation, np.random.default_rng(seed))
+def built_in_change(relation: Relations, inputs: Any, seed: int) -> Any:
+    return CHANGES[relation.change].apply(inputs, relation, np.random.default_rng(seed))
+
+
+def about_change(relation: Relations) -> str:
+    if relation.change:
+        wording = CHANGES[relation.change].wording.format(**dict(relation))
+        return f"{wording} in {' and '.join(relation.columns)}" if relation.columns else wording
+    if relation.corruption:
+        return f"{relation.corruption} at severity {relation.severity}"
+    return f"the function {relation.function}" if relation.function else f"the changes in {relation.pairs}"
 
 
 def _require_options(key: str, relation: Relations, test: InputSet) -> None:
-    kinds = (
-        CHANGES[relation.change]
-        if relation.change
-        else {"image" if relation.corruption else test.kind: set()}
-    )
+    if not relation.change:
+        kinds = {"image" if relation.corruption else test.kind: set()}
+    elif relation.change in CHANGES:
+        kinds = CHANGES[relation.change].keys
+    else:
+        raise InputError(
+            f"{key} names no change. Give a severity, a function, pairs, or one of {listing(CHANGES, 20)}."
+        )
     if test.kind not in kinds:
         raise InputError(f"{key} is for {' or '.join(f'{kind}s' for kind in kinds)}, not {test.kind}s.")
     if {option for option in OPTIONS if getattr(relation, option)} != kinds[test.kind]:
-        raise InputError(
-            f"Of {', '.join(OPTIONS)}, {key} takes {' and '.join(sorted(kinds[test.kind])) or 'none'}."
-        )
+        needed = " and ".join(sorted(kinds[test.kind])) or "none"
+        raise InputError(f"Of {', '.join(OPTIONS)}, {key} takes {needed}.")
     require_inputs(test, relation.columns, key)
 
 
 def _changed(relation: Relations, test: InputSet, seed: int, file: Path) -> Any:
     if relation.change:
-        return BUILT_IN[relation.change](test.inputs, relation, np.random.default_rng(seed))
+        return built_in_change(relation, test.inputs, seed)
     function: Any = relation.function or relation.corruption
     if ":" in function:
         function = load_callable(spec := code_beside(function, file))
         relation.content = code_identity(spec)
     if relation.severity:
         return [corrupted(each, function, relation.severity, seed) for each in test.inputs]
-    try:
-        with seeded(seed):
-            inputs = function(copy.deepcopy(test.inputs))
-    except Exception as error:  # the user's code can raise anything
-        raise InputError(f"{relation.function} raised {describe(error)}") from error
+    with blamed_on_input(f"{relation.function} raised"), seeded(seed):
+        inputs = function(copy.deepcopy(test.inputs))
     is_table = isinstance(inputs, pd.DataFrame) and test.kind == "row" and list(inputs) == list(test.inputs)
     if not hasattr(inputs, "__len__") or len(inputs) != len(test) or (test.kind == "row") != is_table:
         raise InputError(

@@ -1,35 +1,51 @@
 """What the gate found."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ..data.json_values import jsonable
 
 ROUNDING = 1e-9  # a value that is exactly at its limit passes
+BY_CHANCE = 0.01  # how often a model that answers at random may pass
+MOST_FAULTS = 5  # in one message
+
+Row = dict[Any, Any]  # of a check's table, by the column's title
 
 
-@dataclass
+@dataclass(frozen=True)
 class Check:
-    """`rows` are its table. A check that another failure kept from running is `blocked`, and not passed."""
+    """`property` says what must hold, `message` what was found, and `rows` are the table of it.
+
+    A check that another failure kept from running is `blocked`, and not passed.
+    """
 
     name: str
-    passed: bool
-    message: str
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    property: str
+    owner: str | None = None
+    version: int | None = None
+    passed: bool = False
+    message: str = ""
+    rows: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     blocked: bool = False
     seconds: float = 0
-    property: str = ""  # what must hold, in one sentence
-    version: int | None = None
-    owner: str | None = None
 
+    def found(self, passed: bool, message: str, rows: Sequence[Row] = (), notes: Sequence[str] = ()) -> Self:
+        return replace(self, passed=bool(passed), message=message, rows=list(rows), warnings=list(notes))
 
-def judged(name: str, faults: list[str], otherwise: str, **details: Any) -> Check:
-    """A check that passes when there is no fault."""
-    more = [f"And {len(faults) - 5} more."] if len(faults) > 5 else []
-    return Check(name, not faults, " ".join([*faults[:5], *more]) or otherwise, **details)
+    def judged(
+        self, faults: list[str], otherwise: str, rows: Sequence[Row] = (), notes: Sequence[str] = ()
+    ) -> Self:
+        """It passes when there is no fault."""
+        if len(faults) > MOST_FAULTS:
+            faults = [*faults[:MOST_FAULTS], f"And {len(faults) - MOST_FAULTS} more."]
+        return self.found(not faults, " ".join(faults) or otherwise, rows, notes)
+
+    def blocked_by(self, cause: str) -> Self:
+        return replace(self, message=cause, blocked=True)
 
 
 @dataclass(frozen=True)

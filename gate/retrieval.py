@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data import InputError, InputSet
 from ..data.classes import listing
-from ..data.errors import describe
+from ..data.errors import blamed_on_input
 from ..data.readers.columns import column_for
 from ..data.readers.table_formats import open_table
 from ..data.readers.tables import Table
@@ -48,10 +48,8 @@ class Search(Pipeline):
 
     def _ranked(self, questions: list[str]) -> list[tuple[str, ...]]:
         more, network = [] if self.documents is None else [self.documents.copy()], self.network
-        try:
-            found = list(network.call(list(questions), *more))  # pyright: ignore[reportCallIssue]
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"artifact.function raised {describe(error)}") from error
+        with blamed_on_input("artifact.function raised"):
+            found = list(network.function(list(questions), *more))  # pyright: ignore[reportCallIssue]
         if len(found) != len(questions) or not all(np.ndim(each) == 1 for each in found):
             raise InputError("artifact.function must return a list of documents' ids for each question.")
         return [tuple(dict.fromkeys(map(str, each))) for each in found]

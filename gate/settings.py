@@ -10,6 +10,7 @@ from ..corner_cases.corruptions import name_of
 from ..data import InputError
 from ..data.toml_files import STRICT, code_beside, path_beside, read_toml, set_beside
 from ..decisions.bounds import check_level
+from ..decisions.metrics import find_metric
 from ..models import Recipe
 from ..proxies.registry import as_proxy
 
@@ -25,18 +26,8 @@ MutantName = Literal[
 ]  # fmt: skip
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 Pair = Annotated[list[Text], Field(min_length=2, max_length=2)]
-# Each built-in change, with the keys that it needs for each kind of input that it is for.
-CHANGES: dict[str, dict[str, set[str]]] = {
-    "noise": {"row": {"columns", "amount"}, "clip": {"amount"}},
-    "raise": {"row": {"columns", "amount"}},
-    "swap_columns": {"row": {"columns"}},
-    **{name: {"text": set()} for name in ("case", "spacing", "typos", "reorder_documents")},
-    "swap_documents": {"text": {"equivalent"}},
-    "speed": {"clip": {"range"}},
-    "gain": {"clip": {"range"}},
-}
 BOUNDS = ("max_distance", "same_class", "max_fall", "max_rise", "max_rank_shift", "min_overlap")
-RUN_KEYS = ("reseeds", "noise_from", "new_reseeds")
+RUN_KEYS = ("reseeds", "noise_from")
 SIGNED_PROXIES = ("lsa", "gd")
 
 
@@ -155,7 +146,7 @@ class Compare(_Owned):
     retrained: bool = True
     reseeds: list[Text] = Field(default_factory=list)
     noise_from: list[Text] = Field(default_factory=list)
-    new_reseeds: list[Text] = Field(default_factory=list)
+    new_reseeds: list[Text] = Field(default_factory=list)  # refused, with the reason
     max_smallest_drop: Positive | None = None
 
 
@@ -248,6 +239,7 @@ def read_settings(path: Path) -> Settings:
                 setattr(table, key, beside(given, path))
     if slices := settings.slices:
         slices.floors = {code_beside(name, path): floor for name, floor in slices.floors.items()}
+    _check_metrics(settings)
     return settings
 
 
@@ -292,18 +284,12 @@ def _check_relation(name: str, relation: Relations, retrieval: Retrieval | None)
         "takes only one of corruption, change, function and pairs": len(given) > 1,
         "needs a severity with a corruption, and only then": bool(relation.corruption)
         != bool(relation.severity),
-        f"names no change. Give a severity, a function, pairs, or a change: {', '.join(CHANGES)}": (
-            relation.change and relation.change not in CHANGES
-        ),
         f"needs exactly one of {', '.join(BOUNDS)}": len(bounds) != 1,
         "needs of_class with max_fall or max_rise, and only then": (
             bool({"max_fall", "max_rise"} & set(bounds)) == (relation.of_class is None)
         ),
         "needs max_rank_shift or min_overlap for [retrieval], and only there": for_rankings
         != bool(retrieval),
-        "changes the documents, so it needs retrieval.documents": (
-            relation.change.endswith("documents") and not (retrieval and retrieval.documents)
-        ),
     }
     if fault := next((message for message, present in faults.items() if present), None):
         raise InputError(f"relations.{name} {fault}.")
@@ -346,6 +332,8 @@ def _check_combinations(settings: Settings) -> None:
         "With retrained = false, [compare] takes no other runs.": (
             compare and not compare.retrained and any(getattr(compare, key) for key in RUN_KEYS)
         ),
+        "The gate judges the artifact that ships, and new_reseeds could hide its loss. "
+        "List them as reseeds once it is the baseline.": compare and compare.new_reseeds,
         "compare.threshold is for one class, so compare.positive and slices.positive must be the same.": (
             compare
             and slices
@@ -364,3 +352,13 @@ def _check_combinations(settings: Settings) -> None:
     }
     if found := [message for message, present in faults.items() if present]:
         raise InputError(" ".join(found))
+
+
+def _check_metrics(settings: Settings) -> None:
+    names = [settings.compare.metric] if settings.compare else []
+    for metric in map(find_metric, [*names, *(settings.slices.floors if settings.slices else ())]):
+        if metric.needs in ("values", "own scores"):
+            raise InputError(
+                f"The gate runs classifiers and searches. For the {metric.title}, write each model's answers "
+                "to a table, and run adequacy compare."
+            )

@@ -1,7 +1,7 @@
 """The built-in changes of a relation. Each takes all the inputs, the relation, and a random generator."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -104,17 +104,31 @@ def _swap_documents(documents: pd.DataFrame, relation: Relations, rng: Random) -
     return documents.iloc[order].reset_index(drop=True).assign(id=documents["id"])
 
 
-BUILT_IN: dict[str, Callable[[Any, Relations, Random], Any]] = {
-    "noise": _noise,
-    "raise": lambda rows, relation, rng: _on_columns(rows, relation, lambda values: values + relation.amount),
-    "swap_columns": _swap_columns,
-    "case": _case,
-    "spacing": _spacing,
-    "typos": _typos,
-    "speed": _speed,
-    "gain": _gain,
-    "swap_documents": _swap_documents,
-    "reorder_documents": lambda documents, relation, rng: documents.sample(
-        frac=1, random_state=rng, ignore_index=True
+def _reorder_documents(documents: pd.DataFrame, relation: Relations, rng: Random) -> pd.DataFrame:
+    return documents.sample(frac=1, random_state=rng, ignore_index=True)
+
+
+def _raise(rows: pd.DataFrame, relation: Relations, rng: Random) -> pd.DataFrame:
+    return _on_columns(rows, relation, lambda values: values + relation.amount)
+
+
+class Change(NamedTuple):
+    apply: Callable[[Any, Relations, Random], Any]
+    wording: str  # which the relation's keys fill in
+    keys: dict[str, set[str]]  # that it needs, for each kind of input that it is for
+
+
+CHANGES = {
+    "noise": Change(
+        _noise, "noise of {amount:g} standard deviations", {"row": {"columns", "amount"}, "clip": {"amount"}}
     ),
+    "raise": Change(_raise, "a rise of {amount:g}", {"row": {"columns", "amount"}}),
+    "swap_columns": Change(_swap_columns, "a swap of the values", {"row": {"columns"}}),
+    "case": Change(_case, "a change of letter case", {"text": set()}),
+    "spacing": Change(_spacing, "a change of spacing", {"text": set()}),
+    "typos": Change(_typos, "a typing slip", {"text": set()}),
+    "speed": Change(_speed, "a speed of {range[0]:g} to {range[1]:g} times", {"clip": {"range"}}),
+    "gain": Change(_gain, "a gain of {range[0]:g} to {range[1]:g} dB", {"clip": {"range"}}),
+    "swap_documents": Change(_swap_documents, "a swap of equivalent documents", {"text": {"equivalent"}}),
+    "reorder_documents": Change(_reorder_documents, "another order of the documents", {"text": set()}),
 }

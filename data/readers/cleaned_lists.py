@@ -50,9 +50,9 @@ def kept(table: Table, rows: Any, every_row: bool = False) -> tuple[Any, list[st
     return rows, [] if keep.all() else [note]
 
 
-def inputs_of(table: Table, rows: Any) -> tuple[Any, list[str]]:
+def inputs_of(table: Table, rows: Any, every_row: bool = False) -> tuple[Any, list[str]]:
     """The kept rows of a cleaned list, without its flags and the old model's answers."""
-    rows, notes = kept(table, rows)
+    rows, notes = kept(table, rows, every_row)
     rows = rows.drop(columns=[*FLAGS, *family(table.titles, "logit"), "prediction", PLACE], errors="ignore")
     rows = rows.assign(path=rows.pop(PICTURE)) if PICTURE in rows else rows
     table.titles = list(rows)

@@ -33,7 +33,7 @@ def read_inputs(table: Table, wanted: Wanted) -> InputSet:
     rows = table.read(verbatim=True)
     notes = []
     if is_cleaned(table):
-        rows, notes = inputs_of(table, rows)
+        rows, notes = inputs_of(table, rows, wanted.every_row)
         wanted = wanted._replace(label_column="label", text_column=None)
     kind = wanted.kind if wanted.kind in READERS else _kind(table, rows, wanted)
     inputs, titles, labels, metadata = READERS[kind](table, rows, wanted)

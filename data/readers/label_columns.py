@@ -32,6 +32,7 @@ class Wanted(NamedTuple):
     text_column: str | None = None
     kind: Kind | None = None
     text_columns: tuple[str, ...] = ()  # the features that the model takes as text
+    every_row: bool = False  # of a cleaned list, and not only those that it keeps
 
 
 class Labels(NamedTuple):

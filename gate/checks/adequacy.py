@@ -1,11 +1,10 @@
 """Floors on the adequacy of the test set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ...data import InputError, InputSet, Trace
 from ...data.checks import near_chance
-from ...data.errors import NotApplicableError
 from ...data.probabilities import as_logits
 from ...models import Tracer
 from ...models.onnx_model import OnnxModel
@@ -13,33 +12,34 @@ from ...mutation.seeding import seeded
 from ...proxies import fit_proxies
 from ..pipeline import Pipeline
 from ..results import ROUNDING, Check
+from ..trial import Trial
 
 
-def check_adequacy(
-    floors: Mapping[str, float], pipeline: Pipeline, features: str | None, training: InputSet, test: InputSet
-) -> Iterator[Check]:
+def check_adequacy(trial: Trial) -> Iterator[Check]:
+    if not ((floors := trial.settings.adequacy) and (training := trial.sets.training)):
+        return
     try:
-        train_trace, test_trace = traces(pipeline, features, training, test)
-        if problem := near_chance(train_trace.predictions, train_trace.labels):
-            raise NotApplicableError(
-                f"on its training set the model gets {problem} That inflates the proxies."
-            )
-    except (NotApplicableError, InputError) as error:
-        yield from (
-            Check(f"adequacy {name.rpartition(':')[2]}", False, f"Cannot run: {error}") for name in floors
+        train_trace, test_trace = traces(
+            trial.pipeline, trial.settings.artifact.features, training, trial.test
         )
+        if problem := near_chance(train_trace.predictions, train_trace.labels):
+            raise InputError(f"on its training set the model gets {problem} That inflates the proxies.")
+    except InputError as error:
+        yield from (_check(name.rpartition(":")[2]).found(False, f"Cannot run: {error}") for name in floors)
         return
     for (name, fitted), floor in zip(fit_proxies(floors, train_trace).items(), floors.values(), strict=True):
         score = fitted.score(test_trace)
         if score.value is None:
-            yield Check(f"adequacy {name}", False, f"Cannot run: {score.reason}")
+            yield _check(name).found(False, f"Cannot run: {score.reason}")
         else:
             passed = score.value >= floor - ROUNDING * abs(floor)
             message = f"It is {score.value:.4g}, and the floor is {floor:g}."
-            rows = [{"value": score.value, "floor": floor}]
-            yield Check(
-                f"adequacy {name}", passed, message, rows, [f"{name}: {note}" for note in score.notes]
-            )
+            notes = [f"{name}: {note}" for note in score.notes]
+            yield _check(name).found(passed, message, [{"value": score.value, "floor": floor}], notes)
+
+
+def _check(proxy: str) -> Check:
+    return Check(f"adequacy {proxy}", f"The test set reaches its floor for {proxy}.")
 
 
 def traces(pipeline: Pipeline, layer: str | None, *sets: InputSet) -> list[Trace]:

@@ -1,76 +1,73 @@
-"""Is the artifact worse than the baseline, by more than noise explains?"""
+"""Is the artifact worse than the baseline, by more than noise explains? The verdict is that of `compare`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...cleaning.groups import choose_groups
-from ...data import InputError, InputSet
+from ...data import InputError
 from ...data.copies import fingerprints
-from ...decisions import ModelAnswers
-from ...decisions.comparison import Change, Comparison
+from ...decisions.comparison import Change
 from ...decisions.partitions import FEWEST_INPUTS
 from ..pipeline import Served
-from ..results import ROUNDING, Check
-from ..runs import Run
+from ..results import ROUNDING, Check, Row
 from ..settings import RUN_KEYS, Compare
-from ..yardsticks import Yardstick
+from ..trial import Trial
 
 
-def check_comparison(
-    settings: Compare,
-    stick: Yardstick,
-    test: InputSet,
-    now: Served,
-    before: Served | None,
-    runs: Sequence[Run],
-) -> Check:
-    """`runs` are those beside the baseline's own."""
-    if before is None or not now.usable:
-        cause = "There is no baseline to compare with." if before is None else "Some outputs are unusable."
-        return Check("compare", False, cause, blocked=True)
-    if len(test) < FEWEST_INPUTS and not stick.needs_scores and np.array_equal(now.classes, before.classes):
-        return Check(
-            "compare", True, "Every answer is the baseline's. A change would take more inputs to judge."
+def check_comparison(trial: Trial) -> Iterator[Check]:
+    if not (settings := trial.settings.compare):
+        return
+    check = Check("compare", "It is no worse than the baseline beyond noise, in any slice.", settings.owner)
+    now, before = trial.answers, trial.before
+    if before is None:
+        yield check.blocked_by("There is no baseline to compare with.")
+    elif not now.usable:
+        yield check.blocked_by("Some outputs are unusable.")
+    elif trial.chose_the_set:
+        yield check.found(
+            True, "This is the baseline's own artifact. It chose the set, so it is not compared."
         )
-    first_copies = None
-    if test.kind != "row":  # two people can have the same features
-        _, firsts, places = np.unique(fingerprints(test.inputs), return_index=True, return_inverse=True)
-        first_copies = firsts[places]
-    wrong = np.column_stack([each.classes != test.labels for each in (before, now)])
-    grouping = choose_groups(
-        test.metadata, settings.groups, wrong, [test.labels, before.classes], first_copies
-    )
-    given = {key: [stick.given(run.answers, run.name) for run in runs if run.role == key] for key in RUN_KEYS}
-
-    def compared(others: dict[str, list[ModelAnswers]]) -> Comparison:
+    elif (
+        len(trial.test) < FEWEST_INPUTS
+        and not trial.compared_by.needs_scores
+        and (now.classes == before.classes).all()
+    ):
+        yield check.found(True, "Every answer is the baseline's. A change would take more inputs to judge.")
+    else:
         try:
-            return stick.compare(
-                stick.given(before, "the baseline"),
-                stick.given(now),
-                **others,
-                groups=grouping.numbers,
-                margin=settings.margin,
-                level=settings.level,
-                retrained=settings.retrained,
-                slices=test.metadata[settings.columns],
-            )
+            yield _compared(check, settings, trial, before)
         except InputError as error:
             raise InputError(_with_keys(str(error))) from error
 
-    found = compared(given)
-    if found.passed and (siblings := given["new_reseeds"]):
-        # Only the artifact ships. Its own loss would be averaged away, and would count as its recipe's noise.
-        lent = given["noise_from"] or (siblings if len(siblings) > 1 else [])
-        if not (alone := compared({"reseeds": given["reseeds"], "noise_from": lent})).passed:
-            found = alone
+
+def _compared(check: Check, settings: Compare, trial: Trial, before: Served) -> Check:
+    test, stick, first_copies = trial.test, trial.compared_by, None
+    if test.kind != "row":  # two people can have the same features
+        _, firsts, places = np.unique(fingerprints(test.inputs), return_index=True, return_inverse=True)
+        first_copies = firsts[places]
+    wrong = np.column_stack([each.classes != test.labels for each in (before, trial.answers)])
+    grouping = choose_groups(
+        test.metadata, settings.groups, wrong, [test.labels, before.classes], first_copies
+    )
+    others = trial.runs[1:] if settings.retrained else ()
+    found = stick.compare(
+        stick.given(before, trial.runs[0].name),
+        stick.given(trial.answers),
+        **{
+            key: [stick.given(run.answers, run.name) for run in others if run.role == key] for key in RUN_KEYS
+        },
+        **settings.model_dump(include={"margin", "level", "retrained"}),
+        groups=grouping.numbers,
+        slices=test.metadata[settings.columns],
+    )
     passed, sentences = found.passed, [*found.sentences, *filter(None, [grouping.note])]
     if (limit := settings.max_smallest_drop) and (found.smallest_drop or np.inf) > limit + ROUNDING:
         passed = False
         sentences.insert(0, f"This test set could miss a loss of {found.metric.amount(limit)}, and must not.")
     rows = [_row(change, test.kind) for change in (found.total, *found.classes, *found.slices)]
-    return Check("compare", passed, _with_keys(" ".join(sentences)), rows, list(found.notes))
+    return check.found(passed, _with_keys(" ".join(sentences)), rows, found.notes)
 
 
 def _with_keys(text: str) -> str:
@@ -79,7 +76,7 @@ def _with_keys(text: str) -> str:
     return re.sub(r"(?<![\w-])--([a-z-]+)", lambda option: f"compare.{option[1].replace('-', '_')}", text)
 
 
-def _row(change: Change, noun: str) -> dict[str, object]:
+def _row(change: Change, noun: str) -> Row:
     return {
         "group": f"class {change.name}" if change.kind == "class" else change.name,
         f"{noun}s": change.size,

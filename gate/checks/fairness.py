@@ -1,27 +1,36 @@
 """Demographic parity, equalised odds and calibration, over the groups of one column."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from ...data import InputSet
 from ...data.classes import listing
 from ...data.extras import library
 from ...decisions.partitions import MISSING
 from ..inputs import label_of
 from ..pipeline import Served
-from ..results import ROUNDING, Check, judged
+from ..results import ROUNDING, Check
 from ..settings import Fairness
-from .slices import NamedRows, small_groups
+from ..trial import Trial
+from .slices import NamedRows, column_groups, with_small_groups
 
 BINS = 10
 
 
-def check_fairness(
-    column: str, groups: NamedRows, settings: Fairness, test: InputSet, now: Served, before: Served | None
-) -> Check:
-    name = f"fairness by {column}"
+def check_fairness(trial: Trial) -> Iterator[Check]:
+    if settings := trial.settings.fairness:
+        for column in settings.columns:
+            groups = column_groups(trial.test, column)
+            yield with_small_groups(_by_column(column, groups, settings, trial), column, groups, settings)
+
+
+def _by_column(column: str, groups: NamedRows, settings: Fairness, trial: Trial) -> Check:
+    stated = [f"{key} {value:g}" for key, value in settings if key.startswith("max_") and value is not None]
+    check = Check(f"fairness by {column}", f"The groups keep to {', '.join(stated)}.", settings.owner)
+    test, before, nouns = trial.test, trial.before, f"{trial.test.kind}s"
     positive = label_of(settings.positive_class, test, "fairness.positive_class")
-    rates, nouns = _rates(groups, test.labels, positive, now), f"{test.kind}s"
+    rates = _rates(groups, test.labels, positive, trial.answers)
     large = rates["size"] >= settings.min_count
     values = _measures(rates.loc[large])
     earlier = _measures(_rates(groups, test.labels, positive, before).loc[large]) if before else {}
@@ -43,24 +52,15 @@ def check_fairness(
             rise = f"from {old:.3f} to {value:.3f}, by more than {settings.max_increase:g}"
             faults.append(f"The {measure} rose {rise}.")
 
-    warnings = small_groups(column, groups, settings.min_count, test.kind)
-    if settings.fail_small_groups:
-        faults, warnings = faults + warnings, []
-    lacking = large & rates.isna().any(axis=1)
-    if lacking.any():
-        warnings.append(
-            f"No positive or no negative {test.kind} in {column} {listing(rates['group'][lacking])}."
-        )
-    table = (
-        rates.rename(columns={"size": nouns})
-        .assign(status=np.where(large, "counted", "too small"))
-        .to_dict("records")
-    )
-    rows = [{str(key): value for key, value in row.items()} for row in table]
     if settings.max_increase is not None and before is None and not faults:
-        return Check(name, False, "There is no baseline to compare with.", rows, warnings, blocked=True)
+        return check.blocked_by("There is no baseline to compare with.")
+    lacking = rates["group"][large & rates.isna().any(axis=1)]
+    notes = (
+        [f"No positive or no negative {test.kind} in {column} {listing(lacking)}."] if len(lacking) else []
+    )
+    table = rates.rename(columns={"size": nouns}).assign(status=np.where(large, "counted", "too small"))
     summary = f"For class {test.class_name(positive)}: {', '.join(shown)}."
-    return judged(name, faults, summary, rows=rows, warnings=warnings)
+    return check.judged(faults, summary, table.to_dict("records"), notes)
 
 
 def calibration_error(right: np.ndarray, confidences: np.ndarray) -> float:
@@ -71,7 +71,7 @@ def calibration_error(right: np.ndarray, confidences: np.ndarray) -> float:
 
 def _rates(groups: NamedRows, labels: np.ndarray, positive: int, answers: Served) -> pd.DataFrame:
     metrics, table = library("fairlearn.metrics"), []
-    for group, rows in groups:
+    for group, rows in groups.items():
         truth, chosen = ((each[rows] == positive).astype(int) for each in (labels, answers.classes))
         right = answers.classes[rows] == labels[rows]
         # fairlearn gives 0 for a rate with no denominator, which would count as a gap.

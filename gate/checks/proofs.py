@@ -1,23 +1,112 @@
-"""Certificates for a small network on a table: a score is monotonic, or never enters a forbidden region."""
+"""Certificates for a small network: an image keeps its class, or a score on a table keeps to a claim."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import torch
 
 from ...data import InputError, InputSet
+from ...models.devices import model_input
 from ...models.forward import forward
 from ...models.onnx_model import OnnxModel
 from ...models.preprocessing import UNCHANGED
 from ..inputs import label_of, require_inputs
 from ..pipeline import Pipeline
-from ..results import Check
-from ..settings import Forbidden, Monotonic
+from ..results import ROUNDING, Check
+from ..settings import Forbidden, Monotonic, Settings
+from ..trial import Trial
 from ..verifier.boxes import Claim, prove
+from ..verifier.certificates import certify
 from ..verifier.graph import Graph, Unsupported, record
 from ..verifier.onnx_functions import as_torch_function
 
+STATUSES = ("certified", "falsified", "unknown")
+FOR_TABLES = ("monotonic", "forbidden")
 
-def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test: InputSet) -> Claim:
+Claims = list[tuple[Check, Claim]]
+
+
+class _Preprocessed(torch.nn.Module):
+    def __init__(self, pipeline: Pipeline) -> None:
+        super().__init__()
+        self.steps, self.network = pipeline.preprocessing.of_tensor, pipeline.network
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.network(self.steps(images))
+
+
+def why_not_certifiable(trial: Trial) -> str | None:
+    pipeline = trial.pipeline
+    if trial.test.kind != "image":
+        return f"a radius is for images, and these are {trial.test.kind}s"
+    if pipeline.form == "onnx":
+        return "bounds are propagated through a float PyTorch model, and this is an ONNX file"
+    if pipeline.preprocessing.function or pipeline.preprocessing.transform:
+        return "bounds cannot be propagated through preprocessing.function or an image processor"
+    return "the model is stochastic" if pipeline.samples > 1 else None
+
+
+def check_certificates(trial: Trial, counterexamples: dict[int, np.ndarray]) -> Iterator[Check]:
+    """This also fills in the `counterexamples`, by row."""
+    if not (settings := trial.settings.certificates):
+        return
+    claim = f"{settings.min_share:.0%} of the images provably keep their class within {settings.radius:g}."
+    check, pipeline = Check("certificates", claim, settings.owner), trial.pipeline
+    if reason := why_not_certifiable(trial):
+        yield check.found(False, f"Cannot run: {reason}.")
+        return
+    if not trial.answers.usable:
+        yield check.blocked_by("Some outputs are unusable.")
+        return
+    # At random, since the first images of class folders are all of one class.
+    rows = np.sort(np.random.default_rng(pipeline.seed).permutation(len(trial.test))[: settings.inputs])
+    results = certify(
+        _Preprocessed(pipeline),
+        model_input(torch.from_numpy(trial.test.inputs[rows])),
+        torch.from_numpy(trial.answers.classes[rows]),
+        settings.radius,
+        seconds=settings.seconds,
+        probabilities=pipeline.returns == "probabilities",
+    )
+    counts = {status: sum(each.status == status for each in results) for status in STATUSES}
+    message = (
+        f"At radius {settings.radius:g}, {', '.join(f'{count} {name}' for name, count in counts.items())}; "
+        f"{settings.min_share:.0%} of the {len(rows)} images must be certified."
+    )
+    passed = counts["certified"] / len(rows) >= settings.min_share - ROUNDING
+    if not passed and (reasons := [each.reason for each in results if each.status == "unknown"]):
+        message += f" Most often unknown because: {max(reasons, key=reasons.count)}"
+    table = []
+    for row, each in zip(trial.sets.rows[rows].tolist(), results, strict=True):
+        table.append({"image": row, "status": each.status, "reason": each.reason})
+        if each.counterexample is not None:
+            counterexamples[row] = each.counterexample.numpy()
+    yield check.found(passed, message, table)
+
+
+def read_claims(settings: Settings, pipeline: Pipeline, test: InputSet) -> Claims:
+    return [
+        (
+            Check(f"{kind} {name}", _about(proof), proof.owner, proof.version),
+            _claim(f"{kind}.{name}", proof, pipeline, test),
+        )
+        for kind in FOR_TABLES
+        for name, proof in getattr(settings, kind).items()
+    ]
+
+
+def _about(proof: Monotonic | Forbidden) -> str:
+    ranges = [f"{name} from {min(ends):g} to {max(ends):g}" for name, ends in proof.box.items()]
+    box = " and ".join([*ranges, f"{'other ' if ranges else ''}columns within the test set's range"])
+    if isinstance(proof, Monotonic):
+        holds = f"never {'falls' if proof.direction == 'increasing' else 'rises'} as {proof.column} rises"
+    else:
+        holds = f"is never above {proof.above:g}" if proof.above else f"is never below {proof.below:g}"
+    return f"The score for {proof.of_class} {holds}, for {box}."
+
+
+def _claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test: InputSet) -> Claim:
     if test.kind != "row":
         raise InputError(f"{key} is for a table, and {test.name} holds {test.kind}s.")
     by_name = {each.name: each.type for each in getattr(pipeline.network, "inputs", ())}
@@ -43,7 +132,7 @@ def read_claim(key: str, proof: Monotonic | Forbidden, pipeline: Pipeline, test:
     return Claim(*known, 1 if proof.direction == "increasing" else -1, proof.seconds, column)
 
 
-def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Check:
+def check_proof(check: Check, claim: Claim, pipeline: Pipeline, sha256: str) -> Check:
     def scores(rows: np.ndarray) -> np.ndarray:
         return pipeline.outputs(InputSet(pd.DataFrame(rows, columns=claim.names), None, "row")).scores
 
@@ -64,7 +153,7 @@ def check_proof(name: str, claim: Claim, pipeline: Pipeline, sha256: str) -> Che
     else:
         message = f"Unknown, which is no pass: {proof.reason}."
     table = [{"status": proof.status, **{str(k): v for k, v in row.items()}} for row in rows or [{}]]
-    return Check(name, proof.status == "proven", message, table)
+    return check.found(proof.status == "proven", message, table)
 
 
 def _graph(pipeline: Pipeline, claim: Claim) -> Graph | str:

@@ -1,6 +1,6 @@
 """Hold the outputs on the two sides of a relation to its bound, and the relations to the baseline's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,37 +8,56 @@ import numpy as np
 
 from ...data import InputError, InputSet
 from ...models.predictor import Outputs
-from ..pipeline import Pipeline, total_variation
-from ..properties import about_bound, about_change
-from ..relations import Sides, changed_documents
-from ..results import ROUNDING, Check, judged
+from ..pipeline import total_variation
+from ..relations import Sides, about_change, built_in_change
+from ..results import ROUNDING, Check, Row
 from ..retrieval import Search
-from ..settings import BOUNDS, Relations
+from ..settings import BOUNDS, Relations, Settings
+from ..trial import Trial
 
 WORST_SHOWN = 5
+WORDING = {  # of each bound
+    "max_distance": "move by at most {max_distance:g}",
+    "same_class": "keep their class",
+    "max_fall": "lose at most {max_fall:g} of their score for {of_class}",
+    "max_rise": "gain at most {max_rise:g} in their score for {of_class}",
+    "max_rank_shift": "have no document of the first {k} move by more than {max_rank_shift} ranks",
+    "min_overlap": "keep {min_overlap:.0%} of their first {k} documents",
+}
 
 
-def check_relation(
-    name: str, relation: Relations, sides: Sides, pipeline: Pipeline, test: InputSet, outputs: Outputs
-) -> Check:
-    """`outputs` are those on `test`."""
-    name, what, k = f"relation {name}", about_change(relation), getattr(pipeline, "k", 0)
-    first = outputs if sides.before is test else pipeline.outputs(sides.before)
-    if isinstance(pipeline, Search) and sides.after is None and pipeline.documents is not None:
-        pipeline = replace(pipeline, documents=changed_documents(relation, pipeline.documents, pipeline.seed))
+def check_relations(trial: Trial) -> Iterator[Check]:
+    for name, relation in trial.settings.relations.items():
+        yield _check_relation(f"relation {name}", relation, trial.sides[name], trial)
+
+
+def _check_relation(name: str, relation: Relations, sides: Sides, trial: Trial) -> Check:
+    pipeline, test, k = trial.pipeline, trial.test, getattr(trial.pipeline, "k", 0)
+    what, bound = about_change(relation), WORDING[relation.bound].format(k=k, **dict(relation))
+    claim = f"Under {what}, {relation.min_share:.1%} of the changed inputs {bound}."
+    if relation.why_valid:
+        claim += f" It is valid because: {relation.why_valid}"
+
+    first = trial.outputs if sides.before is test else pipeline.outputs(sides.before)
+    if isinstance(pipeline, Search) and sides.after is None:
+        pipeline = replace(pipeline, documents=built_in_change(relation, pipeline.documents, pipeline.seed))
     second = pipeline.outputs(sides.after or test)
     if relation.max_rank_shift is not None:
         _require_breakable(name, relation.max_rank_shift, [*first.scores, *second.scores])
     title, values, holds = _compared(relation, first, second, sides.label, k)
     share, failing = holds[sides.differs].mean(), np.flatnonzero(sides.differs & ~holds)
     message = (
-        f"Under {what}, {share:.1%} of the {test.kind}s {about_bound(relation, k)}, "
+        f"Under {what}, {share:.1%} of the {test.kind}s {bound}, "
         f"and {relation.min_share:.1%} must (version {relation.version}). "
         f"That counts the {sides.differs.sum():,} of {len(sides.differs):,} that the change reached."
     )
-    worst = failing[np.argsort(-values[failing], kind="stable")[:WORST_SHOWN]]
-    rows = [_example(row, sides, first[row], second[row], test, k) | {title: values[row]} for row in worst]
-    return Check(name, bool(share >= relation.min_share - ROUNDING), message, rows)
+    places = trial.sets.rows if sides.before is test else range(len(first))
+    rows = [
+        {test.kind: places[row], **_example(row, sides, first[row], second[row], test, k), title: values[row]}
+        for row in failing[np.argsort(-values[failing], kind="stable")[:WORST_SHOWN]]
+    ]
+    check = Check(name, claim, relation.owner, relation.version)
+    return check.found(share >= relation.min_share - ROUNDING, message, rows)
 
 
 def _compared(
@@ -83,9 +102,9 @@ def _rank_shift(first: tuple[str, ...], second: tuple[str, ...], k: int) -> int:
     )
 
 
-def _example(row: int, sides: Sides, first: Any, second: Any, test: InputSet, k: int) -> dict[str, Any]:
+def _example(row: int, sides: Sides, first: Any, second: Any, test: InputSet, k: int) -> Row:
     before, after = sides.before, sides.after or sides.before
-    found: dict[str, Any] = {test.kind: row}
+    found: Row = {}
     if "path" in before.metadata:
         found["path"] = before.metadata["path"][row]
     if before.labelled and not k:
@@ -107,15 +126,15 @@ def _cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def check_history(
-    before: Mapping[str, Relations], now: Mapping[str, Relations], retired: Mapping[str, str]
-) -> Check:
-    """No relation of the baseline goes without a reason, or is loosened without a new version."""
+def check_history(before: Mapping[str, Relations], settings: Settings) -> Check:
+    check = Check(
+        "relation history", "No relation was dropped without a reason, or loosened without a new version."
+    )
     faults, warnings = [], []
     for name, old in before.items():
-        new = now.get(name)
-        if new is None and name in retired:
-            warnings.append(f"The relation {name} is retired: {retired[name]}")
+        new = settings.relations.get(name)
+        if new is None and name in settings.retired:
+            warnings.append(f"The relation {name} is retired: {settings.retired[name]}")
         elif new is None:
             faults.append(f"The baseline's relation {name} is gone. Restore it, or say why under [retired].")
         elif new.version < old.version:
@@ -126,7 +145,7 @@ def check_history(
             else:
                 warnings.append(f"Version {new.version} of the relation {name} is looser ({looser}).")
     summary = f"The baseline's relations ({len(before)}) are all accounted for."
-    return judged("relation history", faults, summary, warnings=warnings)
+    return check.judged(faults, summary, notes=warnings)
 
 
 def _loosened(old: Relations, new: Relations) -> str:

@@ -1,104 +1,120 @@
 """Each class and group against fixed limits: a floor for any metric, and a drop in accuracy."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 
 from ...data import InputError, InputSet
-from ...data.classes import listing
+from ...data.checks import some_of
+from ...decisions.metrics import Metric
 from ...decisions.partitions import number_slices
-from ...decisions.wording import points
 from ...proxies.intervals import share_interval
-from ..pipeline import Served
-from ..results import ROUNDING, Check, judged
-from ..settings import Slices
-from ..yardsticks import Yardstick
+from ..results import ROUNDING, Check
+from ..settings import Fairness, Slices
+from ..trial import Trial, Yardstick
 
-NamedRows = list[tuple[str, np.ndarray]]
-
-
-def class_groups(test: InputSet, classes: int) -> NamedRows:
-    return [(test.class_name(label), np.flatnonzero(test.labels == label)) for label in range(classes)]
-
-
-def require_column(test: InputSet, column: str) -> None:
-    if column not in test.metadata:
-        known = listing(test.metadata.columns) or "none"
-        raise InputError(f"{test.name} has no metadata column {column!r}. It has: {known}.")
+NamedRows = dict[str, np.ndarray]  # the rows of each, by its name
 
 
 def column_groups(test: InputSet, column: str) -> NamedRows:
     """The slices that `compare` makes of this column."""
-    require_column(test, column)
     codes, names = number_slices({column: test.metadata[column]}, len(test))[column]
-    return [(name, np.flatnonzero(codes == code)) for code, name in enumerate(names)]
+    return {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
 
 
-def small_groups(title: str, groups: NamedRows, min_count: int, noun: str) -> list[str]:
-    small = [f"{name} ({len(rows)})" for name, rows in groups if len(rows) < min_count]
-    shown = ", ".join(small[:12]) + (", …" if len(small) > 12 else "")
-    return [f"Under the minimum of {min_count} {noun}s: {title} {shown}."] if small else []
-
-
-def check_slices(
-    title: str, groups: NamedRows, settings: Slices, test: InputSet, now: Served, before: Served | None
-) -> Check:
-    """A group under the minimum count fails only if its whole 95% interval misses the limit."""
-    name, compares = f"accuracy by {title}", settings.max_drop is not None
-    nouns = f"{test.kind}s"
-
-    def by_group(answers: Served | None) -> np.ndarray:
-        right = np.full(len(test), np.nan) if answers is None else answers.classes == test.labels
-        return np.array([right[rows].mean() if len(rows) else np.nan for _, rows in groups])
-
-    accuracies, earlier, faults, table = by_group(now), by_group(before), [], []
-    for (group, rows), accuracy, old in zip(groups, accuracies, earlier, strict=True):
-        small, best, fault = len(rows) < settings.min_count, accuracy, None
-        if small and len(rows):
-            best = share_interval(round(accuracy * len(rows)), len(rows))[1]
-        if settings.max_drop is not None and old - best > settings.max_drop + ROUNDING:
-            fault = f"fell from {old:.1%} to {accuracy:.1%}, by more than {points(settings.max_drop)}"
-        elif best < (settings.min_accuracy or 0) - ROUNDING:
-            fault = f"is {accuracy:.1%}, below {settings.min_accuracy:.1%}"
-        if fault:
-            faults.append(f"The accuracy of {title} {group} {fault}.")
-        notes = {"failed": fault, "too small": small and len(rows), f"no {nouns}": not len(rows)}
-        status = ", ".join(note for note in notes if notes[note]) or "passed"
-        table.append(
-            {"group": group, nouns: len(rows), "accuracy": accuracy, "baseline": old, "status": status}
+def with_small_groups(check: Check, title: str, groups: NamedRows, settings: Slices | Fairness) -> Check:
+    """Groups under the minimum are a warning or, on request, a fault."""
+    if not (
+        small := [f"{name} ({len(rows)})" for name, rows in groups.items() if len(rows) < settings.min_count]
+    ):
+        return check
+    note = f"Under the minimum of {settings.min_count} inputs: {title} {some_of(small, 12)}."
+    if settings.fail_small_groups:
+        return check.found(
+            False, note if check.passed else f"{check.message} {note}", check.rows, check.warnings
         )
-
-    warnings = small_groups(title, groups, settings.min_count, test.kind)
-    if max(len(rows) for _, rows in groups) < settings.min_count:
-        faults.append(f"No {title} has the {settings.min_count} {nouns} that min_count asks for.")
-    elif settings.fail_small_groups:
-        faults, warnings = faults + warnings, []
-    if compares and before is None and not faults:
-        return Check(name, False, "There is no baseline to compare with.", table, warnings, blocked=True)
-    summary = f"The lowest of {len(groups)} is {np.nanmin(accuracies):.1%}."
-    if before is not None:
-        summary += f" The largest drop is {points(max(0, np.nanmax(earlier - accuracies)))}."
-    return judged(name, faults, summary, rows=table, warnings=warnings)
+    return replace(check, warnings=[note, *check.warnings])
 
 
-def check_floor(floor: float, stick: Yardstick, parts: NamedRows, settings: Slices, now: Served) -> Check:
-    """The first of the `parts` is the whole set. For a metric that is a loss, the floor is a ceiling."""
-    metric, name = stick.metric, f"floor {stick.metric.name}"
+def check_slices(trial: Trial) -> Iterator[Check]:
+    if not (settings := trial.settings.slices):
+        return
+    test = trial.test
+    whole = ("test set", {"as a whole": np.arange(len(test))})
+    slices = [(column, column_groups(test, column)) for column in settings.columns]
+    if settings.min_accuracy or settings.max_drop is not None:
+        stick = replace(trial.yardstick(None, settings), options={})  # the model's own classes
+        for title, groups in [whole if trial.settings.retrieval else ("class", _classes(trial)), *slices]:
+            yield _held_to(stick, settings.min_accuracy, settings.max_drop, title, groups, trial)
+    for name, floor in settings.floors.items():
+        stick = trial.yardstick(name, settings)
+        _require_breakable(stick.metric, floor, trial.outputs.scores.shape[1])
+        for title, groups in [whole, *slices]:
+            yield _held_to(stick, floor, None, title, groups, trial)
+
+
+def _classes(trial: Trial) -> NamedRows:
+    test, labels = trial.test, range(trial.outputs.scores.shape[1])
+    return {test.class_name(label): np.flatnonzero(test.labels == label) for label in labels}
+
+
+def _require_breakable(metric: Metric, floor: float, classes: int) -> None:
     if metric.needs != "anything" and metric.higher_is_better and not 0 < floor <= 1:
         raise InputError(f"A floor for {metric.name} is above 0 and at most 1, and not {floor:g}.")
-    if metric.name == "brier" and now.scores is not None and floor >= min(now.scores.shape[1] - 1, 2):
+    if metric.name == "brier" and floor >= min(classes - 1, 2):
         raise InputError(f"The Brier score is never above {floor:g}, so that limit could not fail.")
-    if not now.usable:
-        return Check(name, False, "Some outputs are unusable.", blocked=True)
-    faults, table, limit = [], [], f"{'below' if metric.higher_is_better else 'above'} {metric.value(floor)}"
-    for place, (part, rows) in enumerate(parts):
-        value, counts = stick.value(now, rows), not place or len(rows) >= settings.min_count
-        holds = metric.sign * (value - floor) >= -ROUNDING
-        if counts and not holds:
-            why = "since it has one class, or none of the positive one" if np.isnan(value) else limit
-            faults.append(f"The {metric.title} of {part} is {metric.value(value)}, {why}.")
-        status = "too small" if not counts else "passed" if holds else "failed"
-        table.append({"group": part, "size": len(rows), metric.title: value, "status": status})
-    warnings = small_groups("slice", parts[1:], settings.min_count, "input")
-    if settings.fail_small_groups:
-        faults, warnings = faults + warnings, []
-    summary = f"The {metric.title} is {metric.value(table[0][metric.title])}, and nowhere {limit}."
-    return judged(name, faults, summary, rows=table, warnings=warnings)
+
+
+def _held_to(
+    stick: Yardstick, floor: float | None, drop: float | None, title: str, groups: NamedRows, trial: Trial
+) -> Check:
+    """For a metric that is a loss, the floor is a ceiling.
+
+    A group under the minimum count fails only by its accuracy, if the whole 95% interval misses the limit.
+    """
+    settings, metric, nouns = trial.settings.slices, stick.metric, f"{trial.test.kind}s"
+    assert settings is not None
+    beyond = f"{'below' if metric.higher_is_better else 'above'} {metric.value(floor)}"
+    limits = [] if floor is None else [f"is not {beyond}"]
+    if drop is not None:
+        limits.append(f"falls by at most {metric.amount(drop)}")
+    claim = f"The {metric.title} of each {title} {' and '.join(limits)}."
+    check = Check(f"{metric.title} by {title}", claim, settings.owner)
+    if not (stick.counts_hits or trial.answers.usable):
+        return check.blocked_by("Some outputs are unusable.")
+
+    before, faults, table = trial.before if stick.counts_hits else None, [], []
+    for group, rows in groups.items():
+        value = best = stick.value(trial.answers, rows)
+        old, is_small = stick.value(before, rows) if before else np.nan, len(rows) < settings.min_count
+        if is_small and len(rows) and stick.counts_hits:
+            best = share_interval(round(value * len(rows)), len(rows))[1]
+        elif is_small:
+            best = metric.sign * np.inf
+        fault = None
+        if np.isnan(best):
+            fault = "is undefined, since it has one class, or none of the positive one"
+        elif drop is not None and old - best > drop + ROUNDING:
+            fault = f"fell from {old:.1%} to {value:.1%}, by more than {metric.amount(drop)}"
+        elif floor is not None and metric.sign * (best - floor) < -ROUNDING:
+            fault = f"is {metric.value(value)}, {beyond}"
+        if fault:
+            faults.append(f"The {metric.title} of {title} {group} {fault}.")
+        notes = {"failed": fault, "too small": is_small and len(rows), f"no {nouns}": not len(rows)}
+        status = ", ".join(note for note in notes if notes[note]) or "passed"
+        table.append(
+            {"group": group, nouns: len(rows), metric.title: value, "baseline": old, "status": status}
+        )
+
+    if max(map(len, groups.values())) < settings.min_count:
+        faults.append(f"No {title} has the {settings.min_count} {nouns} that min_count asks for.")
+    if drop is not None and before is None and not faults:
+        return check.blocked_by("There is no baseline to compare with.")
+    values, earlier = (pd.Series([row[key] for row in table]) for key in (metric.title, "baseline"))
+    worst = values.min() if metric.higher_is_better else values.max()
+    summary = f"The worst of {len(groups)} is {metric.value(worst)}."
+    if before:
+        summary += f" The largest drop is {metric.amount(max(0, (earlier - values).max()))}."
+    return with_small_groups(check.judged(faults, summary, table), title, groups, settings)

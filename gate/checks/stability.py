@@ -7,108 +7,108 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import binom
 
-from ...data import InputSet
 from ...data.checks import near_chance
 from ...data.choosers import chooser_columns, is_chooser
-from ...models.predictor import NO_CLASS, Outputs
-from ..pipeline import Pipeline, Served
-from ..results import ROUNDING, Check, judged
-from ..retrieval import RELEVANT, Search
+from ...models.predictor import NO_CLASS
+from ..results import BY_CHANCE, ROUNDING, Check
+from ..retrieval import RELEVANT
 from ..settings import Repeatability
-from ..yardsticks import Yardstick
-
-BY_CHANCE = 0.01  # how often a model that answers at random may pass
+from ..trial import Trial
 
 
-def check_outputs(outputs: Outputs, test: InputSet, pipeline: Pipeline, stick: Yardstick) -> Check:
+def check_outputs(trial: Trial) -> Check:
     """A model that always says the same would pass every other check of this file."""
-    answers, metric = pipeline.answers(outputs, test), stick.metric
-    if isinstance(pipeline, Search):
-        return _check_rankings(outputs.scores, answers.classes, test, pipeline.k)
-    if len(rows := np.flatnonzero(answers.classes == NO_CLASS)):
-        what = (
-            "NaN or infinite"
-            if pipeline.returns == "logits"
-            else "not probabilities, as artifact.returns says,"
+    check = Check("outputs", "Every output is usable, and the model is better than chance.")
+    test, classes, stick = trial.test, trial.answers.classes, trial.judged_by
+    if retrieval := trial.settings.retrieval:
+        return _of_a_search(check, trial, retrieval.k)
+    if len(rows := trial.sets.rows[classes == NO_CLASS]):
+        are_logits = trial.pipeline.returns == "logits"
+        what = "NaN or infinite" if are_logits else "not probabilities, as artifact.returns says,"
+        return check.found(
+            False,
+            f"The outputs are {what} for {len(rows):,} of {len(test):,} {test.kind}s (first: {rows[0]}).",
         )
-        cause = f"The outputs are {what} for {len(rows):,} of {len(test):,} {test.kind}s (first: {rows[0]})."
-        return Check("outputs", False, cause)
-    if chooser_columns(test.metadata) and is_chooser(
-        test.names_of(answers.classes), test.names_of(test.labels), test.metadata
-    ):  # corner cases are its mistakes, so it may well be under chance on them
-        return Check("outputs", True, "All are finite, and are the answers with which this set was chosen.")
-    if metric.name == "accuracy" and not stick.needs_scores:
-        problem = near_chance(answers.classes, test.labels)
-        summary = f"All are finite, and {(answers.classes == test.labels).mean():.2%} are right."
+    if stick.counts_hits:
+        problem = near_chance(classes, test.labels)
+        summary = f"All are finite, and {(classes == test.labels).mean():.2%} are right."
     else:
-        value, chance = _value_and_chance(stick, answers, pipeline.seed)
+        metric, (value, chance) = stick.metric, _value_and_chance(trial)
         found = f"{metric.value(value)} for the {metric.title}, and chance reaches {metric.value(chance)}."
         problem = None if metric.sign * (value - chance) > ROUNDING else found
         summary = f"All are finite. The model gets {found}"
-    if problem:
-        return Check(
-            "outputs",
-            False,
-            f"The model gets {problem} Likely causes: preprocessing, weights or class order.",
-        )
-    return Check("outputs", True, summary)
+    if not problem:
+        return check.found(True, summary)
+    is_recorded = chooser_columns(test.metadata) and is_chooser(
+        test.names_of(classes), test.names_of(test.labels), test.metadata
+    )
+    if (
+        trial.chose_the_set or is_recorded
+    ):  # corner cases are its mistakes, so it may well be under chance on them
+        return check.found(True, "All are finite, and are the answers with which this set was chosen.")
+    return check.found(
+        False, f"The model gets {problem} Likely causes: preprocessing, weights or class order."
+    )
 
 
-def _value_and_chance(stick: Yardstick, answers: Served, seed: int) -> tuple[float, float]:
+def _value_and_chance(trial: Trial) -> tuple[float, float]:
     """Chance is the best that the same answers reach in random orders, which is a permutation test."""
-    answers = answers if stick.needs_scores else replace(answers, scores=None)
-    rows, rng = np.arange(len(answers.classes)), np.random.default_rng(seed)
+    stick, rows, rng = trial.judged_by, np.arange(len(trial.test)), np.random.default_rng(trial.settings.seed)
+    answers = trial.answers if stick.needs_scores else replace(trial.answers, scores=None)
     shuffled = [stick.value(answers[rng.permutation(rows)], rows) for _ in range(round(1 / BY_CHANCE) - 1)]
     return stick.value(answers, rows), max(shuffled, key=lambda value: stick.metric.sign * value)
 
 
-def _check_rankings(rankings: np.ndarray, found: np.ndarray, test: InputSet, k: int) -> Check:
+def _of_a_search(check: Check, trial: Trial, k: int) -> Check:
     """Chance is the recall of the same lists, were they dealt to the questions at random."""
-    listed = Counter(name for ranking in rankings for name in ranking[:k])
-    chance = float(np.mean([listed[wanted] for wanted in test.metadata[RELEVANT]])) / len(test)
-    faults, summary = [], f"The recall at {k} is {found.mean():.2%}, and chance is {chance:.2%}."
+    found, listed = (
+        trial.answers.classes,
+        Counter(name for ranking in trial.outputs.scores for name in ranking[:k]),
+    )
+    chance = float(np.mean([listed[wanted] for wanted in trial.test.metadata[RELEVANT]])) / len(found)
+    summary = f"The recall at {k} is {found.mean():.2%}, and chance is {chance:.2%}."
     if not found.any():
-        faults.append("No relevant document is ever found. Does the function return ids?")
-    elif binom.sf(found.sum() - 1, len(test), chance) > BY_CHANCE:
-        faults.append(f"{summary} The search ignores the question, or k is too large for these documents.")
-    return judged("outputs", faults, summary)
+        return check.found(False, "No relevant document is ever found. Does the function return ids?")
+    if binom.sf(found.sum() - 1, len(found), chance) > BY_CHANCE:
+        return check.found(False, f"{summary} The search ignores the question, or k is too large.")
+    return check.found(True, summary)
 
 
-def check_repeatability(
-    settings: Repeatability, pipeline: Pipeline, test: InputSet, first: Outputs
-) -> Iterator[Check]:
-    """Run again with the same seed, and with others: seeding alone would hide dropout that was left on."""
-    faults, nouns = [], f"{test.kind}s"
-    if settings.samples == 1 and settings.share < 1:
-        # Whole batches, spread over the set. A difference may come from the batches, so all then run again.
+def check_repeatability(trial: Trial) -> Iterator[Check]:
+    """Run again with other seeds, since seeding alone would hide dropout that was left on."""
+    settings, pipeline, test = trial.settings.repeatability, trial.pipeline, trial.test
+    check = Check("repeatability", "The same input gives the same output.", settings.owner)
+    parts, runs = [np.arange(len(test))], range(1, settings.runs)
+    cause = "with the seed. Is dropout on? If the model is stochastic on purpose, set samples."
+    if settings.samples > 1:
+        runs, cause = [0], "under the same seed."
+    elif not trial.settings.retrieval:  # the very same batches, since outputs may depend on them
         batches = [batch.rows for batch in pipeline.batches(test)]
         stretches = np.array_split(np.arange(len(batches)), max(1, round(settings.share * len(batches))))
-        rows = np.sort(np.concatenate([batches[each[len(each) // 2]] for each in stretches]))
-        reruns = (pipeline.outputs(test.take(rows), run) for run in range(1, settings.runs))
-        if (most := max(pipeline.distance(first[rows], each).max() for each in reruns)) <= settings.tolerance:
-            tried = f"{len(rows):,} of the {len(test):,} {nouns}"
-            summary = f"Under another seed, the outputs for {tried} differ by at most {most:.2g}."
-            yield Check("repeatability", True, summary)
-            return
-    again, *others = (pipeline.outputs(test, run) for run in range(settings.runs))
-    moved = pipeline.distance(first, again)
-    cause = "under the same seed."
-    if moved.max() <= settings.tolerance and settings.samples == 1:
-        moved = np.max([pipeline.distance(first, other) for other in (again, *others)], axis=0)
-        cause = "with the seed. Is dropout on? If the model is stochastic on purpose, set samples."
-    if count := (moved > settings.tolerance).sum():
-        faults.append(f"The outputs for {count:,} {nouns} differ by up to {moved.max():.2g} {cause}")
-    seeds = "any seed" if settings.samples == 1 else "the same seed"
-    yield judged("repeatability", faults, f"Outputs differ by at most {moved.max():.2g} under {seeds}.")
-
+        parts = [batches[stretch[len(stretch) // 2]] for stretch in stretches]
+    moved = []
+    for rows in parts:
+        reruns = (pipeline.outputs(test.take(rows), run) for run in runs)
+        moved += list(np.max([pipeline.distance(trial.outputs[rows], each) for each in reruns], axis=0))
+    message = (
+        f"The outputs for {len(moved):,} of the {len(test):,} {test.kind}s differ by up to {max(moved):.2g}"
+    )
+    passed = max(moved) <= settings.tolerance
+    yield check.found(passed, f"{message} when they run again." if passed else f"{message} {cause}")
     if settings.samples > 1:
-        classes = np.array([run.answers for run in (first, *others)])
-        flaky = (classes != classes[0]).any(0)
-        wrong = ~flaky & (classes[0] != test.labels)
-        message = (
-            f"{flaky.mean():.2%} of the {nouns} change class between {settings.runs} medians of "
-            f"{settings.samples} samples, and the budget is {settings.flake_budget:.2%}. "
-            f"Apart from those, {wrong.sum():,} are wrong every time."
-        )
-        rows = [{nouns: len(test), "flaky": int(flaky.sum()), "always wrong": int(wrong.sum())}]
-        yield Check("flake budget", bool(flaky.mean() <= settings.flake_budget + ROUNDING), message, rows)
+        yield _flakes(settings, trial)
+
+
+def _flakes(settings: Repeatability, trial: Trial) -> Check:
+    check = Check("flake budget", "Few inputs change their class from run to run.", settings.owner)
+    test, classes = trial.test, trial.answers.classes
+    others = np.array([trial.pipeline.outputs(test, run).answers for run in range(1, settings.runs)])
+    flaky = (others != classes).any(0)
+    wrong = ~flaky & (classes != test.labels)
+    message = (
+        f"{flaky.mean():.2%} of the {test.kind}s change class between {settings.runs} medians of "
+        f"{settings.samples} samples, and the budget is {settings.flake_budget:.2%}. "
+        f"Apart from those, {wrong.sum():,} are wrong every time."
+    )
+    rows = [{f"{test.kind}s": len(test), "flaky": int(flaky.sum()), "always wrong": int(wrong.sum())}]
+    return check.found(flaky.mean() <= settings.flake_budget + ROUNDING, message, rows)

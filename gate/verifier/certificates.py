@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from ...data.errors import InputError
 from ...models.forward import evaluating, forward
-from ...models.recorder import Recorder
 from .bounds import FLOAT32, Bounds
 from .graph import Graph, Unsupported, record
 
@@ -58,13 +57,10 @@ class _Network:
             self.graph: Graph | str = record(self.outputs, image)
         except Unsupported as error:
             self.graph = str(error)
-        with Recorder(activations=False, penultimate=False) as recorder:
-            outputs = self.outputs(image)
-        if probabilities and isinstance(self.graph, Graph) and not self.graph.gives_probabilities:
-            self.graph = "the probabilities do not come from a final softmax or sigmoid"
         squashed = isinstance(self.graph, Graph) and self.graph.gives_probabilities
-        is_probability = probabilities or squashed or recorder.before_squash(outputs) is not outputs
-        self._threshold = 0.5 if is_probability else 0.0
+        if probabilities and isinstance(self.graph, Graph) and not squashed:
+            self.graph = "the probabilities do not come from a final softmax or sigmoid"
+        self._threshold = 0.5 if probabilities or squashed else 0.0
 
     def outputs(self, images: Tensor) -> Tensor:
         return forward(self._model, images.clone(), len(images))  # preprocessing may work in place

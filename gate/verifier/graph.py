@@ -206,7 +206,7 @@ class _Recording:
             symbol.memory.ending = name
             return symbol
         if pooling:
-            node = self._maximum(self.read(first), _windows(first.shape, out.shape, name, args[1:], self))
+            node = self._maximum(self.read(first), self._windows(first.shape, operator, args[1:]))
         else:
             node = self._node(name, operator, args, kwargs, out)
         if in_place:
@@ -259,6 +259,23 @@ class _Recording:
         maps = partial(_call, operator, signed), partial(_call, absolute, unsigned)
         return self.add(Affine(out.shape, parents, *maps, roundings))
 
+    def _windows(self, source: torch.Size, pool: Any, options: Sequence[Any]) -> Tensor:
+        """For each place in a window and each output, the flat input position. Short windows repeat one."""
+        height, width = source[-2:]
+        taps = []
+        # The pooling itself shows which outputs a picture of one lit row, or one lit column, reaches.
+        for lit, across in ((torch.eye(height)[:, None, :, None], 3), (torch.eye(width)[:, None, None], 2)):
+            reached = tree_leaves(pool(lit.expand(-1, 1, height, width), *options))[0].amax((1, across)) > 0
+            spans = [column.nonzero()[:, 0] for column in reached.T]
+            if not all(map(len, spans)):
+                self.refuse("a pooling window holds only padding")
+            places = torch.arange(max(map(len, spans)))
+            taps.append(torch.stack([span[places.clamp(max=len(span) - 1)] for span in spans], 1))
+        positions = torch.arange(source.numel()).view(source)
+        return torch.stack(
+            [positions[..., rows[:, None], columns] for rows in taps[0] for columns in taps[1]]
+        )
+
     def _maximum(self, node: Node, windows: Tensor) -> Node:
         """Halve the windows until one value is left, by max(a, b) = a + relu(b − a)."""
         while True:
@@ -292,31 +309,6 @@ class _Recording:
         symbol = Tensor._make_wrapper_subclass(_Symbol, places.shape, strides=places.stride(), dtype=dtype)
         symbol.recording, symbol.memory, symbol.places = self, memory, places
         return symbol
-
-
-def _windows(
-    source: torch.Size, out: torch.Size, name: str, options: Sequence[Any], recording: _Recording
-) -> Tensor:
-    """For each place in a window and each output, the flat input position. Short windows repeat one."""
-    taps = []
-    for axis in (-2, -1):
-        size, count = source[axis], out[axis]
-        if name.startswith("adaptive"):
-            spans = [range(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
-        else:
-            given = [*options, None, None, None]
-            kernel, stride, padding, dilation = (
-                (2 * list(value or default))[axis]
-                for value, default in zip(given, ([], options[0], [0], [1]), strict=False)
-            )
-            starts = (i * stride - padding for i in range(count))
-            spans = [[p for p in range(s, s + kernel * dilation, dilation) if 0 <= p < size] for s in starts]
-        if not all(spans):
-            recording.refuse("a pooling window holds only padding")
-        widest = max(map(len, spans))
-        taps.append(torch.tensor([[span[min(k, len(span) - 1)] for span in spans] for k in range(widest)]))
-    positions = torch.arange(source.numel()).view(source)
-    return torch.stack([positions[..., rows[:, None], columns] for rows in taps[0] for columns in taps[1]])
 
 
 def _symbols(tree: Any) -> list[_Symbol]:

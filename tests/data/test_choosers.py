@@ -42,3 +42,12 @@ def test_a_new_model_that_chose_the_set_is_known_by_its_mistakes():
 
 def test_an_ordinary_set_keeps_every_run():
     assert fresh_runs({"old": run(0)}, pd.DataFrame(index=range(2000))) == (["old"], None)
+
+
+def test_a_chooser_with_few_mistakes_is_known_by_repeating_all_of_them():
+    labels = np.array(["cat", "dog"])[np.arange(5000) % 2]
+    chooser, fresh = labels.copy(), labels.copy()
+    chooser[[0, 2, 4]], fresh[[0, 2, 6]] = "dog", "dog"
+    with pytest.raises(InputError, match="answers of new"):
+        refuse_judging_a_chooser("new", chooser, [fresh], labels, chooser_record([chooser]))
+    refuse_judging_a_chooser("fresh", fresh, [labels], labels, chooser_record([chooser]))

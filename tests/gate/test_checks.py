@@ -42,6 +42,15 @@ def test_randomness_fails_unless_it_is_declared_and_seeded(project):
     assert "under the same seed" in unseeded["repeatability"]
 
 
+def test_outputs_that_depend_on_the_batch_still_repeat(project):
+    with (project.folder / "net.py").open("a") as code:
+        code.write("centred = lambda: after(lambda logits: logits - logits.mean(0))")
+    check = project.run(artifact=project.model("centred", batch_size=7), repeatability={"share": 0.3})[
+        "repeatability"
+    ]
+    assert check.passed and "33 of the 120 images differ by up to 0 " in check.message
+
+
 def test_flakes_are_counted_apart_from_real_failures(project):
     project.save_images(shown=np.r_[1, project.labels[1:]])
     noisy = project.model("noisy")

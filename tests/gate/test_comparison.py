@@ -69,6 +69,15 @@ def test_copies_of_training_inputs_do_not_lift_a_model_over_its_floor(project):
     assert "is 70.0%" in project.failures(slices=slices, train="train.npz")["accuracy by class"]
 
 
+def test_a_row_keeps_its_number_where_leaked_ones_are_left_out(project):
+    np.savez(project.folder / "train.npz", images=project.images[:90], labels=project.labels[:90])
+    relation = {"version": 1, "severity": 5, "max_distance": 0, "min_share": 1}
+    certificates = {"radius": 0.35, "min_share": 1, "inputs": 2}
+    checks = project.run(train="train.npz", relations={"fog": relation}, certificates=certificates)
+    rows = [*(row["image"] for row in checks["relation fog"].rows), *project.result.counterexamples]
+    assert len(rows) == 7 and min(rows) >= 90
+
+
 SERVE = """
 import numpy as np
 
@@ -113,6 +122,16 @@ class Fraud:
         )
         return {check.name: check for check in run_gate(self.folder / "gate.toml", save_baseline=save).checks}
 
+    def answers(self, name):
+        return np.where(self.scores(name) > 0.5, "fraud", "honest")
+
+    def pick(self, picked, *choosers):
+        """Write the list of a set that these models picked, and return the keys for it."""
+        flags = dict.fromkeys(FLAGS) | {"row": self.rows.index, "keep": picked}
+        record = {f"chosen_by_{n}": self.answers(name) for n, name in enumerate(choosers, 1)}
+        self.rows.assign(**flags, **record).to_csv(self.folder / "kept.csv", index=False)
+        return {"test": "kept.csv", "metric": "accuracy"}
+
     def roles(self):
         return [run["role"] for run in json.loads((self.folder / "b.json").read_text())["runs"]]
 
@@ -132,13 +151,13 @@ def test_the_metric_decides_the_comparison_the_floors_and_chance(fraud):
     checks = fraud.run("worse", more="slices.floors = {average_precision = 0.8, log_loss = 9}", **AUC)
     expected = [roc_auc_score(fraud.labels, fraud.scores(name)) for name in ("good", "worse")]
     assert [checks["compare"].rows[0][key] for key in ("baseline", "now")] == pytest.approx(expected)
-    floor = checks["floor average_precision"]
+    floor = checks["average precision by test set"]
     assert floor.rows[0]["average precision"] == pytest.approx(
         average_precision_score(fraud.labels, fraud.scores("worse"))
     )
     assert [name for name, check in checks.items() if not check.passed] == [
         "compare",
-        "floor average_precision",
+        "average precision by test set",
     ]
     assert "chance reaches 0.5" in fraud.run("constant", **AUC)["outputs"].message
     assert fraud.run("turned", classes=("fraud", "honest"), **AUC)["compare"].rows[0]["change from"] == 0
@@ -165,13 +184,13 @@ def test_a_threshold_gives_the_classes_of_both_models_and_of_the_floors(fraud):
     old, new = (recall_score(fraud.labels, fraud.scores(name) >= 0.1) for name in ("good", "worse"))
     assert new != recall_score(fraud.labels, fraud.scores("worse") >= 0.5)
     assert [checks["compare"].rows[0][key] for key in ("baseline", "now")] == pytest.approx([old, new])
-    assert checks["floor recall"].rows[0]["recall"] == pytest.approx(new)
-    assert not checks["compare"].passed and not checks["floor recall"].passed
+    assert checks["recall by test set"].rows[0]["recall"] == pytest.approx(new)
+    assert not checks["compare"].passed and not checks["recall by test set"].passed
 
 
 def test_a_floor_is_for_its_own_positive_class(fraud):
     more = 'slices = {positive = "fraud", floors = {recall = 0.95}}'
-    floor = fraud.run("good", save=True, metric="f1", positive="honest", more=more)["floor recall"]
+    floor = fraud.run("good", save=True, metric="f1", positive="honest", more=more)["recall by test set"]
     assert floor.rows[0]["recall"] == pytest.approx(recall_score(fraud.labels, fraud.scores("good") > 0.5))
     assert not floor.passed
     with pytest.raises(InputError, match="threshold is for one class"):
@@ -193,21 +212,11 @@ def test_runs_of_an_earlier_recipe_excuse_only_a_loss_of_their_size(fraud):
     assert check.rows[0]["baseline"] == pytest.approx(roc_auc_score(fraud.labels, fraud.scores("good")))
 
 
-def test_new_reseeds_are_judged_with_the_artifact_and_never_hide_its_loss(fraud):
-    fraud.run("good", save=True, **AUC)
-    assert not fraud.run("worse", new_reseeds=RESEEDS[1:2], **AUC)["compare"].passed
-    check = fraud.run("unlucky", save=True, new_reseeds=RESEEDS, **AUC)["compare"]
-    names = ("unlucky", "seed1", "seed2", "seed3", "seed4")
-    mean = np.mean([roc_auc_score(fraud.labels, fraud.scores(name)) for name in names])
-    assert check.passed and check.rows[0]["now"] == pytest.approx(mean)
-    assert fraud.roles() == ["reseeds"] * 4
-
-
 def test_a_reseed_that_the_new_recipe_overwrote_is_no_reference(fraud):
     fraud.save_table("seed2", "seed.csv")
     fraud.run("good", save=True, reseeds=["seed.csv"], **AUC)
     fraud.save_table("worse", "seed.csv")
-    with pytest.raises(InputError, match=r"seed\.csv has changed.*new_reseeds"):
+    with pytest.raises(InputError, match=r"seed\.csv has changed.*off the list"):
         fraud.run("seed3", reseeds=["seed.csv"], **AUC)
 
 
@@ -219,15 +228,22 @@ def test_a_run_keeps_its_role_when_other_code_in_its_file_changes(fraud):
     assert fraud.roles() == ["noise_from"] * 5
 
 
+def test_a_run_of_an_earlier_release_never_returns_as_a_reseed(fraud):
+    fraud.run("good", save=True, reseeds=RESEEDS[:2], **AUC)
+    fraud.run("seed4", save=True, reseeds=RESEEDS[:2], **AUC)
+    fraud.run("seed4", save=True, reseeds=RESEEDS[:3], **AUC)
+    assert fraud.roles() == ["noise_from"] * 3 + ["reseeds"]
+    for _ in range(2):
+        fraud.run("good", save=True, reseeds=RESEEDS[:3], **AUC)
+        assert sorted(fraud.roles()) == ["noise_from"] * 2 + ["superseded"] * 3
+
+
 def test_a_picked_set_needs_a_run_that_did_not_pick_it(fraud):
-    for name in ("good", "seed2"):
-        answers = np.where(fraud.scores(name) > 0.5, "fraud", "honest")
-        fraud.rows[["label"]].assign(prediction=answers).to_csv(fraud.folder / f"{name}.csv", index=False)
+    fraud.rows[["label"]].assign(prediction=fraud.answers("seed2")).to_csv(
+        fraud.folder / "seed2.csv", index=False
+    )
     picked = np.abs(fraud.rows.x - 2) < 1.5
-    flags = dict.fromkeys(FLAGS) | {"row": fraud.rows.index, "keep": picked}
-    chooser = pd.read_csv(fraud.folder / "good.csv").prediction
-    fraud.rows.assign(**flags, chosen_by_1=chooser).to_csv(fraud.folder / "kept.csv", index=False)
-    kept = {"test": "kept.csv", "metric": "accuracy"}
+    kept = fraud.pick(picked, "good")
     with pytest.raises(InputError, match="chosen with the answers of the baseline"):
         fraud.run("good", save=True, **kept)
     assert fraud.run("good", save=True, reseeds=["seed2.csv"], **kept)["compare"].passed
@@ -236,13 +252,30 @@ def test_a_picked_set_needs_a_run_that_did_not_pick_it(fraud):
 
 
 def test_a_set_of_an_artifacts_mistakes_neither_blames_it_nor_judges_it_against_others(fraud):
-    answers = np.where(fraud.scores("good") > 0.5, "fraud", "honest")
-    picked = (answers != fraud.rows.label) | (fraud.rows.index < 10)
-    flags = dict.fromkeys(FLAGS) | {"row": fraud.rows.index, "keep": picked}
-    fraud.rows.assign(**flags, chosen_by_1=answers).to_csv(fraud.folder / "kept.csv", index=False)
-    kept = {"test": "kept.csv", "metric": "accuracy"}
+    kept = fraud.pick((fraud.answers("good") != fraud.rows.label) | (fraud.rows.index < 10), "good")
     assert fraud.run("good", save=True, reseeds=RESEEDS[:1], **kept)["outputs"].passed
     (fraud.folder / "b.json").unlink()
     fraud.run("turned", save=True, **kept)  # it is right wherever the other is wrong
     with pytest.raises(InputError, match="chosen with the answers of this artifact"):
         fraud.run("good", **kept)
+
+
+def test_the_rows_that_were_not_picked_tell_a_chooser_from_a_fresh_run(fraud):
+    easy = (fraud.rows.x - 2).abs() > 1.4  # on these, every model but the worse one answers alike
+    kept = fraud.pick(easy & (fraud.answers("good") == fraud.rows.label), "good", "seed1")
+    checks = fraud.run("good", save=True, reseeds=["serve.py:seed2"], **kept)
+    assert "the references are only seed2" in checks["baseline"].message.replace("serve.py:", "")
+    assert [fraud.run(name, **kept)["compare"].passed for name in ("seed3", "worse")] == [True, False]
+    with pytest.raises(InputError, match="chosen with the answers of this artifact"):
+        fraud.run("seed1", **kept)  # which makes no mistake on the picked rows
+
+
+@pytest.mark.parametrize("choosers", [["worse"], []])
+def test_a_baseline_that_is_always_wrong_is_saved_and_only_its_reseeds_count(fraud, choosers):
+    picked = fraud.answers("worse") != fraud.rows.label
+    kept = fraud.pick(picked, *choosers)
+    assert all(check.passed for check in fraud.run("worse", save=True, reseeds=RESEEDS[1:2], **kept).values())
+    right = (fraud.answers("seed2") == fraud.rows.label)[picked].mean()
+    same, worse = (fraud.run(name, **kept)["compare"] for name in ("seed4", "constant"))
+    assert same.passed and same.rows[0]["baseline"] == pytest.approx(right)
+    assert worse.rows[0]["baseline"] == pytest.approx(right) and not worse.passed

@@ -17,7 +17,7 @@ RAW = {"crop": 4, "divide_by": 1, "layout": "nhwc"}
 
 def pipeline(project, **tables):
     settings = read_settings(project.write(**tables))
-    return load_pipeline(settings, load_served(settings)[0], ImageSet(project.images, None))
+    return load_pipeline(settings, load_served(settings), ImageSet(project.images, None))
 
 
 def probabilities(project, **tables):

@@ -35,6 +35,8 @@ FAIR = {"columns": ["site"], "positive_class": 0}
         ({"preprocessing": {"crop": 7}}, "images are 6×6"),
         ({"preprocessing": {"mean": [0.5, 0.5]}}, "one per channel"),
         ({"preprocessing": {"function": "net.py:preprocess", "crop": 4}}, "no other key"),
+        ({"baseline": "b.json", "compare": {"new_reseeds": ["a.onnx"]}}, "could hide its loss"),
+        ({"relations": {"blur": {"version": 1, "same_class": True, "min_share": 1}}}, "names no change"),
         ({"save": True}, "name its file first"),
     ],
 )
