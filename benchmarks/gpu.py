@@ -201,9 +201,7 @@ def check_frozen_models() -> Gaps:
     }
     with tempfile.TemporaryDirectory() as folder:
         for name, subject in (subjects | dict(pretrained_subjects(Path(folder)))).items():
-            ours, reference = (
-                instances.train_instances(subject, None, [1, 2], on)[1] for on in (DEVICE, CPU)
-            )
+            ours, reference = (instances.train_instance(subject, None, 2, on) for on in (DEVICE, CPU))
             before, after, there = map(trained_weights, (instances.build(subject, None, 2), reference, ours))
             gap = float((there - after).norm() / (after - before).norm())
             yield f"{name}: weights, as a share of their change", gap, 0.1

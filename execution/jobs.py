@@ -48,13 +48,6 @@ class Job:
         return f"instance {self.instance} of {self.name}"
 
 
-class Jobs(tuple[Job, ...]):
-    """Instances of one mutant that train together."""
-
-    def __str__(self) -> str:
-        return str(self[0])
-
-
 @dataclass(frozen=True)
 class Plan:
     originals: list[Job]
@@ -106,32 +99,24 @@ def plan_jobs(
     return plan
 
 
-def run_jobs(
-    subject: Subject, jobs: Sequence[Job], parent_weights: bytes | None, device: str | None
-) -> list[bytes]:
-    """Return the contents of the weights files of some instances of one mutant."""
+def run_job(subject: Subject, job: Job, parent_weights: bytes | None, device: str | None) -> bytes:
+    """Return the content of the job's weights file."""
     torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports for seconds, which is no job's cost
-    target, mutant = pick_device(device), jobs[0].mutant
+    target = pick_device(device)
     clock = time.thread_time if target.type == "cpu" else time.perf_counter  # a busy machine adds nothing
     start = clock()
     if subject.is_estimator:  # its answers are stored in the place of weights
-        fitted, sets = estimators.fit_instance(subject, mutant, jobs[0].seed), (subject.train, subject.test)
-        states = [{each.digest: torch.from_numpy(estimators.predict_instance(fitted, each)) for each in sets}]
+        fitted, sets = estimators.fit_instance(subject, job.mutant, job.seed), (subject.train, subject.test)
+        state = {each.digest: torch.from_numpy(estimators.predict_instance(fitted, each)) for each in sets}
     else:
-        if mutant and parent_weights:
-            models = [
-                instances.mutate_weights(
-                    subject, mutant, jobs[0].seed, safetensors.torch.load(parent_weights)
-                )
-            ]
+        if job.mutant and parent_weights:
+            original = safetensors.torch.load(parent_weights)
+            model = instances.mutate_weights(subject, job.mutant, job.seed, original)
         else:
-            models = instances.train_instances(subject, mutant, [job.seed for job in jobs], target)
-        states = [instances.weights_to_keep(model, subject.network) for model in models]
-    common = {"seconds": (clock() - start) / len(jobs), "training_version": TRAINING_VERSION}
-    return [
-        WEIGHTS.encode(state, {"mutant": job.name, "instance": job.instance, "seed": job.seed} | common)
-        for job, state in zip(jobs, states, strict=True)
-    ]
+            model = instances.train_instance(subject, job.mutant, job.seed, target)
+        state = instances.weights_to_keep(model, subject.network)
+    header = {"mutant": job.name, "instance": job.instance, "seed": job.seed}
+    return WEIGHTS.encode(state, header | {"seconds": clock() - start, "training_version": TRAINING_VERSION})
 
 
 def restore_job(subject: Subject, job: Job, weights: bytes) -> Any:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +10,23 @@ import numpy as np
 import torch
 
 from ..data.checks import near_chance
-from ..data.errors import InputError
+from ..data.errors import InputError, NotApplicableError
 from ..data.examples import Examples
 from ..data.hashing import digest
 from ..data.input_set import InputSet
 from ..data.progress import progress_bar
 from ..data.tensor_files import checksum
 from ..models.devices import pick_device
+from ..models.predictor import CPU
+from ..models.prefix_cache import is_partly_frozen, split_for
+from ..models.recipe import Recipe
 from ..mutation import accounting
+from ..mutation.instances import build
 from ..mutation.operators import Mutant
 from ..mutation.operators import mutants as expand
 from ..mutation.subject import Subject
 from ..mutation.table import MutantRecord, PredictionTable
-from .jobs import Job, Jobs, Plan, plan_jobs, predict_job, restore_job, run_jobs
-from .shortcuts import Shortcuts, find_shortcuts
+from .jobs import Job, Plan, plan_jobs, predict_job, restore_job, run_job
 from .store import PREDICTIONS, WEIGHTS, Store, exclusive
 from .workers import Failure, Workers
 
@@ -32,7 +34,6 @@ log = logging.getLogger(__name__)
 
 DIVERGES = "The unmutated subject diverges: its output is not finite. Check its recipe."
 WORKERS_PER_GPU = 4
-HEADS_AT_ONCE = 10
 LEAST_WORK = 0.02  # an after-training job's share of the progress bar
 
 
@@ -122,7 +123,7 @@ class Runner:
         self.reused = sum(self._note_if_finished(job) for job in plan.jobs)
 
     def announce(self) -> None:
-        for note in self.shortcuts.notes:
+        for note in self.shortcuts:
             log.info("%s", note)
         if self.reused:
             log.info(
@@ -130,37 +131,32 @@ class Runner:
             )
 
     @cached_property
-    def shortcuts(self) -> Shortcuts:
-        return find_shortcuts(self.subject)
-
-    @property
-    def jobs_per_task(self) -> int:
-        return HEADS_AT_ONCE if self.shortcuts.only_a_head_trains else 1
+    def shortcuts(self) -> list[str]:
+        """A sentence on whether trainings start from the cached output of frozen layers, if there are any."""
+        subject = self.subject
+        if subject.is_estimator or not is_partly_frozen(model := build(subject, None, 0)):
+            return []
+        try:
+            if not isinstance(subject.recipe, Recipe):
+                raise NotApplicableError("your own training function may augment the inputs")
+            split = split_for(model, subject.train, subject.preprocessing, CPU)
+        except NotApplicableError as reason:
+            return [f"The frozen layers run in every training step, since {reason}."]
+        return [f"The layers before {split.cut} are frozen, so their output is computed once and cached."]
 
     def train(self, jobs: Sequence[Job], description: str = "Training") -> None:
         pending = [job for job in jobs if job not in self.checksums]
         with progress_bar(description, sum(max(job.work, LEAST_WORK) for job in pending)) as progress:
             for stage in ([j for j in pending if not j.parent], [j for j in pending if j.parent]):
                 tasks = (
-                    (some, (self.shared_subject, some, self._parents_weights(some[0]), self.device))
-                    for some in self._together(stage)
-                    if some[0].mutant not in self._failures
+                    (job, (self.shared_subject, job, job.parent and self.read(job.parent), self.device))
+                    for job in self._alive(stage)
                 )
-                for some, results in self.workers.map(run_jobs, tasks):
-                    if not self._failed(some[0], results):
-                        for job, content in zip(some, results, strict=True):
-                            self.weights.put(job.key, content)
-                            self._note_if_finished(job)
-                    progress.update(sum(max(job.work, LEAST_WORK) for job in some))
-
-    def _together(self, jobs: list[Job]) -> Iterator[Jobs]:
-        for _, group in groupby(jobs, lambda job: job.mutant):
-            alike = list(group)
-            size = 1 if alike[0].parent else self.jobs_per_task
-            yield from (Jobs(alike[start : start + size]) for start in range(0, len(alike), size))
-
-    def _parents_weights(self, job: Job) -> bytes | None:
-        return self.read(job.parent) if job.parent else None
+                for job, result in self.workers.map(run_job, tasks):
+                    if not self._failed(job, result):
+                        self.weights.put(job.key, result)
+                        self._note_if_finished(job)
+                    progress.update(max(job.work, LEAST_WORK))
 
     def read(self, job: Job) -> bytes:
         return self.weights.path(job.key).read_bytes()

@@ -14,8 +14,13 @@ from .recorder import Recorder
 ADVICE = "Wrap the model so that it returns logits of shape (inputs, classes)."
 
 
+def call(model: nn.Module, batch: Any) -> Any:
+    """A batch that is a mapping goes in by keyword."""
+    return model(**batch) if isinstance(batch, Mapping) else model(batch)
+
+
 def forward(model: nn.Module, batch: Any, count: int) -> torch.Tensor:
-    """Return one row of scores for each of `count` inputs. A batch that is a mapping goes in by keyword."""
+    """Return one row of scores for each of `count` inputs."""
     return outputs_of(model, batch, count, None, None)[0]
 
 
@@ -30,7 +35,7 @@ def outputs_of(
         recorder.start_batch(count, batch.get("attention_mask") if isinstance(batch, Mapping) else None)
     shape = tuple(getattr(batch, "shape", [count]))
     with blamed_on_input(f"The model failed on input {shape}:"), recorder or nullcontext():
-        output = model(**batch) if isinstance(batch, Mapping) else model(batch)
+        output = call(model, batch)
     if count == 1 and isinstance(output, torch.Tensor) and output.ndim < 2:  # `squeeze()` took the batch axis
         output = output.reshape(1, -1)
     scores = main_output(output, count, classes, recorder)

@@ -20,7 +20,7 @@ from ..data.hashing import digest
 from .predictor import Predictor
 from .preprocessing import PLAIN, Preprocessing, chosen_steps
 from .small_maps import speed_up_small_maps
-from .splitting import Split, split_model
+from .splitting import TRIAL_ROWS, Split, Tail, split_model
 from .user_code import code_digest
 
 MEMORY_BYTES = 2**28  # a larger set stays on disk, and is read batch by batch
@@ -49,39 +49,44 @@ class StoredRows:
         return values
 
 
-def split_for(
-    model: nn.Module, examples: Examples, steps: Preprocessing, device: torch.device
-) -> Split | None:
-    """As `split_model`, tried on two of the examples: of texts, the longest and the shortest."""
-    if all(parameter.requires_grad for parameter in model.parameters()):
-        return None
+def split_for(model: nn.Module, examples: Examples, steps: Preprocessing, device: torch.device) -> Split:
+    """As `split_model`, tried on a few of the examples: of texts, from the longest to the shortest."""
     whole, _ = examples.origin
-    rows = np.array([0, len(whole) - 1])
+    rows = np.linspace(0, len(whole) - 1, TRIAL_ROWS).astype(int)
     if whole.kind == "text":
         rows = np.argsort([-len(text) for text in whole.inputs], kind="stable")[rows]
-    return split_model(model.to(device), steps.of_batch(whole.inputs[rows], device), len(rows))
+    return split_model(model.to(device), steps.of_batch(whole.inputs[rows], device))
+
+
+def is_partly_frozen(model: nn.Module) -> bool:
+    return len({parameter.requires_grad for parameter in model.parameters()}) > 1
 
 
 def from_the_cut(
     model: nn.Module, examples: Examples, steps: Preprocessing, device: torch.device
 ) -> tuple[nn.Module, Examples, Preprocessing]:
     """Return the model's tail, its cached inputs and no steps or, where that cannot be, the arguments."""
-    with suppress(NotApplicableError):
-        if split := split_for(model, examples, steps, device):
-            whole, rows = examples.origin
-            stored = StoredRows(_parts(split, whole, Predictor(model, steps, device=device)), rows)
-            fits = 4 * math.prod(stored.shape) <= MEMORY_BYTES
-            speed_up_small_maps(split.tail)
-            return split.tail, examples._with(inputs=stored[:] if fits else stored, kind="tensor"), PLAIN
-    return model, examples, steps
+    if not is_partly_frozen(model):
+        return model, examples, steps
+    whole, rows = examples.origin
+    try:
+        split = split_for(model, examples, steps, device)
+        stored = StoredRows(_parts(split, whole, Predictor(model, steps, device=device)), rows)
+    except NotApplicableError:
+        return model, examples, steps
+    fits = 4 * math.prod(stored.shape) <= MEMORY_BYTES
+    speed_up_small_maps(map(model.get_submodule, split.later))
+    return Tail(model, split), examples._with(inputs=stored[:] if fits else stored, kind="tensor"), PLAIN
 
 
 def _parts(split: Split, examples: Examples, predictor: Predictor) -> list[np.ndarray]:
     count = min(math.ceil(len(examples) / ROWS_PER_PART), MOST_PARTS)
     # The user's function counts by its identity, which was taken before it could change its own state.
     steps = chosen_steps(predictor.preprocessing) | {"function": predictor.preprocessing.identity}
-    key = digest(split.key, code_digest(steps), examples.digest, predictor.device.type, count)
-    shares = {digest(key, n): rows for n, rows in enumerate(np.array_split(np.arange(len(examples)), count))}
+    key = digest(split.key(predictor.network), code_digest(steps), examples.digest, predictor.device.type)
+    shares = {
+        digest(key, n, count): rows for n, rows in enumerate(np.array_split(np.arange(len(examples)), count))
+    }
     try:
         folder = cache.folder("prefixes")
         if not all(cache.find("prefixes", each) for each in shares):
@@ -103,7 +108,7 @@ def _save(split: Split, examples: Examples, predictor: Predictor, rows: np.ndarr
     predictor = predictor.in_quickest_layout(examples)
     with predictor.running():
         found = [
-            (batch.rows, split.prefix(predictor.ready(batch.inputs)).float().cpu().numpy())
+            (batch.rows, split.prefix(predictor.network, predictor.ready(batch.inputs)).float().cpu().numpy())
             for batch in predictor.batches(examples, rows)
         ]
     part = np.empty((len(rows), *max(values.shape[1:] for _, values in found)), np.float32)

@@ -4,6 +4,7 @@ On a map of 3×3 positions, 40% of a padded convolution's products are with zero
 for its gradient are slow. One dense product for each of the nine taps has neither fault.
 """
 
+from collections.abc import Iterable
 from itertools import product
 
 import torch
@@ -14,9 +15,9 @@ MOST_POSITIONS = 9  # at 4×4, little is gained
 FEWEST_CHANNELS = 256  # below that, nine products cost more than they save
 
 
-def speed_up_small_maps(network: nn.Module) -> None:
-    """In place. The network computes the same function, up to rounding."""
-    for layer in network.modules():
+def speed_up_small_maps(layers: Iterable[nn.Module]) -> None:
+    """In place. The layers compute the same function, up to rounding."""
+    for layer in layers:
         if type(layer) is nn.Conv2d and _is_wide_and_keeps_its_size(layer):
             layer.__class__ = _TapByTap
 

@@ -1,6 +1,6 @@
 """Train a network. The data lies on the device as one tensor and is batched by index."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -32,56 +32,21 @@ def train(
     targets = to_device(examples.targets, device)
     loss = losses(examples.is_regression)[recipe.loss_name(examples.is_regression)]
     model.train()
-    batches = _batches(len(examples), recipe.batch_size, seed, device)
-    _optimise(model.parameters(), (loss(outputs(r), targets[r]) for r in batches), recipe, len(examples))
-    model.eval()
-
-
-def train_heads(
-    heads: Sequence[nn.Linear],
-    examples: Sequence[Examples],
-    recipe: Recipe,
-    seeds: Sequence[int],
-    device: torch.device,
-) -> None:
-    """Train each dense layer as `train` would, all in one batched product. The sets are of one size."""
-    inputs = torch.stack([to_device(each.inputs, device) for each in examples])
-    targets = torch.stack([to_device(each.targets, device) for each in examples])
-    weights, biases = (
-        torch.stack([getattr(head, name).data for head in heads]).to(device) for name in ("weight", "bias")
-    )
-    weights.requires_grad_(heads[0].weight.requires_grad)
-    biases.requires_grad_(heads[0].bias.requires_grad)
-    loss, size = losses(False)[recipe.loss_name(False)], inputs.shape[1]
-    each = torch.arange(len(heads), device=device)[:, None]
-
-    def summed_loss(rows: torch.Tensor) -> torch.Tensor:
-        logits = biases[:, None].baddbmm(inputs[each, rows], weights.mT)
-        return len(heads) * loss(per_class(logits.flatten(0, 1)), targets[each, rows].flatten())
-
-    batches = zip(*(_batches(size, recipe.batch_size, seed, device) for seed in seeds), strict=True)
-    _optimise([weights, biases], (summed_loss(torch.stack(rows)) for rows in batches), recipe, size)
-    for head, weight, bias in zip(heads, weights, biases, strict=True):
-        head.load_state_dict({"weight": weight, "bias": bias}, strict=False)
-
-
-def _optimise(
-    parameters: Iterable[torch.Tensor], losses: Iterator[torch.Tensor], recipe: Recipe, size: int
-) -> None:
     optimiser = OPTIMISERS[recipe.optimiser](
-        [parameter for parameter in parameters if parameter.requires_grad],
+        [parameter for parameter in model.parameters() if parameter.requires_grad],
         lr=recipe.learning_rate,
         weight_decay=recipe.weight_decay,
     )
-    steps = step_count(recipe, size)
-    for step, loss in enumerate(islice(losses, steps)):
+    steps = step_count(recipe, len(examples))
+    for step, rows in enumerate(islice(_batches(len(examples), recipe.batch_size, seed, device), steps)):
         progress = (step + 0.5) / steps
         share = 1 if recipe.constant else min(progress / WARM_UP_SHARE, (1 - progress) / (1 - WARM_UP_SHARE))
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * share
         if recipe.zero_gradients:
             optimiser.zero_grad()
-        loss.backward()
+        loss(outputs(rows), targets[rows]).backward()
         optimiser.step()
+    model.eval()
 
 
 def step_count(recipe: Recipe, size: int) -> int:

@@ -1,6 +1,6 @@
 """Make one instance of the original (`mutant` None) or of a mutant, and rebuild it from its weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..models.prefix_cache import from_the_cut
 from ..models.preprocessing import PLAIN, Preprocessing
 from ..models.pretrained import FineTuning
 from ..models.recipe import Recipe
-from ..models.training import step_count, train, train_heads
+from ..models.training import step_count, train
 from .anatomy import Anatomy
 from .operators import Mutant, NotApplicableError
 from .seeding import seeded
@@ -25,42 +25,20 @@ Weights = Mapping[str, torch.Tensor]
 
 
 def train_instance(subject: Subject, mutant: Mutant | None, seed: int, device: torch.device) -> nn.Module:
-    return train_instances(subject, mutant, [seed], device)[0]
-
-
-def train_instances(
-    subject: Subject, mutant: Mutant | None, seeds: Sequence[int], device: torch.device
-) -> list[nn.Module]:
-    """One for each seed. Where only a dense head trains, they train as one batch."""
-    models, steps = [build(subject, mutant, seed) for seed in seeds], steps_of(subject, mutant, "training")
-    data = [examples_of(subject, mutant, seed) for seed in seeds]
-    if not isinstance(subject.recipe, Recipe):
-        for model, examples, seed in zip(models, data, seeds, strict=True):
-            inputs = steps.of_batch(examples.inputs.copy(), device)  # which the user's function may change
-            with seeded(seed + 1):
-                returned = subject.recipe(
-                    model.to(device).train(), inputs, to_device(examples.targets.copy(), device), seed
-                )
-            if isinstance(returned, nn.Module) and returned is not model:
-                model.load_state_dict(getattr(returned, "_orig_mod", returned).state_dict())
-        return models
-    recipe = _recipe(subject, subject.recipe, mutant)
-    tails, inputs, left = zip(
-        *(from_the_cut(*pair, steps, device) for pair in zip(models, data, strict=True)), strict=True
-    )
-    if seeds[1:] and all(map(is_head, tails, inputs)) and len(set(map(len, inputs))) == 1:
-        train_heads(tails, inputs, recipe, seeds, device)
-        return models
-    for model, tail, examples, own_steps, seed in zip(models, tails, inputs, left, seeds, strict=True):
+    model, steps = build(subject, mutant, seed), steps_of(subject, mutant, "training")
+    examples = examples_of(subject, mutant, seed)
+    if isinstance(subject.recipe, Recipe):
+        tail, examples, steps = from_the_cut(model, examples, steps, device)
         with seeded(seed + 1):  # anew, in case the factory set a seed of its own
-            model.train()
-            train(tail, examples, recipe, seed, device, own_steps)
-    return [model.eval() for model in models]
-
-
-def is_head(tail: nn.Module, examples: Examples) -> bool:
-    plain = type(tail) is nn.Linear and tail.bias is not None and not examples.is_regression
-    return plain and isinstance(examples.inputs, np.ndarray) and examples.inputs.ndim == 2
+            train(tail, examples, _recipe(subject, subject.recipe, mutant), seed, device, steps)
+        return model
+    inputs = steps.of_batch(examples.inputs.copy(), device)  # a copy, which the user's function may change
+    targets = to_device(examples.targets.copy(), device)
+    with seeded(seed + 1):
+        returned = subject.recipe(model.to(device).train(), inputs, targets, seed)
+    if isinstance(returned, nn.Module) and returned is not model:
+        model.load_state_dict(getattr(returned, "_orig_mod", returned).state_dict())
+    return model
 
 
 def predict_instance(

@@ -13,7 +13,7 @@ import torch
 from ..data.errors import InputError
 from ..data.files import write_atomically
 from ..data.json_values import jsonable
-from ..execution.jobs import Job, Plan, predict_job, run_jobs
+from ..execution.jobs import Job, Plan, predict_job, run_job
 from ..execution.store import WEIGHTS, Store
 from ..execution.workers import Failure, call
 from ..models import FineTuning, Recipe
@@ -91,8 +91,8 @@ def _is_unchanged(prepared: Prepared, earlier: Study, out: Path, device: str | N
     if isinstance(settings.recipe, Recipe) and (is_preset or isinstance(settings.network, FineTuning)):
         return True
     log.info("Training one original again, to see whether the trainings in %s still hold.", out)
-    again = call(run_jobs, (subject, [job], None, device))
-    return isinstance(again, list) and _distance(again[0], first) <= ROUNDING_DISTANCE * _distance(
+    again = call(run_job, (subject, job, None, device))
+    return isinstance(again, bytes) and _distance(again, first) <= ROUNDING_DISTANCE * _distance(
         first, second
     )
 

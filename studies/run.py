@@ -98,7 +98,7 @@ def _run(
 ) -> None:
     settings, subject, train, test = prepared.settings, prepared.subject, prepared.train, prepared.test
     # One task for each worker is enough to see whether the recipe works.
-    first = runner.plan.originals[: max(1, runner.workers.count) * runner.jobs_per_task]
+    first = runner.plan.originals[: max(1, runner.workers.count)]
     runner.train(first, "Training the first originals")
     original, device = runner.model(runner.plan.originals[0]), runner.device if runner.workers.local else None
     tracer = Tracer(original, device=device, preprocessing=subject.preprocessing)
@@ -251,7 +251,7 @@ def _info(
         "settings": plain | {"recipe": recipe} | named,
         "kind": _kind(prepared),
         "input_kind": prepared.train.kind,
-        "shortcuts": runner.shortcuts.notes,
+        "shortcuts": runner.shortcuts,
         "preset": preset_of(settings),
         **data,
         "pool": {

@@ -10,7 +10,9 @@ from saved_models import COLOURS, save_text_model, text_table
 from torch import nn
 
 from adequacy.data import Examples, cache
-from adequacy.execution.shortcuts import find_shortcuts
+from adequacy.execution.jobs import plan_jobs
+from adequacy.execution.runner import Runner
+from adequacy.execution.workers import Workers
 from adequacy.models import FineTuning, Preprocessing, Recipe, prefix_cache
 from adequacy.models.small_maps import speed_up_small_maps
 from adequacy.models.training import train
@@ -42,24 +44,22 @@ def trained_plainly(subject, mutant, seed):
     return model
 
 
-def assert_trains_alike(subject, mutant, seeds=(3,)):
+def assert_trains_alike(subject, mutant, seed=3):
     assert prefix_cache.split_for(subject.network(), subject.train, subject.preprocessing, CPU)
-    for seed, quick in zip(seeds, instances.train_instances(subject, mutant, seeds, CPU), strict=True):
-        plain = trained_plainly(subject, mutant, seed)
-        torch.testing.assert_close(quick.state_dict(), plain.state_dict(), atol=1e-4, rtol=1e-3)
-        assert not torch.allclose(quick.head.weight, instances.build(subject, mutant, seed).head.weight)
-        answers = instances.predict_instance(subject, None, quick, subject.test, CPU)
-        assert answers.tolist() == predict(quick, subject.test, CPU, subject.preprocessing).tolist()
+    quick, plain = (
+        instances.train_instance(subject, mutant, seed, CPU),
+        trained_plainly(subject, mutant, seed),
+    )
+    torch.testing.assert_close(quick.state_dict(), plain.state_dict(), atol=1e-4, rtol=1e-3)
+    assert not torch.allclose(quick.head.weight, instances.build(subject, mutant, seed).head.weight)
+    answers = instances.predict_instance(subject, None, quick, subject.test, CPU)
+    assert answers.tolist() == predict(quick, subject.test, CPU, subject.preprocessing).tolist()
 
 
-@pytest.mark.parametrize("layers", [(), ("layer4",)])
+@pytest.mark.parametrize("layers", [(), ("layer4",), ("layer4.0.conv2",)])
 @pytest.mark.parametrize("name", ["", "delete_data=0.3", "change_labels=0.5", "swap_channels=training"])
 def test_pictures(resnet, layers, name):
     assert_trains_alike(subject_of(FineTuning(resnet, layers, 3)), mutants(name)[0] if name else None)
-
-
-def test_heads_that_train_as_one_batch(resnet):
-    assert_trains_alike(subject_of(FineTuning(resnet, (), 3)), *mutants("delete_data=0.3"), seeds=(1, 5, 9))
 
 
 def test_a_cache_that_stays_on_disk(resnet, monkeypatch):
@@ -90,30 +90,30 @@ def test_texts(tmp_path, layers, monkeypatch):
 
 
 def test_the_key_is_the_content_and_a_damaged_part_is_made_again(tmp_path, monkeypatch):
-    """The trial sees only the first and the last row, which no edit changes."""
+    """The trial sees only the first, the middle and the last row, which no edit changes."""
     monkeypatch.setenv("ADEQUACY_CACHE", str(tmp_path))
-    rows = Examples(np.array([[0.0], [5.0], [0.0]]), [0, 1, 0])
+    rows = Examples(np.array([[0.0], [5.0], [0.0], [0.0], [0.0]]), [0, 1, 0, 0, 0])
 
-    def middle(input_limit=9, layer_limit=9):
+    def second(input_limit=9, layer_limit=9):
         frozen = nn.Linear(1, 1, bias=False).requires_grad_(False)
         frozen.weight.fill_(1)
         model = nn.Sequential(nn.Hardtanh(-1, layer_limit), frozen, nn.Linear(1, 2))
         steps = Preprocessing(function=lambda batch: batch.clip(max=input_limit))
         return prefix_cache.from_the_cut(model, rows, steps, CPU)[1].inputs[1, 0]
 
-    assert [middle(), middle(input_limit=4), middle(layer_limit=3), middle()] == [5, 4, 3, 5]
+    assert [second(), second(input_limit=4), second(layer_limit=3), second()] == [5, 4, 3, 5]
     parts = list((tmp_path / "prefixes").iterdir())
     assert len(parts) == 3
     for part in parts:
         part.write_bytes(part.read_bytes()[:-10])
-    assert middle() == 5
+    assert second() == 5
 
 
 @pytest.mark.parametrize(("height", "width"), [(1, 1), (2, 3), (3, 3), (4, 4)])
 def test_a_convolution_on_a_small_map_keeps_its_values_and_gradients(height, width):
     torch.manual_seed(0)
     plain, maps = nn.Conv2d(256, 4, 3, padding=1), torch.randn(2, 256, height, width, requires_grad=True)
-    speed_up_small_maps(quick := copy.deepcopy(plain))
+    speed_up_small_maps([quick := copy.deepcopy(plain)])
     assert type(quick) is not nn.Conv2d
 
     def results(layer):
@@ -122,30 +122,56 @@ def test_a_convolution_on_a_small_map_keeps_its_values_and_gradients(height, wid
     torch.testing.assert_close(results(quick), results(plain), atol=1e-4, rtol=1e-4)
 
 
-def test_weights_of_zero_do_not_hide_an_activation_from_the_trial():
-    class Net(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.frozen = nn.Linear(4, 4).requires_grad_(False)
-            self.hidden, self.head = nn.Linear(4, 8, bias=False), nn.Linear(8, 2)
-            nn.init.zeros_(self.hidden.weight)
-
-        def forward(self, rows):
-            return self.head(self.hidden(self.frozen(rows)).tanh())
-
-    model, rows = Net(), Examples(np.eye(4), [0, 1, 0, 1])
-    assert prefix_cache.from_the_cut(model, rows, Preprocessing(), CPU)[0] is model
-    assert not model.hidden.weight.any()
+ROWS = Examples(np.random.default_rng(0).normal(size=(32, 4)), np.arange(32) % 2)
 
 
-def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so():
+class Written(nn.Module):
+    """`code` runs its layers."""
+
+    def __init__(self, code):
+        super().__init__()
+        self.frozen, self.second = (nn.Linear(4, 4).requires_grad_(False) for _ in range(2))
+        self.drop, self.hidden, self.head = nn.Dropout(), nn.Linear(4, 4), nn.Linear(4, 2)
+        self.code = code
+
+    def forward(self, rows):
+        return self.code(self, rows)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda net, x: net.head(net.hidden(net.frozen(x).relu_()).tanh()).log_softmax(1),
+        lambda net, x: net.head(net.drop(net.frozen(x).view(len(x), -1))),
+    ],
+    ids=["functions between the layers", "dropout before the head"],
+)
+def test_a_users_own_network(code):
+    assert_trains_alike(Subject(ROWS, ROWS, lambda: Written(code), RECIPE), None)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda net, x: net.head(net.hidden(net.frozen(x)) + x),
+        lambda net, x: net.head(net.hidden(net.second(first := net.frozen(x))) + first),
+        lambda net, x: net.head(net.frozen(x) + net.hidden.bias),
+    ],
+    ids=["the input goes past the cut", "a frozen output does", "a weight before it trains"],
+)
+def test_weights_of_zero_do_not_hide_from_the_trial_what_the_tail_lacks(code):
+    model = Written(code)
+    nn.init.zeros_(model.head.weight)
+    assert prefix_cache.from_the_cut(model, ROWS, Preprocessing(), CPU)[0] is model
+
+
+def test_dropout_in_the_prefix_takes_the_plain_way_and_says_so(tmp_path):
     def network():
         frozen = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 8)).requires_grad_(False)
         return nn.Sequential(*frozen, nn.Linear(8, 2))
 
-    rows = Examples(np.random.default_rng(0).normal(size=(32, 4)), np.arange(32) % 2)
-    subject = Subject(rows, rows, network, RECIPE)
-    (note,) = find_shortcuts(subject).notes
+    subject = Subject(ROWS, ROWS, network, RECIPE)
+    (note,) = Runner(subject, plan_jobs(subject, [], 1, 2, 0), tmp_path, Workers(), "cpu").shortcuts
     assert "dropout is active in the frozen part" in note
 
 
