@@ -1,11 +1,11 @@
 """A whole study of a fine-tuned ResNet-18 on the flowers, against a plain PyTorch loop for each training.
 
-python benchmarks/fine_tuning.py head|block FOLDER [--small]
+python benchmarks/fine_tuning.py head|block FOLDER [--quarter]
 
 `head` is a user's study of the head at 224 px, and `block` is the preset `flowers`. FOLDER must be new. Both
 sides run on one thread and are timed in CPU time, and the study starts with an empty cache. The plain loop
-trains and predicts once, and that time is multiplied by the study's work. `--small` takes minutes, and
-is for comparing two versions: it has few pictures, no corruptions and 13 instances.
+trains and predicts once, and that time is multiplied by the study's work. `--quarter` keeps every training,
+and takes a quarter of the pictures and half of the corruptions.
 """
 
 import os
@@ -18,6 +18,7 @@ import numpy as np
 import timm
 import torch
 
+from adequacy.corner_cases import corruption_names
 from adequacy.data import open_set
 from adequacy.models import FineTuning, Recipe
 from adequacy.studies import StudySettings, preset, run_study
@@ -38,20 +39,10 @@ HEAD = StudySettings(
 )
 
 
-def reduced(settings: StudySettings) -> StudySettings:
-    step, batch_size = (10, 64) if settings.network.layers else (40, 8)
-    return replace(
-        settings,
-        train=open_set(settings.train).take(slice(None, None, step)),
-        test=open_set(settings.test).take(slice(None, None, 10)),
-        recipe=replace(settings.recipe, batch_size=batch_size),
-        mutants=("change_labels=0.2", "epochs=0.5", "swap_channels=training", "other_resize=serving"),
-        instances=2,
-        originals=5,
-        corruptions=(),
-        sets=80,
-        resamples=10,
-    )
+def quartered(settings: StudySettings) -> StudySettings:
+    train, test = (open_set(name).take(slice(None, None, 4)) for name in (settings.train, settings.test))
+    corruptions = corruption_names() if settings.corruptions is None else settings.corruptions
+    return replace(settings, train=train, test=test, corruptions=tuple(corruptions[::2]))
 
 
 def plain(study: Prepared) -> tuple[float, float, float]:
@@ -90,8 +81,8 @@ def plain(study: Prepared) -> tuple[float, float, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     settings = {"head": HEAD, "block": preset("flowers")}[sys.argv[1]]
-    if "--small" in sys.argv:
-        settings = reduced(settings)
+    if "--quarter" in sys.argv:
+        settings = quartered(settings)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ADEQUACY_CACHE"], began = cache, time.process_time()
         result = run_study(settings, sys.argv[2], workers=0, device="cpu")

@@ -19,7 +19,6 @@ from ..data.files import locked
 from ..data.hashing import digest
 from .predictor import Predictor
 from .preprocessing import PLAIN, Preprocessing, chosen_steps
-from .small_maps import speed_up_small_maps
 from .splitting import TRIAL_ROWS, Split, Tail, split_model
 from .user_code import code_digest
 
@@ -68,14 +67,15 @@ def from_the_cut(
     """Return the model's tail, its cached inputs and no steps or, where that cannot be, the arguments."""
     if not is_partly_frozen(model):
         return model, examples, steps
-    whole, rows = examples.origin
+    predictor, (whole, rows) = Predictor(model, steps, device=device), examples.origin
     try:
         split = split_for(model, examples, steps, device)
-        stored = StoredRows(_parts(split, whole, Predictor(model, steps, device=device)), rows)
+        stored = StoredRows(_parts(split, whole, predictor), rows)
     except NotApplicableError:
         return model, examples, steps
     fits = 4 * math.prod(stored.shape) <= MEMORY_BYTES
-    speed_up_small_maps(map(model.get_submodule, split.later))
+    if len(stored.shape) == 4:  # the tail has convolutions
+        predictor.in_quickest_layout(whole)
     return Tail(model, split), examples._with(inputs=stored[:] if fits else stored, kind="tensor"), PLAIN
 
 

@@ -1,7 +1,5 @@
 """Training from the cached output of a frozen prefix gives the model that plain training gives."""
 
-import copy
-
 import numpy as np
 import pytest
 import timm
@@ -14,7 +12,6 @@ from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.runner import Runner
 from adequacy.execution.workers import Workers
 from adequacy.models import FineTuning, Preprocessing, Recipe, prefix_cache
-from adequacy.models.small_maps import speed_up_small_maps
 from adequacy.models.training import train
 from adequacy.mutation import Subject, instances, mutants
 from adequacy.mutation.instances import predict
@@ -107,19 +104,6 @@ def test_the_key_is_the_content_and_a_damaged_part_is_made_again(tmp_path, monke
     for part in parts:
         part.write_bytes(part.read_bytes()[:-10])
     assert second() == 5
-
-
-@pytest.mark.parametrize(("height", "width"), [(1, 1), (2, 3), (3, 3), (4, 4)])
-def test_a_convolution_on_a_small_map_keeps_its_values_and_gradients(height, width):
-    torch.manual_seed(0)
-    plain, maps = nn.Conv2d(256, 4, 3, padding=1), torch.randn(2, 256, height, width, requires_grad=True)
-    speed_up_small_maps([quick := copy.deepcopy(plain)])
-    assert type(quick) is not nn.Conv2d
-
-    def results(layer):
-        return layer(maps), torch.autograd.grad(layer(maps).square().sum(), [maps, *layer.parameters()])
-
-    torch.testing.assert_close(results(quick), results(plain), atol=1e-4, rtol=1e-4)
 
 
 ROWS = Examples(np.random.default_rng(0).normal(size=(32, 4)), np.arange(32) % 2)
