@@ -20,6 +20,7 @@ import torch
 
 from adequacy.corner_cases import corruption_names
 from adequacy.data import open_set
+from adequacy.data.files import datasets_dir
 from adequacy.models import FineTuning, Recipe
 from adequacy.studies import StudySettings, preset, run_study
 from adequacy.studies.planning import Prepared, prepare
@@ -83,6 +84,7 @@ if __name__ == "__main__":
     settings = {"head": HEAD, "block": preset("flowers")}[sys.argv[1]]
     if "--quarter" in sys.argv:
         settings = quartered(settings)
+    os.environ["ADEQUACY_DATA"] = str(datasets_dir())  # which would move with the cache
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ADEQUACY_CACHE"], began = cache, time.process_time()
         result = run_study(settings, sys.argv[2], workers=0, device="cpu")
