@@ -70,17 +70,10 @@ class GrowingTables:
         self._room = rows
 
 
-def batches(
-    inputs: InputSet,
-    steps: Preprocessing,
-    device: torch.device,
-    size: int | None,
-    rows: Rows | None,
-    watch: Watch | None,
+def sliced_batches(
+    inputs: InputSet, device: torch.device, size: int | None, rows: Rows | None
 ) -> Iterator[Batch]:
-    if watch or not _needs_no_step(inputs, steps):
-        yield from _streamed(inputs, steps, device, size, rows, watch)
-        return
+    """Of a set that `needs_no_step`."""
     chosen = np.arange(len(inputs)) if rows is None else np.asarray(rows)
     size = size or PER_BATCH.get(inputs.kind) or _fitting(inputs.inputs[0], device)
     places = np.arange(len(chosen))
@@ -90,7 +83,7 @@ def batches(
         yield Batch(part, select(inputs.inputs, chosen[part]), inputs.labels[chosen[part]])
 
 
-def _streamed(
+def streamed_batches(
     inputs: InputSet,
     steps: Preprocessing,
     device: torch.device,
@@ -123,7 +116,7 @@ def _even_parts(places: np.ndarray, size: int) -> list[np.ndarray]:
     return np.array_split(places, math.ceil(len(places) / size))
 
 
-def _needs_no_step(inputs: InputSet, steps: Preprocessing) -> bool:
+def needs_no_step(inputs: InputSet, steps: Preprocessing) -> bool:
     if steps.transform or not inputs.is_stored:
         return False
     if inputs.kind in PER_BATCH:

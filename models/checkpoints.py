@@ -6,7 +6,7 @@ import pickle
 import re
 import sys
 import types
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -22,7 +22,7 @@ from ..data.classes import listing
 from ..data.errors import InputError, describe
 from .specs import WEIGHTS, split_weights
 
-USUAL_ENTRIES = ("state_dict", "model_state_dict", "model")
+USUAL_ENTRIES = ("state_dict", "model_state_dict", "model", "")
 AVERAGED = re.compile(r"(?i)(?<![a-z])(ema|swa|avg|averaged?)(?![a-z])")
 BESIDE_THE_MODEL = re.compile(r"(loss|loss_fn|criterion)\.|n_averaged$")
 
@@ -31,7 +31,7 @@ def load_weights(model: nn.Module, weights: str | Path) -> list[str]:
     """Set every parameter, or raise. Return a sentence for each choice that had to be made."""
     path, entry = split_weights(weights)
     stored, own = dict(_flattened(_read(path))), model.state_dict(keep_vars=True)
-    names = _own_names(own, stored)
+    names = {_uncompiled(name): name for name in own}
     prefix, notes = _choose(_fitting_prefixes(stored, names), entry, path)
     state = {
         names.get(inner, inner): value
@@ -115,30 +115,11 @@ def _uncompiled(name: str) -> str:
     return name.replace("_orig_mod.", "")
 
 
-def _own_names(own: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, str]:
-    """The model's names, by how they end in the file. The model may be the one that wraps the network."""
-    best = names = {_uncompiled(name): name for name in own}
-    while len({name.partition(".")[0] for name in names}) == 1 and all(n.count(".") > 1 for n in names):
-        names = {name.partition(".")[2]: whole for name, whole in names.items()}
-        if _most(_matches(stored, names)) > _most(_matches(stored, best)):
-            best = names
-    return best
-
-
-def _matches(stored: Mapping[str, Any], names: Mapping[str, str]) -> Counter[str]:
-    """For each prefix, how many of the model's names follow it in the file."""
-    starts = ((name, found.end()) for name in stored for found in re.finditer(r"^|\.", name))
-    return Counter(name[:start] for name, start in starts if name[start:] in names)
-
-
-def _most(counts: Counter[str]) -> int:
-    return max(counts.values(), default=0)
-
-
 def _fitting_prefixes(stored: Mapping[str, Any], names: Mapping[str, str]) -> list[str]:
-    counts = _matches(stored, names)
-    usual = [f"{entry}." for entry in USUAL_ENTRIES if any(n.startswith(f"{entry}.") for n in stored)]
-    return [prefix for prefix, count in counts.items() if count == _most(counts)] or [*usual, ""][:1]
+    """Those that most of the model's names follow in the file."""
+    starts = ((name, found.end()) for name in stored for found in re.finditer(r"^|\.", name))
+    counts = Counter(name[:start] for name, start in starts if name[start:] in names)
+    return [prefix for prefix, count in counts.items() if count == max(counts.values())] or [""]
 
 
 def _choose(prefixes: list[str], entry: str | None, path: Path) -> tuple[str, list[str]]:
@@ -148,10 +129,8 @@ def _choose(prefixes: list[str], entry: str | None, path: Path) -> tuple[str, li
         found = [entry] if entry in entries else [e for e in entries if f".{entry}." in f".{e}."]
     else:
         found = [each for each in entries if not AVERAGED.search(each)] or list(entries)
-        by_first: dict[str, list[str]] = defaultdict(list)
-        for each in found:
-            by_first[each.partition(".")[0]].append(each)
-        found = next((by_first[first] for first in (*USUAL_ENTRIES, "") if first in by_first), found)
+        usual = ([each for each in found if each.partition(".")[0] == first] for first in USUAL_ENTRIES)
+        found = next(filter(None, usual), found)
     if len(found) != 1:
         raise InputError(
             f"{path} holds the model's weights under {listing(entries)}. "

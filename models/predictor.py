@@ -17,7 +17,7 @@ from ..data.copies import fingerprints
 from ..data.errors import InputError
 from ..data.input_set import InputSet, Kind, Rows
 from ..data.progress import progress_bar
-from .batches import Batch, GrowingTables, Watch, batches
+from .batches import Batch, GrowingTables, Watch, needs_no_step, sliced_batches, streamed_batches
 from .devices import full_precision, machine_fault, on_device, pick_device
 from .forward import evaluating, outputs_of
 from .preprocessing import PLAIN, UNCHANGED, Preprocessing, chosen_steps
@@ -182,7 +182,7 @@ class Predictor:
         """How many classes a network scores, and whether a softmax or a sigmoid comes last."""
         if self.form != "network":
             return None, False
-        recorder, classes = Recorder(activations=False, penultimate=False), self.class_count(inputs)
+        recorder, classes = Recorder(), self.class_count(inputs)
         with self.running():
             scores = self.run(self.probe_batch(inputs), recorder, classes)["scores"]
         return max(scores.shape[1], 2), recorder.squashed
@@ -204,7 +204,9 @@ class Predictor:
         """Yield the batches, which are the same in every run. Texts come by length, the longest first."""
         if inputs.count == 0:
             raise InputError(f"{inputs.name} has no {inputs.kind}s.")
-        return batches(inputs, self.preprocessing, self.device, self.batch_size, rows, watch)
+        if not watch and needs_no_step(inputs, self.preprocessing):
+            return sliced_batches(inputs, self.device, self.batch_size, rows)
+        return streamed_batches(inputs, self.preprocessing, self.device, self.batch_size, rows, watch)
 
     def ready(self, batch: Any) -> Any:
         """Return what the network takes for a batch's inputs."""

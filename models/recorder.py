@@ -40,7 +40,7 @@ PROBE_BATCH = 2
 class Recorder(TorchFunctionMode):
     """Sees every torch call, so it finds activations as modules, shared modules and functions alike."""
 
-    def __init__(self, *, activations: bool, penultimate: bool, head: bool = False) -> None:
+    def __init__(self, *, activations: bool = False, penultimate: bool = False, head: bool = False) -> None:
         super().__init__()
         self._wants_activations, self._wants_penultimate = activations, penultimate
         self._wants_head = head
@@ -55,6 +55,7 @@ class Recorder(TorchFunctionMode):
         self.neurons: dict[str, torch.Tensor] = {}
         self.latent: torch.Tensor | None = None
         self.features: torch.Tensor | None = None
+        self.activations: Counter[str] = Counter()  # the calls of each kind
         self._calls: Counter[str] = Counter()
         # For each number of axes: whether the latest layer with such an output was dense, and its shape.
         self._latest: dict[int, tuple[bool, torch.Size]] = {}
@@ -75,10 +76,10 @@ class Recorder(TorchFunctionMode):
             self._other_head = (args[0], result.shape[1]) if args else None
         elif func in PRODUCTS and args and result.ndim == 2 and not isinstance(args[0], nn.Parameter):
             self._other_head = (args[0], result.shape[1])
-        elif self._wants_activations and func in ACTIVATIONS:
-            kind = ACTIVATIONS[func]
-            self._calls[kind] += 1
-            self._keep_neurons(f"{kind}{self._calls[kind]}", result)
+        elif kind := ACTIVATIONS.get(func):
+            self.activations[kind] += 1
+            if self._wants_activations:
+                self._keep_neurons(f"{kind}{self.activations[kind]}", result)
         if func in SQUASHES and args:
             self._squash = (result, args[0])
         return result

@@ -122,7 +122,7 @@ def _by_trial(model: nn.Module, batch: Any) -> Split:
 
 def _possible_splits(model: nn.Module, batch: Any) -> list[Split]:
     """The latest first: at the first trained layer, and at the blocks around it or the dropout before it."""
-    names = {module: name for name, module in model.named_modules()}
+    names = {m: name for name, m in model.named_modules() if not isinstance(m, torch.jit.ScriptModule)}
     order: list[nn.Module] = []
     ended: list[tuple[str, Any]] = []  # the outermost calls
     ended_before: list[dict[str, Any]] = []  # for each of `order`

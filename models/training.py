@@ -59,9 +59,7 @@ def _outputs(
     """From some rows of the examples to their logits, or to one value each."""
     predictor = Predictor(model, preprocessing, device=device).in_quickest_layout(examples)
     classes, squashed = predictor.ending(examples)
-    recorder = None  # it undoes a final softmax, and costs time
-    if squashed and not examples.is_regression:
-        recorder = Recorder(activations=False, penultimate=False)
+    recorder = Recorder() if squashed and not examples.is_regression else None  # it undoes a final softmax
     held = isinstance(examples.inputs, np.ndarray) and examples.kind != "text"
     inputs: Any = to_device(examples.inputs, device) if held else examples.inputs
 
