@@ -115,7 +115,7 @@ def assess(
     cleaning
         Whether to look for copies, for groups on both sides and for wrong labels.
     embedding
-        A pretrained model, or "auto", that judges copies and labels. It is downloaded.
+        A pretrained model, or "auto", that judges the labels. It is downloaded.
     pool, add
         Further inputs, with or without labels, and how many of them to pick for each test set.
     keep

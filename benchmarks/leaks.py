@@ -68,7 +68,7 @@ def cifair(options: argparse.Namespace) -> None:
     train, test = cifar()
     pairs = pd.read_csv(options.folder / "reference/cifair-near-copies.csv")
     twins = dict(zip(pairs["test"], pairs["train"], strict=True))
-    copies = audits([test], train, embedding=options.embedding)[0].copies
+    copies = audits([test], train)[0].copies
     known = np.isin(test.paths, pairs["test"])
     same = test.paths[copies.rows[:300]], train.paths[copies.originals[:300]]
     print(
@@ -119,7 +119,7 @@ def labels(options: argparse.Namespace) -> None:
         ("CIFAR-10, by the model", photos, photos.trace.logits, in_photos, 275),
     ]
     if options.embedding:
-        scores = second_opinion(photos, train, options.embedding).scores
+        scores = second_opinion(photos, train, options.embedding)[0]
         cases.append(("CIFAR-10, by the embedding", photos, scores, in_photos, 275))
     for name, test, scores, wrong, first in cases:
         given = test.trace.labels

@@ -20,7 +20,7 @@ from . import wording
 from .copies import UNALTERED, Copies, CopySearch
 from .groups import SharedGroups, generated_rows, shared_groups
 from .labels import Suspects, find_suspects
-from .second_opinion import NO_OPINION, SecondOpinion, second_opinion
+from .second_opinion import second_opinion
 
 SUSPECTS_LISTED = 300
 FEWEST_UNANSWERED = 10  # inputs of a class that the model never names
@@ -188,12 +188,12 @@ def audits(
     """Look in each test set for copies, for groups on both sides, and for wrong labels.
 
     `groups` names a column of the metadata. `embedding` names a pretrained model, or is "auto". It then
-    helps to find copies, and judges the labels in the place of the model under test.
+    judges the labels in the place of the model under test.
     """
     search, found = CopySearch(train), []
     with progress_bar("Looking for copies", len(tests)) as progress:
         for test in tests:
-            opinion = second_opinion(test, train, embedding, device) if embedding else NO_OPINION
+            opinion = second_opinion(test, train, embedding, device) if embedding else None
             found.append(_audit(test, train, groups, search, opinion))
             progress.update()
     return found
@@ -219,7 +219,11 @@ def listed(traced: TracedSet, names: np.ndarray, flags: pd.DataFrame) -> pd.Data
 
 
 def _audit(
-    test: TracedSet, train: TracedSet | None, groups: str | None, search: CopySearch, opinion: SecondOpinion
+    test: TracedSet,
+    train: TracedSet | None,
+    groups: str | None,
+    search: CopySearch,
+    opinion: tuple[np.ndarray, str] | None,
 ) -> Audit:
     trace, notes = test.trace, []
     shared = [] if train is None else shared_groups(test, train, groups)
@@ -231,20 +235,22 @@ def _audit(
     else:
         untrained = np.setdiff1d(trace.labels, train.trace.labels).tolist()
     unjudged = np.isin(trace.labels, untrained)
-    copies, duplicates = search(test, opinion.embedded)
+    copies, duplicates = search(test)
     if (generated := generated_rows(test.metadata)) is not None and generated.any():
         unjudged |= generated
         copies, duplicates = copies.without(generated) if copies else None, duplicates.without(generated)
         notes.append(wording.generated(int(generated.sum())))
 
-    if opinion.scores is not None or trace.has_scores:
-        scores = trace.logits if opinion.scores is None else opinion.scores
-        suspects = find_suspects(trace.labels, scores, unjudged)
+    if opinion:
+        suspects = find_suspects(trace.labels, opinion[0], unjudged)
+        notes.append(opinion[1])
+    elif trace.has_scores:
+        suspects = find_suspects(trace.labels, trace.logits, unjudged)
     else:
         nobody = np.zeros(len(trace), bool)
         suspects = Suspects(trace.predictions, np.full(len(trace), -np.inf), nobody, None)
         notes.append("Without the model's scores, wrong labels cannot be told from its mistakes.")
-    return Audit(test, train, copies, duplicates, shared, suspects, untrained, [*notes, *opinion.notes])
+    return Audit(test, train, copies, duplicates, shared, suspects, untrained, notes)
 
 
 def _identities(traced: TracedSet, rows: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,13 +23,7 @@ MOST_PAIRS = 2_000_000_000  # of inputs with the same label
 # The most that was listed on clean splits, where writers, signs and questions honestly recur.
 HONEST_SHARES = {"pictures": 0.006, "texts": 0.015, "rows": 0.005, "features": 0.01}
 UNALTERED = 0.1  # the distance of a copy that was merely saved again
-
-
-class Embedded(NamedTuple):
-    """The pretrained embedding of some `rows` of a set."""
-
-    rows: np.ndarray
-    vectors: np.ndarray
+MATCHERS = {"texts": match_texts, "rows": match_rows, "features": match_features}
 
 
 @dataclass(frozen=True)
@@ -65,12 +59,10 @@ class CopySearch:
     def __init__(self, train: TracedSet | None) -> None:
         self._train = train
 
-    def __call__(
-        self, test: TracedSet, embedded: tuple[Embedded, Embedded] | None = None
-    ) -> tuple[Copies | None, Copies]:
+    def __call__(self, test: TracedSet) -> tuple[Copies | None, Copies]:
         leaked, repeated = find_exact(test, self._train)
-        copies = None if self._train is None else self._find(test, self._train, False, leaked, embedded)
-        return copies, self._find(test, test, True, repeated, embedded)
+        copies = None if self._train is None else self._find(test, self._train, leaked)
+        return copies, self._find(test, None, repeated)
 
     @cached_property
     def _training_pictures(self) -> "Pictures":
@@ -79,54 +71,42 @@ class CopySearch:
         assert self._train is not None and self._train.signatures is not None
         return Pictures(self._train.signatures)
 
-    def _find(
-        self,
-        test: TracedSet,
-        source: TracedSet,
-        within: bool,
-        exact: np.ndarray,
-        embedded: tuple[Embedded, Embedded] | None,
-    ) -> Copies:
-        labels, predictions = test.trace.labels, test.trace.predictions
+    def _find(self, test: TracedSet, train: TracedSet | None, exact: np.ndarray) -> Copies:
+        """Without `train`, the search is within the test set."""
+        labels, predictions, source = test.trace.labels, test.trace.predictions, train or test
         # A model that has learnt a copy by heart gives it the label that it had in training.
-        mistakes = np.flatnonzero((labels != predictions) & (not within))
-        asked, asked_labels = np.r_[np.arange(len(labels)), mistakes], np.r_[labels, predictions[mistakes]]
+        mistakes = np.flatnonzero((labels != predictions) & (train is not None))
+        asked = np.r_[np.arange(len(labels)), mistakes]
+        classes = Classes(np.r_[labels, predictions[mistakes]], train and train.trace.labels)
         compared, own, theirs = _comparable(test, source)
-        searches, skipped = [], False
-        if compared is not None:
-            classes = Classes(asked_labels, None if within else source.trace.labels)
-            if skipped := classes.pairs > MOST_PAIRS:
-                compared = None
-            elif classes.pairs:
-                hinted = _by_embedding(asked, asked_labels, source, embedded, within) if embedded else None
-                searches = self._matches(compared, select(own, asked), theirs, classes, hinted)
-        pairs = [pd.DataFrame({"row": asked, **each._asdict()})[each.is_copy] for each in searches]
-        if pairs and compared == "pictures":
-            rows, partners = pairs[0]["row"].to_numpy(), pairs[0]["partners"].to_numpy()
-            pairs[0]["distances"] *= _seen_apart(test, source, rows, partners)
+        if skipped := compared is not None and classes.pairs > MOST_PAIRS:
+            compared = None
         rows = np.flatnonzero(exact >= 0)
-        found = pd.concat([pd.DataFrame({"row": rows, "partners": exact[rows], "distances": 0.0}), *pairs])
-        rows, originals = found["row"].to_numpy(int), found["partners"].to_numpy(int)
-        if within:
+        originals, distances = exact[rows], np.zeros(len(rows))
+        if compared and classes.pairs:
+            near = self._matches(compared, select(own, asked), theirs, classes)
+            copied, partners, apart = (each[near.is_copy] for each in (asked, near.partners, near.distances))
+            if compared == "pictures":
+                apart = apart * _seen_apart(test, source, copied, partners)
+            rows, originals, distances = (
+                np.r_[rows, copied],
+                np.r_[originals, partners],
+                np.r_[distances, apart],
+            )
+        if train is None:
             rows, originals = np.maximum(rows, originals), np.minimum(rows, originals)
-        distances, first = found["distances"].to_numpy(float), np.unique(rows, return_index=True)[1]
+        first = np.unique(rows, return_index=True)[1]
         first = first[np.lexsort([exact[rows[first]] < 0, distances[first]])]
         is_exact = exact[rows[first]] >= 0
         return Copies(rows[first], originals[first], distances[first], is_exact, compared, skipped)
 
-    def _matches(
-        self, compared: str, own: Any, theirs: Any, classes: Classes, hinted: Matches | None
-    ) -> list[Matches]:
-        if compared == "texts":  # paraphrases are no leak, so the embedding only proposes
-            return [match_texts(own, theirs, classes, hinted.partners if hinted else None)]
-        if compared == "pictures":
-            from .pictures import Pictures, match_pictures
+    def _matches(self, compared: str, own: Any, theirs: Any, classes: Classes) -> Matches:
+        if compared != "pictures":
+            return MATCHERS[compared](own, theirs, classes)
+        from .pictures import Pictures, match_pictures
 
-            test = Pictures(own)
-            found = match_pictures(test, test if classes.within else self._training_pictures, classes)
-        else:
-            found = (match_rows if compared == "rows" else match_features)(own, theirs, classes)
-        return [found, hinted] if hinted else [found]
+        test = Pictures(own)
+        return match_pictures(test, test if classes.within else self._training_pictures, classes)
 
 
 def find_exact(test: TracedSet, known: TracedSet | None) -> tuple[np.ndarray, np.ndarray]:
@@ -180,19 +160,6 @@ def _comparable(test: TracedSet, source: TracedSet) -> tuple[str | None, Any, An
 def _features(traced: TracedSet) -> np.ndarray | None:
     trace = traced.trace
     return trace.latent if trace.features is None and trace.latent is not trace.logits else trace.features
-
-
-def _by_embedding(
-    asked: np.ndarray,
-    labels: np.ndarray,
-    source: TracedSet,
-    embedded: tuple[Embedded, Embedded],
-    within: bool,
-) -> Matches:
-    own, theirs = embedded[0], embedded[not within]
-    classes = Classes(labels, None if within else source.trace.labels[theirs.rows])
-    found = match_features(own.vectors[asked], theirs.vectors, classes)
-    return found._replace(partners=np.where(found.partners >= 0, theirs.rows[found.partners], -1))
 
 
 def _seen_apart(test: TracedSet, source: TracedSet, rows: np.ndarray, originals: np.ndarray) -> np.ndarray:

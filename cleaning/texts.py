@@ -20,13 +20,8 @@ COMMON_FROM = 100  # texts; a run that more of them have is left out of the sear
 ENOUGH_EVIDENCE, HONEST_TAIL = 2.5, 0.05
 
 
-def match_texts(
-    queries: Sequence[str], candidates: Sequence[str], classes: Classes, hints: np.ndarray | None = None
-) -> Matches:
-    """The evidence is the amount of rare wording that a pair shares, over the amount that differs.
-
-    `hints` gives each query one more candidate to try, or -1.
-    """
+def match_texts(queries: Sequence[str], candidates: Sequence[str], classes: Classes) -> Matches:
+    """The evidence is the amount of rare wording that a pair shares, over the amount that differs."""
     from sklearn.preprocessing import normalize
 
     theirs = [_plain(text) for text in candidates]
@@ -44,7 +39,6 @@ def match_texts(
     for each in searched:
         each.eliminate_zeros()
     offered = classes.nearest(*searched, count=2).rows
-    offered = offered if hints is None else np.column_stack([offered, hints])
 
     evidence = np.zeros(offered.shape)
     for column, partners in enumerate(offered.T):

@@ -124,7 +124,7 @@ def assess(
     ceilings = dict(_limit("--fail-over", text, "smallest_drop", own, metric) for text in fail_over or [])
     columns = {"label_column": label_column, "text_column": text_column}
     if model or study:
-        _check_quickly(model, weights, [train, *test], pool, names, columns)
+        _check_quickly(model, weights, [train, *test, pool], names)
 
     from .. import assessment
     from ..assessment.results import DETECTION, FORECAST, OF_SENSITIVITY, trace_folder
@@ -184,22 +184,17 @@ def _check_quickly(
     model: str | None,
     weights: Path | None,
     sets: list[str | None],
-    pool: str | None,
     proxies: list[str] | None,
-    columns: dict[str, Any],
 ) -> None:
     """Refuse what can be refused before torch is imported, which takes seconds."""
     from ..data.sources import check_source
     from ..data.user_names import split_code
     from ..models import check_model
 
-    columns = columns | {"has_model": bool(model)}
     if model:
         check_model(model, weights)
     for source in filter(None, sets):
-        check_source(source, **columns)
-    if pool:
-        check_source(pool, labels_needed=False, **columns)
+        check_source(source)
     for name in proxies or []:
         from ..proxies.registry import as_proxy
 

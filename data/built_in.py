@@ -2,34 +2,54 @@
 
 import gzip
 import hashlib
-import io
-import math
-import pickle
+import re
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from .classes import listing, number_by_name
-from .decode_cache import decode_cached
-from .downloads import Download, provide
-from .errors import InputError
+from .downloads import provide
+from .errors import InputError, blamed_on_input
 from .files import datasets_dir
 from .hashing import digest
 from .image_set import ImageSet
 from .input_set import InputSet
-from .limits import check_bytes
-from .local_sets import adult, banking77, flowers
-from .pictures import PictureFiles, describe_changes
-from .readers.columns import column_for
-from .readers.delimited_files import DelimitedTable
-from .readers.folders import list_classes
+from .pictures import PictureFiles, decode_cached, describe_changes
+from .readers.arrow_files import parquet_table
+from .readers.folders import list_classes, read_folder
+from .readers.input_tables import read_inputs
+from .readers.label_columns import Wanted
+from .readers.tables import FrameTable
 
 SPLITS = ("train", "test")
+IDX_MD5 = {  # of the unpacked images and labels, which torchvision does not check
+    ("MNIST", "train"): ("6bbc9ace898e44ae57da46a324031adb", "a25bea736e30d166cdddb491f175f624"),
+    ("MNIST", "test"): ("2646ac647ad5339dbf082846283269ea", "27ae3e4e09519cfbb04c329615203637"),
+    ("Fashion-MNIST", "train"): ("f4a8712d7a061bf5bd6d2ca38dc4d50a", "9018921c3c673c538a1fc5bad174d6f9"),
+    ("Fashion-MNIST", "test"): ("8181f5470baa50b63fa0f6fddb340f0a", "15d484375f8d13e6eb1aabb0c3f46965"),
+}
+FASHION_URL = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"
+FASHION_CLASSES = (
+    *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
+    *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
+)
+CIFAR10_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+GTSRB_URL = "https://sid.erda.dk/public/archives/daaeac0d7ce1152aea9b61d9f1e19370/GTSRB_Final_"
+GTSRB_ARCHIVES = {  # torchvision's own GTSRB class trains on the smaller competition set
+    "GTSRB/Final_Training": ("Training_Images.zip", "f33fd80ac59bff73c82d25ab499e03a3"),
+    "GTSRB/Final_Test": ("Test_Images.zip", "c7e4e6327067d32654124b0fe9e82185"),
+    "GT-final_test.csv": ("Test_GT.zip", "fe31e9c9270bbcd7b84b7f21a9d9d9e5"),
+}
+ADULT_COLUMNS = (
+    *("age", "workclass", "fnlwgt", "education", "education_num", "marital_status", "occupation"),
+    *("relationship", "race", "sex", "capital_gain", "capital_loss", "hours_per_week", "native_country"),
+    "income",
+)
+FLOWERS_TESTED = 0.3  # of the photographers
 
 
 def digits(split: str) -> ImageSet:
@@ -44,116 +64,39 @@ def digits(split: str) -> ImageSet:
     return ImageSet(images, labels[rows], edition="UCI digits (scikit-learn's 8×8 copy, upscaled to 28×28)")
 
 
-@dataclass(frozen=True)
-class IdxSet:
-    """MNIST and its look-alikes. `md5` maps each file to its sums: gzipped as published, and unpacked."""
-
-    title: str
-    folder: str
-    url: str
-    md5: dict[str, tuple[str, str]]
-    class_names: tuple[str, ...] | None = None
-
-    def __call__(self, split: str) -> ImageSet:
-        folder = datasets_dir() / self.folder / "raw"
-        missing = [name for name in self.md5 if not (folder / name).exists()]
-        prefix = "train" if split == "train" else "t10k"
-        names = f"{prefix}-images-idx3-ubyte", f"{prefix}-labels-idx1-ubyte"
-        paths = [folder / (f"{name}.gz" if name in missing else name) for name in names]
-        if not all(path.exists() for path in paths):
-            provide(folder, *(Download(f"{self.url}{name}.gz", self.md5[name][0]) for name in missing))
-        (images, images_md5), (labels, labels_md5) = map(_read_idx, paths)
-        official = [images_md5, labels_md5] == [self.md5[name][1] for name in names]
-        edition = _edition(self.title, official, images, labels)
-        return ImageSet(images, labels, class_names=self.class_names, name=str(folder), edition=edition)
+def idx_set(title: str, url: str, class_names: tuple[str, ...] | None, split: str) -> ImageSet:
+    """MNIST or its look-alike. They are read here, as importing torchvision takes seconds."""
+    name, prefix = title.replace("-", ""), "train" if split == "train" else "t10k"
+    files = f"{prefix}-images-idx3-ubyte", f"{prefix}-labels-idx1-ubyte"
+    urls = " and ".join(f"{url}{file}.gz" for file in files)
+    folder = provide(f"{name}/raw", urls, lambda sets, root: getattr(sets, name)(root, download=True))
+    (images, images_md5), (labels, labels_md5) = (_read_idx(folder / file) for file in files)
+    is_official = (images_md5, labels_md5) == IDX_MD5[title, split]
+    copy = "official" if is_official else f"unofficial copy, content {digest(images, labels)[:12]}"
+    return ImageSet(images, labels, class_names=class_names, name=str(folder), edition=f"{title} ({copy})")
 
 
 def _read_idx(path: Path) -> tuple[np.ndarray, str]:
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            magic = file.read(4)
-            if magic not in (b"\0\0\x08\x01", b"\0\0\x08\x03"):
-                raise ValueError("it is not an IDX file")
-            sizes = file.read(4 * magic[3])
-            shape = np.frombuffer(sizes, ">u4").tolist()
-            check_bytes("it", math.prod(shape))
-            content = file.read(math.prod(shape))
-        return np.frombuffer(content, np.uint8).reshape(shape).copy(), _md5(magic + sizes + content)
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it to download it again.") from error
-
-
-MNIST = IdxSet(
-    "MNIST",
-    "MNIST",
-    "https://ossci-datasets.s3.amazonaws.com/mnist/",
-    {
-        "train-images-idx3-ubyte": ("f68b3c2dcbeaaa9fbdd348bbdeb94873", "6bbc9ace898e44ae57da46a324031adb"),
-        "train-labels-idx1-ubyte": ("d53e105ee54ea40749a09fcbcd1e9432", "a25bea736e30d166cdddb491f175f624"),
-        "t10k-images-idx3-ubyte": ("9fb629c4189551a2d022fa330f9573f3", "2646ac647ad5339dbf082846283269ea"),
-        "t10k-labels-idx1-ubyte": ("ec29112dd5afa0611ce80d1b7f02629c", "27ae3e4e09519cfbb04c329615203637"),
-    },
-)
-FASHION_MNIST = IdxSet(
-    "Fashion-MNIST",
-    "FashionMNIST",
-    "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
-    {
-        "train-images-idx3-ubyte": ("8d4fb7e6c68d591d4c3dfef9ec88bf0d", "f4a8712d7a061bf5bd6d2ca38dc4d50a"),
-        "train-labels-idx1-ubyte": ("25c81989df183df01b3e8a0aad5dffbe", "9018921c3c673c538a1fc5bad174d6f9"),
-        "t10k-images-idx3-ubyte": ("bef4ecab320f06d8554ea6380940ec79", "8181f5470baa50b63fa0f6fddb340f0a"),
-        "t10k-labels-idx1-ubyte": ("bb300cfdad3c16e7a12a480ee83cd310", "15d484375f8d13e6eb1aabb0c3f46965"),
-    },
-    (
-        "T-shirt/top",
-        "Trouser",
-        "Pullover",
-        "Dress",
-        "Coat",
-        "Sandal",
-        "Shirt",
-        "Sneaker",
-        "Bag",
-        "Ankle boot",
-    ),
-)
-
-CIFAR10_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
-CIFAR10 = Download(
-    "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz",
-    "c58f30108f718f92721af3b95e74349a",
-    "cifar-10-batches-py",
-)
-CIFAR10_BATCHES = {
-    "train": {
-        "data_batch_1": "c99cafc152244af753f735de768cd75f",
-        "data_batch_2": "d4bba439e000b95fd0a9bffe97cbabec",
-        "data_batch_3": "54ebc095f3ab1f0389bbae665268c751",
-        "data_batch_4": "634d18415352ddfa80567beed471001a",
-        "data_batch_5": "482c414d41f54cd18b22e5b47cb7c3cb",
-    },
-    "test": {"test_batch": "40351d587109b95175f43aff81a1287e"},
-}
+        content = path.read_bytes() if path.exists() else gzip.decompress(Path(f"{path}.gz").read_bytes())
+        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+        values = np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    except (OSError, ValueError, IndexError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete its folder to download it again.") from error
+    return values.copy(), hashlib.md5(content, usedforsecurity=False).hexdigest()
 
 
 def cifar10(split: str) -> ImageSet:
-    root = datasets_dir()
-    has_official = any((root / str(name)).exists() for name in (CIFAR10.unpacks_to, CIFAR10.filename))
-    if not has_official and (root / "cifar10-jpeg").is_dir():
+    root, name = datasets_dir(), "cifar-10-batches-py"
+    if not (root / name).exists() and (root / "cifar10-jpeg").is_dir():
         return cifar10_jpeg(split)
-    (folder,) = provide(root, CIFAR10)
-    batches = []
-    for name, md5 in CIFAR10_BATCHES[split].items():
-        content = (folder / name).read_bytes()
-        if _md5(content) != md5:  # a pickle can run code, so only the published bytes are loaded
-            raise InputError(
-                f"{folder / name} does not have the published MD5 sum, so it is not loaded. "
-                f"Delete {folder} to get it again."
-            )
-        batches.append(pickle.loads(content, encoding="latin1"))
-    images = np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-    labels = np.concatenate([batch["labels"] for batch in batches])
-    return ImageSet(images.copy(), labels, class_names=CIFAR10_CLASSES, edition="CIFAR-10 (official)")
+    from torchvision.datasets import CIFAR10
+
+    folder = provide(name, CIFAR10.url, lambda _, empty: CIFAR10(empty, download=True))
+    with blamed_on_input(f"{folder} must have the published MD5 sums. Delete it to download it again."):
+        found = CIFAR10(root, train=split == "train")  # which unpickles only the published bytes
+    pixels = np.ascontiguousarray(found.data)
+    return ImageSet(pixels, found.targets, class_names=CIFAR10_CLASSES, edition="CIFAR-10 (official)")
 
 
 def cifar10_jpeg(split: str) -> ImageSet:
@@ -166,86 +109,34 @@ def cifar10_jpeg(split: str) -> ImageSet:
         )
     files = [file for files in by_class.values() for file in files]
     labels = np.repeat(np.arange(10), [len(files) for files in by_class.values()])
-    decoded = decode_cached(PictureFiles(files), (32, 32, 3), str(folder))
-    notes = _count_note(len(files), 50_000 if split == "train" else 10_000) + describe_changes(
-        decoded.pixels.shape, *decoded[1:]
-    )
-    edition = ", ".join(["CIFAR-10 (JPEG copy)", *notes])
-    return ImageSet(decoded.pixels, labels, class_names=CIFAR10_CLASSES, edition=edition)
-
-
-_GTSRB_URL = "https://sid.erda.dk/public/archives/daaeac0d7ce1152aea9b61d9f1e19370/GTSRB_Final_"
-GTSRB = {
-    # torchvision's own GTSRB class trains on the smaller competition set.
-    "train": [
-        Download(
-            f"{_GTSRB_URL}Training_Images.zip", "f33fd80ac59bff73c82d25ab499e03a3", "GTSRB/Final_Training"
-        )
-    ],
-    "test": [
-        Download(f"{_GTSRB_URL}Test_Images.zip", "c7e4e6327067d32654124b0fe9e82185", "GTSRB/Final_Test"),
-        Download(f"{_GTSRB_URL}Test_GT.zip", "fe31e9c9270bbcd7b84b7f21a9d9d9e5", "GT-final_test.csv"),
-    ],
-}
+    pixels, resized, converted = decode_cached(PictureFiles(files), (32, 32, 3), str(folder))
+    notes = _count_note(len(files), 50_000 if split == "train" else 10_000)
+    edition = ", ".join(["CIFAR-10 (JPEG copy)", *notes, *describe_changes(pixels.shape, resized, converted)])
+    return ImageSet(pixels, labels, class_names=CIFAR10_CLASSES, edition=edition)
 
 
 def gtsrb(split: str) -> ImageSet:
-    folder, *label_file = provide(datasets_dir() / "gtsrb", *GTSRB[split])
-    if label_file:
-        table = DelimitedTable(label_file[0], str(label_file[0]))
-        titles = [column_for(table.titles, role, table.name) for role in ("path", "label")]
-        if None in titles:
-            raise InputError(f"{table.name} needs the columns Filename and ClassId.")
-        rows = table.read()
-        paths, names = (rows[title].fillna("").tolist() for title in titles)
-        files = [folder / "Images" / path for path in paths]
-    else:
-        by_class = list_classes(folder / "Images")
-        files = [file for files in by_class.values() for file in files]
-        names = [name for name, files in by_class.items() for _ in files]
-    labels, class_names = number_by_name(names, None, str(folder))
-    if class_names is not None:
-        raise InputError(f"{folder}: GTSRB's classes are numbers, and these are {listing(class_names)}.")
-    decoded = decode_cached(PictureFiles(files), (32, 32, 3), str(folder))
-    copy = (
-        "original sizes, resized to 32×32 on reading" if decoded.resized else "copy already resized to 32×32"
-    )
-    notes = _count_note(len(files), 39_209 if split == "train" else 12_630)
-    return ImageSet(decoded.pixels, labels, edition=", ".join([f"GTSRB (final set, {copy})", *notes]))
+    folder = _gtsrb_part("GTSRB/Final_Training" if split == "train" else "GTSRB/Final_Test") / "Images"
+    with blamed_on_input(f"{folder.parents[2]} is not laid out as GTSRB's archives unpack:"):
+        if split == "train":
+            labelled = {file: int(name) for name, files in list_classes(folder).items() for file in files}
+        else:
+            rows = pd.read_csv(_gtsrb_part("GT-final_test.csv"), sep=";", index_col="Filename")
+            labelled = {folder / str(name): label for name, label in rows["ClassId"].items()}
+    pixels, resized, _ = decode_cached(PictureFiles(list(labelled)), (32, 32, 3), str(folder))
+    copy = "original sizes, resized to 32×32 on reading" if resized else "copy already resized to 32×32"
+    notes = _count_note(len(pixels), 39_209 if split == "train" else 12_630)
+    edition = ", ".join([f"GTSRB (final set, {copy})", *notes])
+    return ImageSet(pixels, list(labelled.values()), edition=edition)
 
 
-SVHN = {
-    "train": Download(
-        "http://ufldl.stanford.edu/housenumbers/train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"
-    ),
-    "test": Download(
-        "http://ufldl.stanford.edu/housenumbers/test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"
-    ),
-}
-
-
-def svhn(split: str) -> ImageSet:
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
-    (path,) = provide(datasets_dir(), SVHN[split])
-    content = path.read_bytes()
-    try:
-        arrays = loadmat(io.BytesIO(content))
-        images, labels = arrays["X"].transpose(3, 0, 1, 2).copy(), arrays["y"] % 10  # the digit 0 is class 10
-    except (OSError, ValueError, KeyError, IndexError, TypeError, MatReadError, zlib.error) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it to download it again.") from error
-    edition = _edition("SVHN cropped digits", _md5(content) == SVHN[split].md5, images, labels)
-    return ImageSet(images, labels, name=str(path), edition=edition)
-
-
-def _md5(content: bytes) -> str:
-    return hashlib.md5(content, usedforsecurity=False).hexdigest()
-
-
-def _edition(title: str, official: bool, *content: np.ndarray) -> str:
-    return (
-        f"{title} (official)" if official else f"{title} (unofficial copy, content {digest(*content)[:12]})"
+def _gtsrb_part(name: str) -> Path:
+    archive, md5 = GTSRB_ARCHIVES[name]
+    url = GTSRB_URL + archive
+    return provide(
+        f"gtsrb/{name}",
+        url,
+        lambda sets, root: sets.utils.download_and_extract_archive(url, root / "gtsrb", md5=md5),
     )
 
 
@@ -253,10 +144,54 @@ def _count_note(count: int, published: int) -> list[str]:
     return [] if count == published else [f"{count:,} images where the published split has {published:,}"]
 
 
+def svhn(split: str) -> ImageSet:
+    from torchvision.datasets import SVHN
+
+    url, name, _ = SVHN.split_list[split]
+    path = provide(name, url, lambda _, empty: SVHN(empty, split, download=True))
+    with blamed_on_input(f"{path} must have the published MD5 sum. Delete it to download it again."):
+        found = SVHN(path.parent, split)
+    pixels = found.data.transpose(0, 2, 3, 1).copy()
+    return ImageSet(pixels, found.labels, name=str(path), edition="SVHN cropped digits (official)")
+
+
+def banking77(split: str) -> InputSet:
+    """Casanueva and others, PolyAI; CC BY 4.0."""
+    path = provide(f"banking77/{split}.csv", "github.com/PolyAI-LDN/task-specific-datasets")
+    return _titled("BANKING77", read_inputs(FrameTable(pd.read_csv(path), str(path)), Wanted(kind="text")))
+
+
+def adult(split: str) -> InputSet:
+    """Becker and Kohavi, UCI; CC BY 4.0."""
+    path = provide(f"adult/adult.{'data' if split == 'train' else 'test'}", "archive.ics.uci.edu/dataset/2")
+    rows = pd.read_csv(path, names=ADULT_COLUMNS, skipinitialspace=True, comment="|")
+    table = FrameTable(rows.assign(income=rows["income"].str.rstrip(".")), str(path))
+    return _titled("Adult", read_inputs(table, Wanted(label_column="income", kind="row")))
+
+
+def flowers(split: str) -> InputSet:
+    """TensorFlow's flower photos, CC BY 2.0. They have no split, so each photographer's name picks a side."""
+    path = datasets_dir() / "flowers-128.parquet"
+    if path.exists() and not path.with_name("flower_photos").exists():
+        photos = read_inputs(parquet_table(path, str(path)), Wanted(kind="image"))
+    else:
+        path = provide("flower_photos", "tensorflow.org/datasets/catalog/tf_flowers")
+        photos = read_folder(path, str(path), Wanted())
+        credits = re.findall(r"(?m)^(\S+) CC-BY by (.*) - http", (path / "LICENSE.txt").read_text("utf-8"))
+        photos.metadata["photographer"] = photos.metadata["path"].map(dict(credits))
+    luck = np.array([int(digest(str(name))[:8], 16) / 16**8 for name in photos.metadata["photographer"]])
+    return _titled("Flower photos", photos.take(np.flatnonzero((luck < FLOWERS_TESTED) == (split == "test"))))
+
+
+def _titled(title: str, inputs: InputSet) -> InputSet:
+    inputs._edition = f"{title} ({inputs.edition})"
+    return inputs
+
+
 BUILT_IN: dict[str, Callable[[str], InputSet]] = {
     "digits": digits,
-    "mnist": MNIST,
-    "fashion-mnist": FASHION_MNIST,
+    "mnist": partial(idx_set, "MNIST", "https://ossci-datasets.s3.amazonaws.com/mnist/", None),
+    "fashion-mnist": partial(idx_set, "Fashion-MNIST", FASHION_URL, FASHION_CLASSES),
     "cifar10": cifar10,
     "cifar10-jpeg": cifar10_jpeg,
     "gtsrb": gtsrb,

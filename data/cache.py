@@ -13,7 +13,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -24,26 +24,22 @@ from .files import PARTIAL_SUFFIX, cache_dir
 Shelf = Literal["decoded", "embeddings", "prefixes", "timings", "traces", "validity"]
 
 MOST_BYTES = 32 * 2**30
-CHECK_BYTES, CHUNK_BYTES = 4, 2**22
+CHECK_BYTES = 4
 _OUR_NAME = re.compile(r"\.?[0-9a-f]{32}\b")  # the user may have pointed the cache at a folder of their own
 
 
 def cached_arrays(shelf: Shelf, key: str, compute: Callable[[], Mapping[str, Any]]) -> dict[str, np.ndarray]:
-    if (arrays := find_arrays(shelf, key)) is None:
-        arrays = {name: np.asarray(values) for name, values in compute().items()}
-        keep_arrays(shelf, key, arrays)
-    return arrays
-
-
-def find_arrays(shelf: Shelf, key: str) -> dict[str, np.ndarray] | None:
     if path := find(shelf, key):
-        with suppress(OSError), np.load(path) as arrays:  # another run may have dropped it since
-            return dict(arrays)
-    return None
+        with suppress(OSError), np.load(path) as stored:  # another run may have dropped it since
+            return dict(stored)
+    arrays: dict[str, Any] = {name: np.asarray(values) for name, values in compute().items()}
 
+    def save(path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez(file, **arrays)
 
-def keep_arrays(shelf: Shelf, key: str, arrays: Mapping[str, Any]) -> None:
-    keep(shelf, key, partial(_save_arrays, arrays))
+    keep(shelf, key, save)
+    return arrays
 
 
 def find(shelf: Shelf, key: str) -> Path | None:
@@ -71,7 +67,7 @@ def write(shelf: Shelf, key: str, save: Callable[[Path], object]) -> None:
     unfinished = folder(shelf) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
     try:
         save(unfinished)
-        check = _check(unfinished, unfinished.stat().st_size)
+        check = zlib.crc32(np.memmap(unfinished, mode="r").data).to_bytes(CHECK_BYTES)
         with unfinished.open("ab") as file:
             file.write(check)
         unfinished.chmod(0o600)
@@ -125,19 +121,5 @@ def _is_whole(path: Path, inode: int, size: int, modified: int) -> bool:
     """A file is read through once in a process, and again when it has changed."""
     if size <= CHECK_BYTES:
         return False
-    with path.open("rb") as file:
-        file.seek(size - CHECK_BYTES)
-        return file.read() == _check(path, size - CHECK_BYTES)
-
-
-def _check(path: Path, size: int) -> bytes:
-    crc = 0
-    with path.open("rb") as file:
-        for start in range(0, size, CHUNK_BYTES):
-            crc = zlib.crc32(file.read(min(CHUNK_BYTES, size - start)), crc)
-    return crc.to_bytes(CHECK_BYTES)
-
-
-def _save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
+    content = np.memmap(path, mode="r").data
+    return zlib.crc32(content[:-CHECK_BYTES]) == int.from_bytes(content[-CHECK_BYTES:])

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import PIL
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from .arrays import as_array
+from .cache import cached_arrays
 from .errors import InputError
+from .hashing import digest
 from .limits import check_bytes, check_pixels
 
 # Pillow knows more formats, and hands some of them (EPS) to other programs.
@@ -26,6 +29,8 @@ IMAGE_SUFFIXES = (
     *(".heic", ".heif", ".jxl", ".dcm"),  # cannot be decoded, and must not go missing in silence
 )
 GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16L", "I;16B")
+CACHED_FROM = 1000  # files
+VERSION = 3  # of the cached sets; raise it when decoding changes
 
 Shape = tuple[int, ...]  # height, width, channels
 Resize = Literal["squash", "crop"]  # how a picture gets other proportions
@@ -81,9 +86,18 @@ class PictureFiles:
 
     def usual_shape(self) -> Shape:
         """The commonest size, and RGB unless the set is grey in storage and in content."""
-        shape, may_be_grey = _survey(self.files)
-        grey = may_be_grey and all((image == image[..., :1]).all() for image in self)
-        return (*shape[:2], 1) if grey else shape
+        sizes, modes = Counter[tuple[int, int]](), Counter[str]()
+        for file in self.files:
+            with _opened(file) as image:
+                # PNG's own getexif decodes the whole image. TIFF reports its size already turned.
+                turned = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+                sizes[image.size if turned in (5, 6, 7, 8) else (image.height, image.width)] += 1
+                modes[image.mode] += 1
+        grey = sum(modes[mode] for mode in GREY_MODES)
+        is_grey = grey == len(self) or (
+            2 * (grey + modes["P"]) >= len(self) and all((each == each[..., :1]).all() for each in self)
+        )
+        return *max(sizes, key=lambda size: (sizes[size], size[0] * size[1], size)), 1 if is_grey else 3
 
 
 def is_image_name(name: str) -> bool:
@@ -103,6 +117,20 @@ def decode(
         resized += picture.shape[:2] != shape[:2]
         converted += picture.shape[2] != shape[2]
     return Decoded(pixels, resized, converted)
+
+
+def decode_cached(
+    files: PictureFiles, shape: Shape | None, source: str, resize: Resize = "squash"
+) -> Decoded:
+    """As `decode`, by way of the cache. Without a `shape`, they get their usual one."""
+
+    def decoded() -> dict[str, Any]:
+        return decode(files, shape or files.usual_shape(), resize, source)._asdict()
+
+    if len(files) < CACHED_FROM:
+        return Decoded(**decoded())
+    found = cached_arrays("decoded", digest(files.digest, shape, resize, VERSION, PIL.__version__), decoded)
+    return Decoded(found["pixels"], int(found["resized"]), int(found["converted"]))
 
 
 def as_pixels(image: Image.Image) -> np.ndarray:
@@ -176,21 +204,6 @@ def describe_changes(shape: Shape, resized: int, converted: int, resize: Resize 
         for change, changed in changes.items()
         if changed
     ]
-
-
-def _survey(files: Sequence[ImageFile]) -> tuple[Shape, bool]:
-    """From the headers alone: the shape to decode to, and whether the set is grey if it shows no colour."""
-    sizes, modes = Counter[tuple[int, int]](), Counter[str]()
-    for file in files:
-        with _opened(file) as image:
-            # PNG's own getexif decodes the whole image. TIFF reports its size already turned.
-            turned = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-            sizes[image.size if turned in (5, 6, 7, 8) else (image.height, image.width)] += 1
-            modes["grey" if image.mode in GREY_MODES else "palette" if image.mode == "P" else "colour"] += 1
-    size = max(sizes, key=lambda size: (sizes[size], size[0] * size[1], size))
-    if modes["grey"] == len(files):
-        return (*size, 1), False
-    return (*size, 3), modes["grey"] + modes["palette"] >= modes["colour"]
 
 
 @contextmanager

@@ -8,20 +8,17 @@ import numpy as np
 
 from .built_in import BUILT_IN, SPLITS
 from .classes import ClassNames
-from .decode_cache import decode_cached
 from .errors import InputError
 from .files import as_path
 from .image_set import ImageSet
 from .input_set import InputSet, Kind
 from .limits import check_bytes
-from .pictures import PictureFiles, Resize, decode, describe_changes, fit_picture
-from .readers.columns import column_for
+from .pictures import PictureFiles, Resize, decode, decode_cached, describe_changes, fit_picture
 from .readers.folders import read_folder, refuse_class_folders
 from .readers.input_tables import read_inputs
-from .readers.label_columns import Wanted, label_title
+from .readers.label_columns import Wanted
 from .readers.npz_files import read_npz
 from .readers.pairs import are_bare_inputs, is_pair, read_pair
-from .readers.predictions import is_predictions
 from .readers.table_formats import open_table
 
 NOT_PICTURES = "{}: image files or uint8 images (0 to 255) are needed here."
@@ -36,23 +33,10 @@ def as_sources(test: Any) -> list[Any]:
     return [test] if is_sample else list(test)
 
 
-def check_source(
-    source: Any,
-    *,
-    labels_needed: bool = True,
-    label_column: str | None = None,
-    text_column: str | None = None,
-    has_model: bool = False,
-) -> None:
-    """Refuse at once a path that leads nowhere, or a table of inputs whose header will not do."""
-    if not isinstance(source, str | Path) or _built_in(str(source)):
-        return
-    if (table := open_table(source)) is None:
-        _existing(str(source))
-    elif not is_predictions(table, has_model):
-        label_title(table, table.titles, labels_needed, label_column)
-        if text_column:
-            column_for(table.titles, "text", table.name, text_column)
+def check_source(source: str) -> None:
+    """Refuse at once a name that leads to no set."""
+    if not _built_in(source) and open_table(source) is None:
+        _existing(source)
 
 
 def open_set(

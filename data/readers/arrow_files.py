@@ -1,7 +1,8 @@
-"""Parquet, Feather and Arrow files, with the class names that Hugging Face stores."""
+"""Parquet, Feather and Arrow files, and Hugging Face's Datasets, with the class names that those store."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,43 +11,52 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..classes import told_apart
+from ..classes import listing, told_apart
+from ..errors import InputError
 from ..limits import check_bytes
-from .tables import CHUNK_CELLS, INDEX, Table, with_plain_titles
+from .tables import FrameTable
 
-Batches = Callable[[int], Iterable[pa.RecordBatch]]  # of about so many rows
+TENSOR_KEYS = ("pixel_values", "input", "inputs", "x")
+BATCH_ROWS = 4096
+
+Batches = Iterable[pa.RecordBatch]
 
 
-class ArrowTable(Table):
-    def __init__(self, schema: pa.Schema, batches: Batches, name: str, folder: Path = Path()) -> None:
-        self.schema, self._batches, empty = schema, batches, schema.empty_table().to_pandas()
-        super().__init__(name, with_plain_titles(empty).columns.tolist(), folder)
-        self.stored_titles, self.class_names = list(empty), _class_names(schema)
+class ArrowTable(FrameTable):
+    def __init__(
+        self, schema: pa.Schema, batches: Callable[[], Batches], name: str, folder: Path = Path()
+    ) -> None:
+        super().__init__(schema.empty_table().to_pandas(), name, folder)
+        self.schema, self._batches, self.class_names = schema, batches, stored_class_names(schema)
 
-    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
-        start, batches = 0, self._checked(CHUNK_CELLS // len(self.titles) + 1 if numbers else 256)
-        # Converted as a whole, a column has the type that pandas gives it.
-        for part in ([each] for each in batches) if numbers else [batches]:
-            frame = _as_frame(pa.Table.from_batches(part, self.schema))
-            chunk = with_plain_titles(frame).reindex(columns=self.titles)
-            chunk.index = pd.RangeIndex(start, start := start + len(chunk))
-            index = chunk.index if isinstance(frame.index, pd.RangeIndex) else frame.index
-            yield chunk.assign(**{INDEX: index.get_level_values(-1)})
+    def stored_rows(self, numbers: Sequence[str]) -> pd.DataFrame:
+        """Encoded images stay in Arrow's memory, and whole numbers stay whole beside a gap."""
+        table = gathered(self._batches(), self.schema, self.name)
+        table.validate(full=True)
+        for place, field in enumerate(self.schema):
+            if holds_files(field.type) and not pa.types.is_struct(field.type):
+                with suppress(pa.ArrowInvalid):  # older writers store text as bytes, and no picture is UTF-8
+                    table = table.set_column(place, field.name, table[place].cast(pa.large_string()))
+        frame = table.to_pandas(
+            types_mapper=lambda kind: pd.ArrowDtype(kind) if holds_files(kind) else None,
+            integer_object_nulls=True,
+        )
+        return self._titled(frame)
 
-    def _checked(self, size: int) -> Iterator[pa.RecordBatch]:
-        unpacked = 0  # a value that repeats is stored once, so a file's size does not bound this
-        for batch in self._batches(size):
-            check_bytes(self.name, unpacked := unpacked + batch.nbytes)
-            batch.validate(full=True)
-            yield batch
+
+def gathered(batches: Batches, schema: pa.Schema, name: str) -> Any:
+    """The batches as one table. A packed file's size does not bound it, so it is checked as it grows."""
+    parts, size = [], 0
+    for batch in batches:
+        check_bytes(name, size := size + batch.nbytes)
+        parts.append(batch)
+    return pa.Table.from_batches(parts, schema)
 
 
 def parquet_table(path: Path, name: str) -> ArrowTable:
-    def batches(size: int) -> Iterator[pa.RecordBatch]:
+    def batches() -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(path) as file:
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            check_bytes(name, sum(group.total_byte_size for group in groups))
-            yield from file.iter_batches(batch_size=size)
+            yield from file.iter_batches(BATCH_ROWS)
 
     return ArrowTable(pq.read_schema(path), batches, name, path.parent)
 
@@ -57,9 +67,25 @@ def arrow_table(path: Path, name: str) -> ArrowTable:
     if file.read_at(6, 0) == b"ARROW1":
         stored = pa.ipc.open_file(file)
         places = range(stored.num_record_batches)
-        return ArrowTable(stored.schema, lambda _: map(stored.get_batch, places), name, path.parent)
+        return ArrowTable(stored.schema, lambda: map(stored.get_batch, places), name, path.parent)
     schema = pa.ipc.open_stream(file).schema
-    return ArrowTable(schema, lambda _: pa.ipc.open_stream(pa.memory_map(str(path))), name, path.parent)
+    return ArrowTable(schema, lambda: pa.ipc.open_stream(pa.memory_map(str(path))), name, path.parent)
+
+
+def dataset_table(source: Any, name: str) -> ArrowTable | None:
+    """None also for a Dataset whose samples the user's transform makes, or that holds ready tensors."""
+    if (datasets := sys.modules.get("datasets")) is None or not hasattr(datasets, "DatasetDict"):
+        return None
+    if isinstance(source, datasets.DatasetDict | datasets.IterableDatasetDict):
+        raise InputError(f"{name} holds the splits {listing(map(str, source))}. Pass one of them.")
+    if not isinstance(source, datasets.Dataset) or source.format["type"] == "custom":
+        return None
+    dataset = source.with_format("arrow")
+    schema = dataset[:0].schema.with_metadata(source.features.arrow_schema.metadata)
+    types = [field.type for field in schema if field.name in TENSOR_KEYS]
+    if any(getattr(each, "storage_type", each).num_fields for each in types):
+        return None
+    return ArrowTable(schema, lambda: dataset[:].to_batches(), name)
 
 
 def holds_files(kind: pa.DataType) -> bool:
@@ -68,19 +94,7 @@ def holds_files(kind: pa.DataType) -> bool:
     return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
-def _as_frame(part: Any) -> pd.DataFrame:
-    """Encoded images stay in Arrow's memory, and whole numbers stay whole beside a gap."""
-    for place, field in enumerate(part.schema):
-        if holds_files(field.type) and not pa.types.is_struct(field.type):
-            with suppress(pa.ArrowInvalid):  # older writers store text as bytes, and no picture is UTF-8
-                part = part.set_column(place, field.name, part[place].cast(pa.large_string()))
-    return part.to_pandas(
-        types_mapper=lambda kind: pd.ArrowDtype(kind) if holds_files(kind) else None,
-        integer_object_nulls=True,
-    )
-
-
-def _class_names(schema: pa.Schema) -> dict[str, tuple[str, ...]]:
+def stored_class_names(schema: pa.Schema) -> dict[str, tuple[str, ...]]:
     """Those of Hugging Face's `ClassLabel` columns."""
     try:
         features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]

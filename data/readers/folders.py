@@ -39,13 +39,13 @@ def read_folder(root: Path, name: str, wanted: Wanted) -> InputSet:
     if not filled:
         raise InputError(
             f"{name} has no class folders with images. "
-            + (_tables_nearby(root, bool(loose)) or "Put each class's images into a folder of its own.")
+            + (_tables_nearby(root) or "Put each class's images into a folder of its own.")
         )
     splits = [folder for folder in filled if folder.lower() in SPLIT_NAMES]
     if splits == filled or any(
         by_class[folder][0].parent != root / folder for folder in splits if splits[1:]
     ):
-        advice = _tables_nearby(root, False) or f"Name one of them, such as {root / splits[0]}."
+        advice = _tables_nearby(root) or f"Name one of them, such as {root / splits[0]}."
         raise InputError(f"{name} holds splits, not classes. {advice}")
     names = [class_name for class_name in filled for _ in by_class[class_name]]
     labels, class_names = number_by_name(names, known, name)
@@ -86,9 +86,9 @@ def _own_list(root: Path, wanted: Wanted, images: int, *, has_class_folders: boo
     return listed
 
 
-def _tables_nearby(root: Path, has_images: bool) -> str:
+def _tables_nearby(root: Path) -> str:
     """Advice that names the tables which may be meant."""
-    patterns = ["*.csv", "*.tsv", "*.txt", "*.jsonl", "*.parquet", "*/*.parquet", *["../*.csv"] * has_images]
+    patterns = ["*.csv", "*.tsv", "*.txt", "*.jsonl", "*.parquet", "*/*.parquet", "*/*.arrow"]
     files = [os.path.normpath(file) for pattern in patterns for file in sorted(root.glob(pattern))]
     return f"Name a table of inputs and labels, such as one of {listing(files, 6)}." if files else ""
 

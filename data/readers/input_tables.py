@@ -13,7 +13,7 @@ from .cleaned_lists import inputs_of, is_cleaned
 from .clips import RATE, is_clip_name, read_clips
 from .columns import candidates, column_for, plain, taken_note
 from .label_columns import Labels, Wanted, label_title, read_labels, refuse_two_labels
-from .picture_columns import embedded_files, id_title, image_title, images_by_name, is_embedded, listed_files
+from .picture_columns import embedded_files, id_title, image_title, is_embedded, listed_files
 from .tables import Table
 
 MAYBE_A_FEATURE = "comment|message|content|document|review"  # titles of a text, or of one feature among many
@@ -62,14 +62,13 @@ def _kind(table: Table, rows: Any, wanted: Wanted) -> Kind:
         )
     if texts:
         return "text"
-    title = id_title(table)
-    if title and len(table.titles) > 2:
-        return "image" if str(first_cell(rows[title])).casefold() in images_by_name(table.folder) else "row"
-    return "image" if title else "row"
+    if id_title(table) and len(table.titles) <= 2:  # beside features, an id names no picture
+        return "image"
+    return "row"
 
 
 def _pictures(table: Table, rows: Any, wanted: Wanted) -> Read:
-    if not (title := image_title(table, rows) or id_title(table) or _beside_label(table, wanted)):
+    if not (title := image_title(table, rows) or id_title(table)):
         raise InputError(
             f"{table.name} needs a header with the columns 'path' and 'label', or a column 'image' of "
             f"encoded images. Its columns are {listing(table.titles, 30)}."
@@ -109,12 +108,15 @@ def _text_titles(table: Table, wanted: Wanted) -> list[str]:
         return [str(column_for(titles, "text", table.name, each)) for each in named]
     if pair := _text_pair(titles):
         return pair
-    if not (title := column_for(titles, "text", table.name) or _beside_label(table, wanted)):
+    others = _others(table, wanted)
+    if not (
+        title := column_for(titles, "text", table.name) or (len(others) == 1 < len(titles) and others[0])
+    ):
         raise InputError(
             f"{table.name} has no column 'text'. Its columns are {listing(titles, 30)}. "
             "Name the column of texts with --text-column. The first row must be a header."
         )
-    seconds = [each for each in _others(table, wanted) if plain(each) in MAYBE_SECOND and each != title]
+    seconds = [each for each in others if plain(each) in MAYBE_SECOND and each != title]
     if seconds and plain(title) != "text":
         raise InputError(
             f"{table.name}: does the model take {title!r} alone, or as a pair with {seconds[0]!r}? "
@@ -178,13 +180,8 @@ def _metadata(table: Table, rows: Any) -> Any:
     return table.metadata(rows.apply(stripped) if table.holds_text else rows)
 
 
-def _beside_label(table: Table, wanted: Wanted) -> str | None:
-    """The only column that there is, apart from the labels and ids."""
-    others = _others(table, wanted)
-    return others[0] if len(others) == 1 < len(table.titles) else None
-
-
 def _others(table: Table, wanted: Wanted) -> list[str]:
+    """The titles but those of the labels and the ids."""
     label = label_title(table, table.titles, wanted.labels_needed, wanted.label_column)
     return [title for title in table.titles if title not in (label, *candidates(table.titles, "id"))]
 

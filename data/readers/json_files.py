@@ -30,7 +30,7 @@ def json_table(path: Path, name: str) -> FrameTable:
     records = {place: record for place, record in records.items() if record}
     # Left to pandas, one gap would turn long ids into floating point.
     table = FrameTable(pd.DataFrame(list(records.values()), dtype=object).infer_objects(), name, path.parent)
-    table.unit, table.places = unit, pd.Index(list(records))
+    table.unit, table.places = unit, list(records)
     return table
 
 

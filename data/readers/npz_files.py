@@ -21,6 +21,7 @@ from ..limits import check_bytes, check_pixels
 FORMAT, VERSION = "adequacy-image-set", 1
 HEADER = "adequacy"
 OWN_KEYS = ("images", "labels", "class_names", HEADER)
+PICKLED = "it holds pickled Python objects, which are never loaded. Save numbers or, with .astype(str), text."
 
 
 def save_set(images: ImageSet, path: Path) -> None:
@@ -119,26 +120,15 @@ def array_names(path: Path) -> set[str]:
 def read_arrays(path: Path, name: str) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            check_bytes("its arrays", sum(member.file_size for member in members))
-            return {member.filename.removesuffix(".npy"): _read_array(archive, member) for member in members}
+            check_bytes("its arrays", sum(member.file_size for member in archive.infolist()))
+        with np.load(path, allow_pickle=False) as members:
+            return {key: values for key, values in members.items() if isinstance(values, np.ndarray)}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{name} is damaged, or is not an .npz file ({error}).") from error
     except (ValueError, MemoryError) as error:
-        raise InputError(f"Cannot read {name}: {error}") from error
-
-
-def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
-    with archive.open(member) as stream:
-        try:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-        except ValueError as error:
-            if "allow_pickle" not in str(error):
-                raise
-            raise ValueError(
-                f"{member.filename} holds pickled Python objects, which are never loaded. "
-                "Save it as numbers or, with .astype(str), as text."
-            ) from error
+        raise InputError(
+            f"Cannot read {name}: {PICKLED if 'allow_pickle' in str(error) else error}"
+        ) from error
 
 
 def as_text(values: np.ndarray) -> list[str]:

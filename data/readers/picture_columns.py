@@ -44,20 +44,19 @@ def listed_files(table: Table, column: Any) -> tuple[list[Any], Any]:
     """The files and their paths, which lead from the table's folder or name exactly one image under it."""
     codes, names = table.names(column, "path")
     paths = pd.Series([names[code].replace("\\", "/") for code in codes], column.index)
-    if all(os.path.isfile(table.folder / path) for path in paths):  # noqa: PTH113 (is_file raises on a long name)
-        return [table.folder / path for path in paths], paths
-    images = images_by_name(table.folder)
-    found = [_meant(table.folder, path, images) for path in paths]
-    remedy = f"Write whole paths, relative to {table.folder.resolve()}."
-    for path, files in zip(paths, found, strict=True):
-        if len(files) != 1:
-            cause = f"{path!r} could be any of {listing(map(str, files), 4)}"
-            wrong = [len(each) != 1 for each in found]
-            table.refuse(paths, wrong, cause if files else f"there is no file {path[:200]!r}", remedy)
-    return [files[0] for files in found], paths
+    files = {path: table.folder / path for path in paths}
+    lost = [path for path, file in files.items() if not os.path.isfile(file)]  # noqa: PTH113 (it never raises)
+    images = _images_by_name(table.folder) if lost else {}
+    for path in lost:
+        if len(found := _meant(table.folder, path, images)) != 1:
+            cause = f"{path!r} could be any of {listing(map(str, found), 4)}"
+            remedy = f"Write whole paths, relative to {table.folder.resolve()}."
+            table.refuse(paths, paths == path, cause if found else f"there is no file {path[:200]!r}", remedy)
+        files[path] = found[0]
+    return [files[path] for path in paths], paths
 
 
-def images_by_name(folder: Path) -> dict[str, list[Path]]:
+def _images_by_name(folder: Path) -> dict[str, list[Path]]:
     """The images under a folder, by their names in lower case, with and without the suffix."""
     images: dict[str, list[Path]] = {}
     for parent, folders, names in os.walk(folder):
@@ -70,8 +69,6 @@ def images_by_name(folder: Path) -> dict[str, list[Path]]:
 
 def _meant(folder: Path, path: str, images: dict[str, list[Path]]) -> list[Path]:
     """Of the images of that name, those whose folders agree with the path's as far as both go."""
-    if os.path.isfile(folder / path):  # noqa: PTH113
-        return [folder / path]
     given = Path(path.casefold())
     is_foreign = given.is_absolute() or ":" in path  # from another machine, whose folders say nothing
     files = images.get(given.name, [])

@@ -13,60 +13,58 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import ONE_LABEL, InputError
-from ..limits import check_bytes
-from .cells import as_floats, distinct_names, is_nested, typed
+from .cells import as_floats, distinct_names, is_nested, stripped, typed
+from .totals import totals_row
 
-CHUNK_CELLS = 2**20
 NARROW = 32  # columns of numbers; more are held in single precision, to halve their memory
 GAPPED_NUMBERS = ("integer", "floating", "mixed-integer-float")
-INDEX = "untitled index"  # a column of the chunks: the index that pandas saved, or that a DataFrame has
+INDEX = "untitled index"  # a column of the rows: the index that pandas saved, or that a DataFrame has
 FILL_IN = "Fill it in, or remove the row."
 
 
 class Table:
-    """Each format gives its `chunks`. Columns without a title are left out, but for the `INDEX`."""
+    """Each format gives its `stored_rows`. Columns without a title are left out, but for the `INDEX`."""
 
-    unit = "row"  # what the numbers in a chunk's index count
+    unit = "row"  # what the numbers in the index of the rows count
     holds_text = False  # whether numbers, too, come as text
 
-    def __init__(self, name: str, titles: Sequence[str], folder: Path = Path()) -> None:
+    def __init__(self, name: str, stored_titles: Sequence[Any], folder: Path = Path()) -> None:
         self.name, self.folder = name, folder
+        self.stored_titles = list(stored_titles)  # as a model that was trained on the table knows them
+        titles = [str(title).strip() for title in stored_titles]
         self.titles = [title for title in titles if not re.fullmatch(r"|Unnamed: \d+", title)]
         self.class_names: dict[str, tuple[str, ...]] = {}  # by column, where the format stores them
-        self.stored_titles: list[Any] = list(titles)  # as a model that was trained on it knows them
         if twice := [title for title, count in Counter(self.titles).items() if count > 1]:
             raise InputError(f"{name}: two columns have the same name, {twice[0]!r}. Rename one.")
 
-    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
+    def stored_rows(self, numbers: Sequence[str]) -> pd.DataFrame:
+        """A format without types may parse the columns `numbers` as it reads, which is quicker."""
         raise NotImplementedError
 
     def read(
         self, numbers: Sequence[str] = (), *, verbatim: bool = False, with_index: bool = False
     ) -> pd.DataFrame:
-        """All rows that are not empty. Spaces around a text file's cells stay only if `verbatim`.
-
-        The columns `numbers` become floats piece by piece, so their text is never in memory as a whole.
-        """
-        parts, size = [], 0
+        """All rows, with the columns `numbers` as floats. Spaces around a cell stay only if `verbatim`."""
         with reading(self.name):
-            for chunk in self.chunks(set(numbers), verbatim) if self.titles else ():
-                if INDEX in chunk and not with_index:
-                    del chunk[INDEX]
-                others = chunk.drop(columns=list(numbers))
-                size += others.memory_usage().sum() + 4 * len(chunk) * len(numbers)
-                check_bytes(self.name, int(size))
-                if len(chunk):
-                    parts += [pd.concat([others, self.floats(chunk[numbers])], axis=1) if numbers else chunk]
-        if not parts:
+            rows = self.stored_rows(numbers) if self.titles else pd.DataFrame()
+        if rows.empty:
             raise InputError(f"{self.name} holds no inputs: there are no rows below its header.")
-        return pd.concat(parts)
+        if total := totals_row(rows):
+            raise InputError(
+                f"{self.at(rows.index[total.place])}: {total.sign}. Remove the row of totals. "
+                "If it is an input after all, move it further up."
+            )
+        others = rows.drop(columns=[*numbers] if with_index else [*numbers, INDEX], errors="ignore")
+        if self.holds_text and not verbatim:
+            others = others.apply(stripped)
+        return pd.concat([others, self.floats(rows[numbers])], axis=1) if numbers else others
 
     def as_pandas(self, rows: Any, texts: Collection[str] = ()) -> pd.DataFrame:
         """The `verbatim` rows with the titles and types that pandas gives them. `texts` stay text."""
-        gapped = [title for title in rows if pd.api.types.infer_dtype(rows[title]) in GAPPED_NUMBERS]
-        return self._with_stored_titles(
-            rows.astype({title: float for title in gapped if rows[title].dtype == object})
-        )
+        objects = [title for title in rows if rows[title].dtype == object]
+        gapped = [title for title in objects if pd.api.types.infer_dtype(rows[title]) in GAPPED_NUMBERS]
+        titles = {plain: title for title in self.stored_titles if (plain := str(title).strip()) in rows}
+        return rows.astype(dict.fromkeys(gapped, float))[list(titles)].rename(columns=titles)
 
     def at(self, place: object) -> str:
         return f"{self.name}, {self.unit} {place}"
@@ -100,43 +98,36 @@ class Table:
         }
         return pd.DataFrame(columns, index=rows.index).reset_index(drop=True)
 
-    def _with_stored_titles(self, rows: Any) -> pd.DataFrame:
-        titles = {plain: title for title in self.stored_titles if (plain := str(title).strip()) in rows}
-        return rows[list(titles)].rename(columns=titles)
-
     def floats(self, cells: Any) -> pd.DataFrame:
-        if cells.shape[1] <= NARROW and all(dtype == np.float64 for dtype in cells.dtypes):
-            return cells
-        plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in cells.dtypes)
-        floats = cells if plain else pd.DataFrame({title: as_floats(c) for title, c in cells.items()})
-        with np.errstate(over="ignore"):
-            values = floats.to_numpy(float if cells.shape[1] <= NARROW else np.float32)
-        if np.isnan(values).any():
-            for row, place in np.argwhere(np.isnan(values) & cells.notna().to_numpy())[:1]:
-                cell = str(cells.iat[row, place])[:40]
+        """The cells as numbers. One that is neither a number nor empty is an error."""
+        values = np.empty(cells.shape, float if cells.shape[1] <= NARROW else np.float32, order="F")
+        for place, (title, column) in enumerate(cells.items()):
+            with np.errstate(over="ignore"):
+                values[:, place] = as_floats(column)
+            if len(wrong := stripped(column[np.isnan(values[:, place])].dropna().astype(str)).dropna()):
                 raise InputError(
-                    f"{self.at(cells.index[row])}: {cells.columns[place]} is {cell!r}, "
+                    f"{self.at(wrong.index[0])}: {title} is {wrong.iloc[0][:40]!r}, "
                     "which is not a number. Correct it, or remove the row."
                 )
         return pd.DataFrame(values, cells.index, cells.columns, copy=False)
 
 
 class FrameTable(Table):
-    """A DataFrame. An index with a name counts as a column."""
+    """A DataFrame. An index with a name counts as a column, but not as a feature."""
 
-    places: Any = None  # what messages call the rows, if not 0, 1, 2, …
+    places: list[int] | None = None  # what messages call the rows, if not 0, 1, 2, …
 
     def __init__(self, frame: pd.DataFrame, name: str, folder: Path = Path()) -> None:
-        super().__init__(name, list(with_plain_titles(frame.iloc[:0]).columns), folder)
+        super().__init__(name, list(_with_index_columns(frame.iloc[:0])), folder)
         self.frame, self.stored_titles = frame, list(frame)
 
-    def chunks(self, numbers: Collection[str], verbatim: bool) -> Iterator[pd.DataFrame]:
-        frame = with_plain_titles(self.frame)
-        frame = frame if verbatim else frame.loc[:, self.titles]
-        if self.places is None:
-            yield frame.assign(**{INDEX: self.frame.index.get_level_values(-1)})
-        else:
-            yield frame.set_axis(self.places)
+    def stored_rows(self, numbers: Sequence[str]) -> pd.DataFrame:
+        rows = self._titled(self.frame)
+        return rows if self.places is None else rows.set_axis(self.places)
+
+    def _titled(self, frame: pd.DataFrame) -> pd.DataFrame:
+        rows = _with_index_columns(frame).rename(columns=lambda title: str(title).strip())
+        return rows[self.titles].assign(**{INDEX: frame.index.get_level_values(-1)})
 
 
 @contextmanager
@@ -145,10 +136,10 @@ def reading(name: str) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
-    except (OSError, EOFError, zlib.error, pa.ArrowException, pd.errors.ParserError) as error:
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         raise InputError(f"Cannot read {name}: {error}") from error
 
 
-def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
+def _with_index_columns(frame: pd.DataFrame) -> pd.DataFrame:
     named = all(name is not None and name not in frame.columns for name in frame.index.names)
-    return frame.reset_index(drop=not named).rename(columns=lambda title: str(title).strip())
+    return frame.reset_index(drop=not named)

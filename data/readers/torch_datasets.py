@@ -1,7 +1,6 @@
 """A DataLoader, or whatever one takes as its Dataset, read one input at a time and in a fixed order."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -11,15 +10,15 @@ import pandas as pd
 from PIL import Image
 from torch.utils import data
 
-from ..arrays import as_array
+from ..arrays import as_array, as_labels
 from ..classes import are_values, number_by_name, refuse_two_orders
 from ..copies import fingerprint
-from ..errors import ONE_LABEL, InputError
+from ..errors import ONE_LABEL, InputError, blamed_on_input
 from ..hashing import digest
 from ..input_set import InputSet, Rows
 from ..pictures import as_input
+from .arrow_files import stored_class_names
 from .columns import candidates
-from .hugging_face import feature_names
 from .input_tables import read_inputs
 from .label_columns import Wanted
 from .tables import FrameTable
@@ -38,7 +37,7 @@ def read_samples(source: Any, name: str, wanted: Wanted) -> InputSet:
     if samples.kind not in ("text", "row"):
         return samples
     table = FrameTable(samples.as_frame(), name)
-    table.class_names = feature_names(source) or ({"label": samples.own} if samples.own else {})
+    table.class_names = _feature_names(source) or ({"label": samples.own} if samples.own else {})
     return read_inputs(table, wanted)
 
 
@@ -57,12 +56,12 @@ class DatasetInputs(InputSet):
         if isinstance(self._indices, list):  # a sampler's choice
             self.metadata = pd.DataFrame({"dataset_index": self._indices})
         self.own = _class_names(self._dataset, name, wanted.label_column)
-        self._numbers: dict[Any, int] = {}  # by a sample's label
+        self._numbers: dict[int | str, int] = {}  # by a sample's label
         self._in_numbers = all(map(str.isdecimal, self.own or ["none"]))
         if self.own and self._in_numbers and known == () and self.own != tuple(sorted(self.own, key=int)):
             refuse_two_orders(self.own, "the training set", name)
         self.class_names = known or self.own
-        with self._reading():
+        with blamed_on_input(f"Reading {self.name} raised"):
             if (first := next(self._pairs([0] if self.count else None), None)) is None:
                 raise InputError(f"{name} holds no inputs.")
             if isinstance(first[0], str | Mapping):
@@ -72,7 +71,7 @@ class DatasetInputs(InputSet):
         self.labelled = wanted.labels_needed or first[1] is not None
 
     def as_frame(self) -> pd.DataFrame:
-        with self._reading():
+        with blamed_on_input(f"Reading {self.name} raised"):
             rows = [
                 inputs if isinstance(inputs, Mapping) else {"text": inputs, "label": as_array(label).tolist()}
                 for inputs, label in self._pairs(None)
@@ -88,18 +87,9 @@ class DatasetInputs(InputSet):
         return digest([(fingerprint(item), label) for item, label in self.read()])
 
     def read(self, rows: Rows | None = None) -> Iterator[tuple[Any, int]]:
-        with self._reading():
+        with blamed_on_input(f"Reading {self.name} raised"):
             for inputs, label in self._pairs(rows):
                 yield as_input(inputs), self._label(label)
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # the user's code can raise anything
-            raise InputError(f"Reading {self.name} raised {type(error).__name__}: {error}") from error
 
     def _chosen(self) -> Sequence[Any]:
         if (loader := self._loader) is None:
@@ -147,33 +137,28 @@ class DatasetInputs(InputSet):
                 raise InputError(f"{self.name}: each sample needs a label, as in (input, label).")
             self.labelled = False
             return 0
-        if value.size == 1 and value.dtype.kind == "U":
-            return self._named(value.item())
         if value.size > 1 and np.isin(value, (0, 1)).all() and value.sum() == 1:
             value = np.flatnonzero(value)
-        if value.size != 1 or value.dtype.kind not in "iubf" or value.item() < 0 or value.item() % 1:
-            several = f" {ONE_LABEL}" * (value.size > 1)
-            raise InputError(
-                f"{self.name}: a label must be one class index, not {repr(label)[:60]}.{several}"
+        if value.size > 1:
+            raise InputError(f"{self.name}: a label must be one class, not {repr(label)[:60]}. {ONE_LABEL}")
+        if (given := value.item()) not in self._numbers:
+            name = given if isinstance(given, str) else self._name_of(int(as_labels(value, 1)[0]))
+            if isinstance(name, str) and not self.class_names and not name.isdecimal():
+                raise InputError(f"{self.name}: the label {name!r} is a name. Name all with --classes.")
+            known = self.class_names if isinstance(given, str) else self._wanted.known
+            self._numbers[given] = int(
+                given if name is None else number_by_name([name], known, self.name)[0][0]
             )
-        return self._numbered(int(value.item()))
+        return self._numbers[given]
 
-    def _numbered(self, label: int) -> int:
+    def _name_of(self, label: int) -> str | None:
+        """The name by which a numbered label meets the known classes, or None if it stays as it is."""
         own, known = self.own, self._wanted.known
         if own and label >= len(own):
             raise InputError(f"{self.name}: label {label} has no name in its `classes`.")
-        if own and known is not None and (known or self._in_numbers) and label not in self._numbers:
-            self._numbers[label] = int(number_by_name([own[label]], known, self.name)[0][0])
-        if known and not own and label not in self._numbers and are_values([str(label)], known):
-            self._numbers[label] = self._named(str(label))
-        return self._numbers.get(label, label)
-
-    def _named(self, label: str) -> int:
-        if label not in self._numbers:
-            if not self.class_names and not label.isdecimal():
-                raise InputError(f"{self.name}: the label {label!r} is a name. Name all with --classes.")
-            self._numbers[label] = int(number_by_name([label], self.class_names, self.name)[0][0])
-        return self._numbers[label]
+        if own:
+            return own[label] if known or (known == () and self._in_numbers) else None
+        return str(label) if are_values([str(label)], known or ()) else None
 
     def _split(self, sample: Any) -> tuple[Any, Any]:
         """A sample's input and label. A row of a table stays whole."""
@@ -196,6 +181,11 @@ def _label_in(columns: Mapping[Any, Any], chosen: str | None) -> Any:
     return next((columns[key] for key in keys if key in columns), None)
 
 
+def _feature_names(dataset: Any) -> dict[str, tuple[str, ...]]:
+    schema = getattr(getattr(dataset, "features", None), "arrow_schema", None)
+    return {} if schema is None else stored_class_names(schema)
+
+
 def _class_names(dataset: Any, name: str, chosen: str | None) -> tuple[str, ...] | None:
     """As a Hugging Face split or an `ImageFolder` has them, whose numbers shift when a folder is absent."""
     if isinstance(dataset, data.Subset):
@@ -205,7 +195,7 @@ def _class_names(dataset: Any, name: str, chosen: str | None) -> tuple[str, ...]
         if len(named) > 1:
             raise InputError(f"The parts of {name} have different classes, so their labels do not match.")
         return next(iter(named), None)
-    if stored := feature_names(dataset):
+    if stored := _feature_names(dataset):
         return _label_in(stored, chosen)
     names = getattr(dataset, "classes", None)
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):

@@ -8,7 +8,8 @@ import socket
 import struct
 import subprocess
 import sys
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,11 +27,6 @@ GREY = PIXELS[:, :28, :28, 0]
 
 def md5(content):
     return hashlib.md5(content).hexdigest()
-
-
-def served(download, server):
-    content = (server.folder / download.filename).read_bytes()
-    return replace(download, url=server.url + download.filename, md5=md5(content))
 
 
 def save(image, path):
@@ -58,28 +54,23 @@ def test_a_mistyped_source_says_what_is_possible(source, message):
         load_set(source)
 
 
-def test_addresses_and_checksums_are_torchvisions():
-    theirs = torchvision.datasets
-    for ours, their in ((built_in.MNIST, theirs.MNIST), (built_in.FASHION_MNIST, theirs.FashionMNIST)):
-        assert ours.url in their.mirrors
-        assert [(f"{name}.gz", sums[0]) for name, sums in ours.md5.items()] == their.resources
-    assert list(built_in.FASHION_MNIST.class_names) == theirs.FashionMNIST.classes
-    assert (built_in.CIFAR10.url, built_in.CIFAR10.md5) == (theirs.CIFAR10.url, theirs.CIFAR10.tgz_md5)
-    batches = {"train": dict(theirs.CIFAR10.train_list), "test": dict(theirs.CIFAR10.test_list)}
-    assert batches == built_in.CIFAR10_BATCHES
-    for split, download in built_in.SVHN.items():
-        assert [download.url, download.filename, download.md5] == theirs.SVHN.split_list[split]
+def test_class_names_are_torchvisions():
+    assert list(built_in.FASHION_CLASSES) == torchvision.datasets.FashionMNIST.classes
 
 
 @pytest.fixture
 def mnist(server, datasets, monkeypatch):
-    sums = {}
-    for name in built_in.MNIST.md5:
+    resources, sums = [], {}
+    for name, _ in torchvision.datasets.MNIST.resources:
         array = GREY if "images" in name else np.array([7, 2], np.uint8)
         content = struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape) + array.tobytes()
-        (server.folder / f"{name}.gz").write_bytes(packed := gzip.compress(content))
-        sums[name] = md5(packed), md5(content)
-    monkeypatch.setitem(built_in.BUILT_IN, "mnist", replace(built_in.MNIST, url=server.url, md5=sums))
+        (server.folder / name).write_bytes(packed := gzip.compress(content))
+        resources.append((name, md5(packed)))
+        sums[array.ndim] = md5(content)
+    monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [server.url])
+    monkeypatch.setattr(torchvision.datasets.MNIST, "resources", resources)
+    monkeypatch.setitem(built_in.IDX_MD5, ("MNIST", "test"), (sums[3], sums[1]))
+    monkeypatch.setitem(built_in.BUILT_IN, "mnist", partial(built_in.idx_set, "MNIST", server.url, None))
     return datasets / "MNIST/raw"
 
 
@@ -94,7 +85,7 @@ def test_a_download_happens_once_and_keeps_off_standard_output(mnist, server, ca
     assert not server.requests
 
 
-@pytest.mark.parametrize("cause", ["404", "checksum"])
+@pytest.mark.parametrize("cause", ["404", "corrupted"])
 def test_a_failed_download_says_what_to_put_where_and_that_works(mnist, server, cause):
     file = server.folder / "t10k-images-idx3-ubyte.gz"
     content = file.read_bytes()
@@ -102,16 +93,18 @@ def test_a_failed_download_says_what_to_put_where_and_that_works(mnist, server, 
     with pytest.raises(InputError, match=cause) as raised:
         load_set("mnist:test")
     assert str(mnist) in str(raised.value) and server.url + file.name in str(raised.value)
-    assert not list(mnist.rglob(file.name))
-    (mnist / file.name).write_bytes(content)
+    assert not list(mnist.parent.iterdir())
+    file.write_bytes(content)
+    shutil.copytree(server.folder, mnist)
     assert load_set("mnist:test").edition == "MNIST (official)"
 
 
-def test_a_silent_server_times_out(tmp_path, monkeypatch):
+def test_a_silent_server_times_out(mnist, monkeypatch):
     monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.05)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(InputError, match="timed out"):
-        downloads.provide(tmp_path, downloads.Download(f"http://127.0.0.1:{silent.getsockname()[1]}/x", "0"))
+        mirrors = [f"http://127.0.0.1:{silent.getsockname()[1]}/"]
+        monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", mirrors)
+        load_set("mnist:test")
     assert socket.getdefaulttimeout() is None
 
 
@@ -130,9 +123,17 @@ def cifar(server, datasets, tmp_path, monkeypatch):
     (tmp_path / "cifar-10-batches-py").mkdir()
     batch = pickle.dumps({"data": PIXELS.transpose(0, 3, 1, 2).reshape(2, -1), "labels": [3, 9]}, protocol=2)
     (tmp_path / "cifar-10-batches-py/test_batch").write_bytes(batch)
-    shutil.make_archive(server.folder / "cifar-10-python", "gztar", tmp_path, "cifar-10-batches-py")
-    monkeypatch.setattr(built_in, "CIFAR10", served(built_in.CIFAR10, server))
-    monkeypatch.setitem(built_in.CIFAR10_BATCHES, "test", {"test_batch": md5(batch)})
+    (tmp_path / "cifar-10-batches-py/batches.meta").write_bytes(meta := pickle.dumps({"label_names": []}))
+    archive = shutil.make_archive(server.folder / "cifar-10-python", "gztar", tmp_path, "cifar-10-batches-py")
+    published = {
+        "url": server.url + "cifar-10-python.tar.gz",
+        "tgz_md5": md5(Path(archive).read_bytes()),
+        "train_list": [["test_batch", md5(batch)]],
+        "test_list": [["test_batch", md5(batch)]],
+        "meta": torchvision.datasets.CIFAR10.meta | {"md5": md5(meta)},
+    }
+    for name, value in published.items():
+        monkeypatch.setattr(torchvision.datasets.CIFAR10, name, value)
 
 
 def test_cifar10_unpickles_only_the_published_bytes(cifar, datasets):
@@ -152,7 +153,7 @@ def test_cifar10_prefers_official_files_then_the_jpeg_copy_to_a_download(cifar, 
         save(Image.fromarray(PIXELS[0]), datasets / "cifar10-jpeg/test" / name / "0.jpg")
     edition = "CIFAR-10 (JPEG copy), 10 images where the published split has 10,000"
     assert load_set("cifar10:test").edition == edition
-    shutil.copy(server.folder / "cifar-10-python.tar.gz", datasets)
+    shutil.unpack_archive(server.folder / "cifar-10-python.tar.gz", datasets)
     assert load_set("cifar10:test").edition == "CIFAR-10 (official)"
     assert load_set("cifar10-jpeg:test").edition == edition
     assert not server.requests
@@ -160,8 +161,7 @@ def test_cifar10_prefers_official_files_then_the_jpeg_copy_to_a_download(cifar, 
 
 def test_a_wrong_archive_is_neither_unpacked_nor_replaced(cifar, datasets):
     (datasets / "cifar-10-python.tar.gz").write_text("mine")
-    with pytest.raises(InputError, match="published MD5"):
-        load_set("cifar10:test")
+    assert load_set("cifar10:test").edition == "CIFAR-10 (official)"
     assert (datasets / "cifar-10-python.tar.gz").read_text() == "mine"
 
 
@@ -176,28 +176,27 @@ def test_gtsrb(server, datasets, tmp_path, monkeypatch, size, copy):
         "Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId\n"
         "00000.ppm;29;41;5;5;24;36;2\n00001.ppm;29;41;5;5;24;36;42\n"
     )
-    for split, parts in built_in.GTSRB.items():
-        for part in parts:
-            shutil.make_archive(server.folder / part.filename[:-4], "zip", tmp_path, part.unpacks_to)
-        monkeypatch.setitem(built_in.GTSRB, split, [served(part, server) for part in parts])
+    monkeypatch.setattr(built_in, "GTSRB_URL", server.url)
+    for part, (name, _) in built_in.GTSRB_ARCHIVES.items():
+        archive = shutil.make_archive(server.folder / name[:-4], "zip", tmp_path, part)
+        monkeypatch.setitem(built_in.GTSRB_ARCHIVES, part, (name, md5(Path(archive).read_bytes())))
+    for split in ("train", "test"):
         images = load_set(f"gtsrb:{split}")
         assert (images.images.shape, images.labels.tolist()) == ((2, 32, 32, 3), [2, 42])
         assert images.images[:, 0, 0].tolist() == [[255, 0, 0], [0, 0, 255]]
         assert copy in images.edition
 
 
-def test_svhn_reads_as_torchvision_reads_it(server, datasets, monkeypatch):
+def test_svhn(server, datasets, monkeypatch):
     arrays = {"X": PIXELS.transpose(1, 2, 3, 0), "y": np.array([[10], [4]], np.uint8)}
-    scipy.io.savemat(server.folder / "test_32x32.mat", arrays)
-    download = served(built_in.SVHN["test"], server)
-    monkeypatch.setitem(built_in.SVHN, "test", download)
-    monkeypatch.setitem(torchvision.datasets.SVHN.split_list, "test", ["", download.filename, download.md5])
-    images, theirs = load_set("svhn:test"), torchvision.datasets.SVHN(datasets, "test")
-    np.testing.assert_array_equal(images.images[1], np.asarray(theirs[1][0]))
-    assert images.labels.tolist() == theirs.labels.tolist() == [0, 4]
-    assert images.edition == "SVHN cropped digits (official)"
-    (datasets / download.filename).write_text("cut")
-    with pytest.raises(InputError, match="damaged"):
+    scipy.io.savemat(file := server.folder / "test_32x32.mat", arrays)
+    published = [server.url + file.name, file.name, md5(file.read_bytes())]
+    monkeypatch.setitem(torchvision.datasets.SVHN.split_list, "test", published)
+    images = load_set("svhn:test")
+    np.testing.assert_array_equal(images.images, PIXELS)
+    assert (images.labels.tolist(), images.edition) == ([0, 4], "SVHN cropped digits (official)")
+    (datasets / file.name).write_text("cut")
+    with pytest.raises(InputError, match="published MD5"):
         load_set("svhn:test")
 
 

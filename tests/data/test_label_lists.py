@@ -20,7 +20,6 @@ def read(make_folder, tmp_path):
     "text",
     [
         CLEAN,
-        CLEAN.removeprefix("path,label\n"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -69,6 +68,8 @@ def test_further_columns_are_metadata(read):
     [
         ("", "needs a header"),
         ("path,label\n", "no inputs"),
+        (CLEAN.removeprefix("path,label\n"), "has no header"),
+        ("img/a/0.png cat\nimg/b/0.png dog\n", "has no header"),
         (CLEAN.replace("dog", ""), "line 3: the label is missing"),
         (CLEAN.replace("dog", "dog, small"), "line 3: more cells"),
         (CLEAN.replace("dog", "Cat"), "line 3: are 'Cat' and 'cat' one class"),

@@ -107,7 +107,6 @@ def test_marks_between_thousands_are_named(tmp_path):
     [
         "id,label\n001,cat\n002,dog\n003,cat\n",
         "image_id,cat,dog\n001,1,0\n002,0,1\n003,1,0\n",
-        "001.png cat\n002.png dog\n003.png cat\n",
         "image,choice\n/data/up/001.png,cat\n/data/up/002.png,dog\n/data/up/003.png,cat\n",
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adequacy.data import InputError, decode_cache, limits, load_set
+from adequacy.data import InputError, limits, load_set, pictures
 
 GREY = np.array([[0, 60, 120], [180, 240, 255]], np.uint8)
 COLOUR = np.stack([GREY, GREY[::-1], 255 - GREY], axis=2)
@@ -118,7 +118,7 @@ def test_a_huge_set_is_refused_from_its_headers(make_folder):
 
 
 def test_the_cache_is_used_and_is_never_stale(make_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(decode_cache, "MIN_FILES", 1)
+    monkeypatch.setattr(pictures, "CACHED_FROM", 1)
     monkeypatch.setenv("ADEQUACY_CACHE", str(tmp_path / "cache"))
     folder = make_folder("set", "a")
     file = folder / "a/1.bmp"

@@ -52,7 +52,7 @@ def assert_clean(traced):
 )
 @pytest.mark.parametrize("cells", [10, 10**6])
 def test_as_spreadsheets_save_it(read, text, cells, monkeypatch):
-    monkeypatch.setattr(delimited_files, "CHUNK_CELLS", cells)
+    monkeypatch.setattr(delimited_files, "BLOCK_CELLS", cells)
     assert_clean(read(text))
 
 

@@ -1,0 +1,50 @@
+"""The row of totals that people put below a table, and that must not count as an input."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .cells import as_floats, is_nested
+
+WORDS = re.compile(
+    r"(?i)\W*((grand|sub|macro|weighted|overall)\W?)?"
+    r"(totals?|sum|mean|average|avg|overall|accuracy|summe|gesamt|mittelwert|moyenne)\W*(\(.*\)\W*)?"
+)
+LAST_ROWS = 3  # a mean may have its deviation and a count below it
+MOST_COLUMNS = 30  # that are looked at
+FEWEST_ROWS = 5  # among fewer, a number may well be the sum of the others
+
+
+class Totals(NamedTuple):
+    place: int  # counted from the end
+    sign: str
+
+
+def totals_row(rows: pd.DataFrame) -> Totals | None:
+    """A row near the end that says "Total" or the like, or a last row of mostly sums and means."""
+    texts = [column for _, column in rows.items() if column.dtype.kind == "O"]
+    for place in range(-min(LAST_ROWS, 1 + len(rows) // 10), 0):
+        for column in texts:
+            cell = column.iloc[place]
+            if isinstance(cell, str) and WORDS.fullmatch(cell) and (column == cell).sum() == 1:
+                return Totals(place, f"{cell.strip()!r} is no input")
+    columns = {title: cells for title, cells in rows.iloc[:, :MOST_COLUMNS].items() if _ends_in_number(cells)}
+    summed = [title for title, cells in columns.items() if _ends_in_total(as_floats(cells).to_numpy())]
+    if summed and 2 * len(summed) >= len(columns):
+        return Totals(-1, f"{summed[0]} is the sum or the mean of the rows above")
+    return None
+
+
+def _ends_in_number(column: Any) -> bool:
+    last = column.tail(1)
+    return not is_nested(last) and bool(np.isfinite(as_floats(last)).all())
+
+
+def _ends_in_total(values: np.ndarray) -> bool:
+    above, last = values[:-1], values[-1]
+    if len(above := above[np.isfinite(above)]) < FEWEST_ROWS or last in above:
+        return False
+    # The tolerances allow for rounding in the file, and leave chance about one in ten thousand.
+    return np.isclose(last, above.sum(), 1e-4, 0) or abs(last - above.mean()) <= 1e-4 * above.std()
