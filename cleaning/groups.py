@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import fdtrc
 
 from ..data import InputError
@@ -225,6 +223,9 @@ def _clustering(values: np.ndarray, numbers: np.ndarray) -> float:
 
 def _joined(partitions: list[np.ndarray]) -> np.ndarray:
     """Two rows are in one group if any partition, or a chain of them, has them together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     count = len(partitions[0])
     rows = np.tile(np.arange(count), len(partitions))
     groups = np.concatenate([count * place + each for place, each in enumerate(partitions, start=1)])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, ndtri
 
 BINS = 40
 # How fast the log-odds of a model's own mistakes fall, per standard deviation of its confidence. A floor is
@@ -48,7 +49,7 @@ def find_suspects(labels: np.ndarray, scores: np.ndarray, unjudged: np.ndarray |
     # A model leans away from a rare class, so a lead counts by how unusual it is for the label's class.
     usual = pd.Series(leads).groupby(labels).transform("median").to_numpy()
     unusual = leads - usual + np.median(usual)
-    doubts = pd.Series(unusual).rank().to_numpy() + wrong * len(labels)
+    doubts = unusual.astype(float) + wrong * (np.ptp(unusual) + 1.0)  # the contradicted labels come first
     if unjudged is not None:
         doubts[unjudged] = -np.inf
     margins = np.where(wrong, rival - np.maximum(own, others.max(axis=1)), own - rival)
@@ -60,7 +61,8 @@ def find_suspects(labels: np.ndarray, scores: np.ndarray, unjudged: np.ndarray |
     firm = np.zeros(len(labels), bool)
     if learnt.sum() < 2 or judged.sum() < FEWEST_INPUTS or not wrong[judged].any():
         return Suspects(likely, doubts, firm, None)
-    bins = ((pd.Series(margins[judged]).rank().to_numpy() - 0.5) / judged.sum() * BINS).astype(int)
+    _, places, ties = np.unique(margins[judged], return_inverse=True, return_counts=True)
+    bins = ((ties.cumsum() - ties / 2) / judged.sum() * BINS).astype(int)[places]
     binned = np.bincount(bins, minlength=BINS)
     curve = _fit(np.bincount(bins, wrong[judged], BINS), binned)
     level = binned.max() > len(bins) / 4  # a tree is equally sure of many inputs, which looks like a floor
@@ -99,8 +101,6 @@ class _Curve(NamedTuple):
 
 def _fit(wrong: np.ndarray, sizes: np.ndarray) -> _Curve:
     """The error rate by confidence, as a logistic curve on a floor. A grid is enough for three parameters."""
-    from scipy.special import expit, ndtri
-
     sureness = ndtri((np.arange(BINS) + 0.5) / BINS)
     falls, levels = np.geomspace(LEAST_FALL, 8, 17), np.arange(-20, 1, 0.2)
     curves = expit(levels[:, None, None] - falls[:, None] * sureness).reshape(-1, BINS)

@@ -25,7 +25,7 @@ from ..pictures import is_image_name
 from .arrow_files import gathered
 from .cells import DECIMAL_COMMA, stripped
 from .columns import roles_among
-from .tables import INDEX, Table, reading
+from .tables import INDEX, NARROW, Table, reading
 
 DELIMITERS = "\t;|,"  # the rarer in running text, the earlier
 HEADER_WITHIN = 100  # rows
@@ -97,7 +97,8 @@ class DelimitedTable(Table):
     def _regular_rows(self, titles: dict[int, str], numbers: Sequence[str], has_quoting: bool) -> Any:
         """None unless each line is one row, as wide as the header and with plain `numbers`."""
         names = [titles.get(place, "") for place in range(len(self.header))]
-        types = dict.fromkeys(titles.values(), pa.string()) | dict.fromkeys(numbers, pa.float64())
+        precision = pa.float64() if len(numbers) <= NARROW else pa.float32()
+        types = dict.fromkeys(titles.values(), pa.large_string()) | dict.fromkeys(numbers, precision)
         layout = pyarrow.csv.ReadOptions(block_size=BLOCK_BYTES, skip_rows=self.start, column_names=names)
         quote = has_quoting and '"'
         syntax = pyarrow.csv.ParseOptions(
@@ -111,7 +112,8 @@ class DelimitedTable(Table):
                 rows = gathered(batches, batches.schema, self.name).to_pandas()
         except pa.ArrowInvalid:
             return None
-        if any(rows[title].str.contains("[\r\n]").any() for title in types.keys() - set(numbers)):
+        texts = [rows[title] for title in types.keys() - set(numbers)]
+        if any(cells.str.contains(end, regex=False).any() for cells in texts for end in "\r\n"):
             return None
         return rows.set_axis(rows.index + self.start + 1)
 

@@ -100,11 +100,15 @@ class Table:
 
     def floats(self, cells: Any) -> pd.DataFrame:
         """The cells as numbers. One that is neither a number nor empty is an error."""
-        values = np.empty(cells.shape, float if cells.shape[1] <= NARROW else np.float32, order="F")
+        precision = np.float64 if cells.shape[1] <= NARROW else np.float32
+        if (cells.dtypes == precision).all():
+            return cells
+        values = np.empty(cells.shape, precision, order="F")
         for place, (title, column) in enumerate(cells.items()):
             with np.errstate(over="ignore"):
                 values[:, place] = as_floats(column)
-            if len(wrong := stripped(column[np.isnan(values[:, place])].dropna().astype(str)).dropna()):
+            gaps = np.isnan(values[:, place])
+            if gaps.any() and len(wrong := stripped(column[gaps].astype("string")).dropna()):
                 raise InputError(
                     f"{self.at(wrong.index[0])}: {title} is {wrong.iloc[0][:40]!r}, "
                     "which is not a number. Correct it, or remove the row."

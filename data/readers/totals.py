@@ -15,6 +15,7 @@ WORDS = re.compile(
 LAST_ROWS = 3  # a mean may have its deviation and a count below it
 MOST_COLUMNS = 30  # that are looked at
 FEWEST_ROWS = 5  # among fewer, a number may well be the sum of the others
+CLOSE = 1e-4  # it allows for rounding in the file, and is about the chance that an input comes as close
 
 
 class Totals(NamedTuple):
@@ -43,8 +44,9 @@ def _ends_in_number(column: Any) -> bool:
 
 
 def _ends_in_total(values: np.ndarray) -> bool:
-    above, last = values[:-1], values[-1]
-    if len(above := above[np.isfinite(above)]) < FEWEST_ROWS or last in above:
+    above, last = pd.Series(values[:-1]).dropna(), values[-1]
+    if len(above) < FEWEST_ROWS:
         return False
-    # The tolerances allow for rounding in the file, and leave chance about one in ten thousand.
-    return np.isclose(last, above.sum(), 1e-4, 0) or abs(last - above.mean()) <= 1e-4 * above.std()
+    total, spread = above.to_numpy().sum(), above.head(1000).std()
+    is_near = abs(last - total) <= CLOSE * abs(total) or abs(last - total / len(above)) <= CLOSE * spread
+    return is_near and not (above == last).any()
