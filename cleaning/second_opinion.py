@@ -25,10 +25,10 @@ def second_opinion(
         rows = np.sort(np.random.default_rng(0).permutation(len(train.trace))[:MOST_TRAINING_INPUTS])
         known, known_labels = embedding(train.inputs, rows), train.trace.labels[rows]
     folds = np.random.default_rng(0).permutation(len(labels)) % FOLDS
-    scores = np.empty(test.trace.logits.shape, np.float32)
+    scores = np.empty((len(labels), classes := test.trace.class_count), np.float32)
     for fold in np.unique(folds):
         rest = folds != fold
-        probe = Probe(np.vstack([known, vectors[rest]]), np.r_[known_labels, labels[rest]], scores.shape[1])
+        probe = Probe(np.vstack([known, vectors[rest]]), np.r_[known_labels, labels[rest]], classes)
         scores[~rest] = probe(vectors[~rest])
     agreement = (scores.argmax(axis=1) == labels).mean()
     return scores, (

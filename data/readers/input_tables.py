@@ -62,9 +62,8 @@ def _kind(table: Table, rows: Any, wanted: Wanted) -> Kind:
         )
     if texts:
         return "text"
-    if id_title(table) and len(table.titles) <= 2:  # beside features, an id names no picture
-        return "image"
-    return "row"
+    title = id_title(table)  # beside features, a bare id names no picture
+    return "image" if title and (plain(title) != "id" or len(table.titles) <= 2) else "row"
 
 
 def _pictures(table: Table, rows: Any, wanted: Wanted) -> Read:
