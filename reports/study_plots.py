@@ -15,7 +15,7 @@ from ..studies.claims import published
 from ..studies.drawing import ALL_KINDS, SCOPE_NAMES
 from ..studies.fair_table import fair_table
 from ..studies.recommendation import action
-from ..studies.set_scores import LESS_CONTROL_SCORES, main_scope
+from ..studies.set_scores import main_scope
 from ..studies.study import Study
 from .page import figure_bytes
 from .study_tables import base_scores
@@ -51,24 +51,22 @@ def spearman(study: Study, scope: str) -> pd.DataFrame:
     """Proxies × scores."""
     rows = study.correlations[study.correlations["scope"] == scope]
     grid = rows.pivot(index="proxy", columns="score", values="spearman").astype(float)
-    return grid.reindex(index=rows["proxy"].unique(), columns=[*base_scores(study), *LESS_CONTROL_SCORES])
+    return grid.reindex(index=rows["proxy"].unique(), columns=base_scores(study))
 
 
 def heat_map(study: Study) -> Figure:
     figure = Figure((11, 7), layout="constrained")
     scopes = [scope for scope in SCOPE_NAMES if scope in set(study.correlations["scope"])]
     ceilings = study.results["reliabilities"].set_index(["scope", "score"])["ceiling"].astype(float)
-    style = {"annot": True, "fmt": "z.2f", "annot_kws": {"size": 8}, "cbar": False, "linewidths": 0.5}
+    style = {"annot": True, "fmt": "z.2f", "annot_kws": {"size": 9}, "cbar": False, "linewidths": 0.5}
     for axis, scope in zip(figure.subplots(1, len(scopes), sharey=True), scopes, strict=True):
         grid = spearman(study, scope)
         lines = [len(grid) - len(study.info["baselines"]), len(grid)]
         grid.loc["(ceiling)"] = ceilings[scope]
-        sns.heatmap(grid, vmin=-1, vmax=1, cmap="RdBu", ax=axis, xticklabels=False, yticklabels=True, **style)
+        sns.heatmap(grid, vmin=-1, vmax=1, cmap="RdBu", ax=axis, yticklabels=True, **style)
         axis.set(title=f"Test sets of {SCOPE_NAMES[scope]}", xlabel="", ylabel="", facecolor="#ececec")
         axis.tick_params(length=0, labelsize=9)
-        titles = grid.columns.str.replace("_", " ")
-        axis.set_xticks(np.arange(len(titles)) + 0.5, titles, rotation=40, ha="right", size=8)
-        axis.hlines(lines, 0, len(titles), color="black", linewidth=1.2)
+        axis.hlines(lines, *axis.get_xlim(), color="black", linewidth=1.2)
     return figure
 
 

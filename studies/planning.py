@@ -15,7 +15,7 @@ from ..proxies import Proxy
 from ..proxies.registry import chosen_proxies
 from .budget import Estimate, cut_to, measure_speed
 from .pool import candidate_count
-from .set_scores import STUDIED_SCORES
+from .set_scores import BASE_SCORES
 from .sets import read_set
 from .settings import StudySettings
 
@@ -85,7 +85,7 @@ def prepare(settings: StudySettings, workers: int, device: str | None) -> Prepar
 
 def _with_baselines(given: Any) -> list[Proxy]:
     proxies = chosen_proxies([*chosen_proxies(given), *(p for p in chosen_proxies(None) if p.is_baseline)])
-    if taken := {each.name for each in proxies} & {*STUDIED_SCORES, "scope", "kind", "mutant", "set"}:
+    if taken := {each.name for each in proxies} & {*BASE_SCORES, "scope", "kind", "mutant", "set"}:
         raise InputError(
             f"A study's tables have a column {min(taken)!r} already. Give your proxy another name."
         )

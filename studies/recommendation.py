@@ -11,7 +11,7 @@ import pandas as pd
 from . import correlation
 from .drawing import SCOPE_NAMES
 from .selection_protocol import Points, SelectionProtocol
-from .set_scores import LEAST_RELIABILITY, STUDIED_SCORES, main_scope
+from .set_scores import LEAST_RELIABILITY, BASE_SCORES, main_scope
 
 AS_GOOD = 0.05
 TOO_WEAK = 0.3
@@ -55,7 +55,7 @@ def recommend(
     reliabilities = results["reliabilities"].set_index(["scope", "score"])["reliability"]
     on_halves, rows = cache(partial(_on_halves, protocol)), []
     instances = min(map(len, protocol.table.predictions.values()), default=0)
-    for j, score in enumerate(STUDIED_SCORES):
+    for j, score in enumerate(BASE_SCORES):
         if (scope := main_scope(score)) not in protocol.drawer.scopes:
             continue
         reliability = reliabilities[scope, score]
@@ -111,9 +111,8 @@ def _on_halves(protocol: SelectionProtocol, scope: str) -> tuple[np.ndarray, np.
     """(proxies, scores): Spearman on each half of the source images, and on resamples of the second."""
     rng = protocol.rng(2)
     halves = np.array_split(rng.permutation(protocol.sources), 2)
-    first, second = (
-        protocol.points(protocol.draw(scope, half, rng), scope=scope).spearman() for half in halves
-    )
+    truth = protocol.truth(scope)
+    first, second = (protocol.points(protocol.draw(scope, half, rng), truth).spearman() for half in halves)
     return first, second, protocol.bootstrap(scope, halves[1], Points.spearman, f"Confirming ({scope})")
 
 

@@ -34,6 +34,7 @@ from .presets import preset, preset_of
 from .recommendation import TOO_SMALL, is_too_small
 from .recordings import FROM_SCRATCH
 from .released_trainings import with_released_trainings
+from .set_scores import BASE_SCORES
 from .settings import ANALYSIS_VERSION, StudySettings
 from .study import Study, pool_path
 from .study_file import FILE_NAME, read_study, save_study
@@ -162,7 +163,7 @@ def _require_a_trained_model(train: Trace) -> None:
 
 def _kept(store: Store, study_key: str, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
     """A piece of resampling takes minutes, so an interrupted study does not repeat those that it finished."""
-    if stored := store.get(key := digest(study_key, name)):
+    if stored := store.get(key := digest(study_key, name, BASE_SCORES)):
         return stored[0]["values"].numpy()
     values = compute()
     store.put(key, MEASUREMENTS.encode({"values": torch.from_numpy(values)}, {}))

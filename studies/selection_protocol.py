@@ -13,8 +13,8 @@ from ..data.progress import progress_bar
 from ..data.subsets import membership
 from ..mutation import PredictionTable
 from . import correlation
-from .drawing import KINDS, SCOPES, Drawer
-from .set_scores import STUDIED_SCORES, reliabilities, reliability_table, score_sets
+from .drawing import SCOPES, Drawer
+from .set_scores import BASE_SCORES, reliabilities, score_sets
 
 # Test sets, each a list of rows of the pool, to one value per set (NaN where there is none).
 SetFunction = Callable[[Sequence[np.ndarray]], Any]
@@ -22,6 +22,7 @@ SetFunction = Callable[[Sequence[np.ndarray]], Any]
 Keeper = Callable[[str, Callable[[], np.ndarray]], np.ndarray]
 
 MEASURES = ("spearman", "pearson", "given_size", "given_size_and_errors")
+COMPARISONS = ("scope", "score", "first", "second", "difference", "p", "p_adjusted")
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,18 @@ class Points:
     proxies: pd.DataFrame
     scores: pd.DataFrame
     controls: pd.DataFrame  # size and error rate
-    kinds: tuple[str, ...] = KINDS  # which take turns
 
-    def spearman(self, rows: Any = slice(None)) -> np.ndarray:
-        return correlation.correlations(self.proxies[rows], self.scores[rows], "spearman")
+    def spearman(self) -> np.ndarray:
+        return correlation.correlations(self.proxies, self.scores, "spearman")
 
     def measures(self) -> np.ndarray:
-        """(MEASURES and then Spearman within each kind, proxies, scores)"""
+        """(MEASURES, proxies, scores)"""
         return np.stack(
             [
                 self.spearman(),
                 correlation.correlations(self.proxies, self.scores, "pearson"),
                 correlation.controlled(self.proxies, self.scores, self.controls.iloc[:, :1]),
                 correlation.controlled(self.proxies, self.scores, self.controls),
-                *(self.spearman(slice(first, None, len(self.kinds))) for first in range(len(self.kinds))),
             ]
         )
 
@@ -86,15 +85,12 @@ class SelectionProtocol:
         chose_sets = scope == "all_kinds"
         return replace(self.table, originals=self.table.originals[:-1]) if chose_sets else self.table
 
-    def points(
-        self, sets: Sequence[np.ndarray], table: PredictionTable | None = None, scope: str = SCOPES[0]
-    ) -> Points:
-        table = table or self.truth(scope)
+    def points(self, sets: Sequence[np.ndarray], table: PredictionTable) -> Points:
         sizes = np.array([len(rows) for rows in sets])
         errors = membership(sets, len(table.targets)) @ (table.originals[0] != table.targets)
         proxies = {name: np.asarray(scorer(sets), float) for name, scorer in self.scorers.items()}
         controls = pd.DataFrame({"size": sizes, "error_rate": errors / sizes})
-        return Points(pd.DataFrame(proxies), score_sets(table, sets), controls, self.drawer.kinds(scope))
+        return Points(pd.DataFrame(proxies), score_sets(table, sets), controls)
 
     def bootstrap(
         self, scope: str, sources: np.ndarray, statistic: Callable[[Points], np.ndarray], description: str
@@ -109,62 +105,49 @@ class SelectionProtocol:
         def once(some_sources: np.ndarray, some_mutants: np.ndarray) -> np.ndarray:
             table = replace(self.truth(scope), mutants=[scored[index] for index in some_mutants if scored])
             progress.update()
-            return statistic(self.points(self.draw(scope, some_sources, rng), table, scope))
+            return statistic(self.points(self.draw(scope, some_sources, rng), table))
 
         with progress_bar(description, self.resamples) as progress:
             samples = [sources, np.arange(len(scored))]
             return self._kept(description, lambda: correlation.resample(samples, once, self.resamples, rng))
 
     def run(self, scopes: Sequence[str] = SCOPES) -> dict[str, pd.DataFrame]:
-        """The tables `points`, `correlations`, `by_kind`, `comparisons` and `reliabilities`."""
+        """The tables `points`, `correlations`, `comparisons` and `reliabilities`."""
         found = [self._run(scope) for scope in self.drawer.scopes if scope in scopes]
         return {name: pd.concat([tables[name] for tables in found], ignore_index=True) for name in found[0]}
 
     def _run(self, scope: str) -> dict[str, pd.DataFrame]:
         sets, names = self.sets(scope), list(self.scorers)
-        points = self.points(sets, scope=scope)
+        points = self.points(sets, self.truth(scope))
         reliability, at_equal_size = reliabilities(self.truth(scope), sets)
-        measured = pd.DataFrame({"scope": scope, "score": STUDIED_SCORES, "reliability": reliability})
+        limits = pd.DataFrame({"scope": scope, "score": BASE_SCORES, "reliability": reliability})
+        limits = limits.assign(ceiling=np.sqrt(reliability), given_size_ceiling=np.sqrt(at_equal_size))
         estimates = points.measures()
         resampled = self.bootstrap(scope, self.sources, Points.measures, f"Resampling ({scope})")
-        rows, by_kind, overall = [], [], slice(len(MEASURES))
-        for j, score in enumerate(STUDIED_SCORES):
-            figures = correlation.describe(
-                names, MEASURES, estimates[overall, :, j], resampled[overall, :, j]
-            )
-            limits = {"reliability": reliability[j], "ceiling": np.sqrt(reliability[j])}
-            limits["given_size_ceiling"] = np.sqrt(at_equal_size[j])
-            for i, proxy in enumerate(names):
-                pair = {"scope": scope, "proxy": proxy, "score": score}
-                counts = {
-                    "n": (points.proxies[proxy].notna() & points.scores[score].notna()).sum(),
-                    "dropped": 0,
-                }
-                rows.append({"protocol": "selection"} | pair | counts | figures[i] | limits)
-                for k, kind in enumerate(points.kinds, start=len(MEASURES)):
-                    bounds = correlation.interval(estimates[k, i, j], resampled[k, i, j])
-                    by_kind.append(pair | {"kind": kind, "spearman": estimates[k, i, j], "interval": bounds})
-        drawn = pd.DataFrame({"scope": scope, "kind": np.resize(points.kinds, len(sets))})
+        rows, comparisons = [], []
+        for j, score in enumerate(BASE_SCORES):
+            figures = correlation.describe(names, MEASURES, estimates[:, :, j], resampled[:, :, j])
+            counts = points.proxies[points.scores[score].notna()].count()
+            for proxy, found in zip(names, figures, strict=True):
+                pair = {"protocol": "selection", "scope": scope, "proxy": proxy, "score": score}
+                rows.append(pair | {"n": counts[proxy], "dropped": 0} | found)
+            pairs = _every_pair(names, estimates[0, :, j], resampled[0, :, j])
+            comparisons += [(scope, score, *pair) for pair in pairs]
+        drawn = pd.DataFrame({"scope": scope, "kind": np.resize(self.drawer.kinds(scope), len(sets))})
         return {
             "points": pd.concat([drawn, points.proxies, points.scores], axis=1),
-            "correlations": pd.DataFrame(rows),
-            "by_kind": pd.DataFrame(by_kind),
-            "comparisons": self._comparisons(scope, estimates[0], resampled[0]),
-            "reliabilities": reliability_table(measured),
+            "correlations": pd.DataFrame(rows).merge(limits),
+            "comparisons": pd.DataFrame(comparisons, columns=COMPARISONS),
+            "reliabilities": limits,
         }
 
-    def _comparisons(self, scope: str, estimates: np.ndarray, resampled: np.ndarray) -> pd.DataFrame:
-        """Every pair of proxies, with Benjamini–Yekutieli's correction over the pairs of each score."""
-        rows = []
-        for j, score in enumerate(STUDIED_SCORES):
-            pairs = [
-                (first, second, estimates[a, j] - estimates[b, j], p)
-                for (a, first), (b, second) in combinations(enumerate(self.scorers), 2)
-                for p in [correlation.p_of_difference(*estimates[[a, b], j], *resampled[[a, b], j])]
-                if not np.isnan(p)
-            ]
-            adjusted = stats.false_discovery_control([pair[3] for pair in pairs], method="by")
-            rows += [(scope, score, *pair, q) for pair, q in zip(pairs, np.atleast_1d(adjusted), strict=True)]
-        return pd.DataFrame(
-            rows, columns=["scope", "score", "first", "second", "difference", "p", "p_adjusted"]
-        )
+
+def _every_pair(names: list[str], estimates: np.ndarray, resampled: np.ndarray) -> list[tuple[Any, ...]]:
+    """The paired test of every two proxies, with Benjamini–Yekutieli's correction over the pairs."""
+    pairs = []
+    for a, b in combinations(range(len(names)), 2):
+        p = correlation.p_of_difference(estimates[a], estimates[b], resampled[a], resampled[b])
+        if not np.isnan(p):
+            pairs.append((names[a], names[b], estimates[a] - estimates[b], p))
+    adjusted = stats.false_discovery_control([pair[3] for pair in pairs], method="by")
+    return [(*pair, q) for pair, q in zip(pairs, np.atleast_1d(adjusted), strict=True)]

@@ -10,12 +10,7 @@ from ..mutation import SCORES, PredictionTable
 from . import correlation
 
 BASE_SCORES = ("detection", "disagreement", "classes", "statistical")
-LESS_CONTROL = "_less_control"
-# The control of `detection` is near 0.05 on any set, so nothing is gained by subtracting it.
-LESS_CONTROL_SCORES = tuple(name + LESS_CONTROL for name in BASE_SCORES[1:])
-STUDIED_SCORES = (*BASE_SCORES[1:], *LESS_CONTROL_SCORES, "detection")
 LEAST_RELIABILITY = 0.5  # no proxy is judged on a score under this
-UNMEASURED = "half of the originals and instances are too few for the score, or it is constant"
 
 
 def main_scope(score: str) -> str:
@@ -26,35 +21,24 @@ def main_scope(score: str) -> str:
 def score_sets(
     table: PredictionTable, sets: Sequence[np.ndarray], names: Sequence[str] = BASE_SCORES
 ) -> pd.DataFrame:
-    """One row per test set: the named scores, and each less its control."""
-    values = {name: SCORES[name](table, sets) for name in names}
-    for name in names:
-        if name + LESS_CONTROL in LESS_CONTROL_SCORES:
-            values[name + LESS_CONTROL] = values[name] - SCORES[name].control(table, sets)
-    ordered = {name: values[name] for name in STUDIED_SCORES if name in values}
-    return pd.DataFrame(ordered).round(12)  # equal shares must tie, whatever order they were summed in
+    """One row per test set, and a column for each of the named scores."""
+    values = pd.DataFrame({name: SCORES[name](table, sets) for name in names})
+    return values.round(12)  # equal shares must tie, whatever order they were summed in
 
 
 def reliabilities(table: PredictionTable, sets: Sequence[np.ndarray]) -> np.ndarray:
-    """(over the sets or at equal size, studied scores): Spearman's correlation between two halves.
+    """(over the sets or at equal size, scores): Spearman's correlation between two halves.
 
     Both the originals and each mutant's instances are split, which Spearman–Brown's formula corrects for.
     Halves that disagree give 0.
     """
     if len(table.originals) < 3 or any(len(rows) < 2 for rows in table.predictions.values()):
-        return np.full((2, len(STUDIED_SCORES)), np.nan)
+        return np.full((2, len(BASE_SCORES)), np.nan)
     first, second = (_score_half(table, sets, half) for half in (0, 1))
     sizes = pd.DataFrame({"size": map(len, sets)})
     both = correlation.correlations(first, second, "spearman"), correlation.controlled(first, second, sizes)
     agreement = np.diagonal(both, axis1=1, axis2=2).clip(0)
     return 2 * agreement / (1 + agreement)
-
-
-def reliability_table(measured: pd.DataFrame) -> pd.DataFrame:
-    """Add the `ceiling` that a perfect proxy would reach to the columns scope, score and reliability."""
-    reliability = measured["reliability"].astype(float)
-    reasons = pd.Series([UNMEASURED if np.isnan(each) else None for each in reliability], dtype=object)
-    return measured.reset_index(drop=True).assign(ceiling=np.sqrt(reliability.to_numpy()), reason=reasons)
 
 
 def _score_half(table: PredictionTable, sets: Sequence[np.ndarray], half: int) -> pd.DataFrame:
@@ -67,4 +51,4 @@ def _score_half(table: PredictionTable, sets: Sequence[np.ndarray], half: int) -
             replace(instances, originals=table.originals[half::2]), sets, ("statistical", "detection")
         ),
     ]
-    return pd.concat(scores, axis=1)[list(STUDIED_SCORES)]
+    return pd.concat(scores, axis=1)[list(BASE_SCORES)]

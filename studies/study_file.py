@@ -17,7 +17,6 @@ from ..data.limits import check_bytes
 from ..data.output_folder import OutputFolder
 from ..mutation.table import MutantRecord, PredictionTable
 from .recordings import RECORDINGS, results_of
-from .set_scores import reliability_table
 from .study import Study
 
 FORMAT, VERSION = "adequacy study", 2
@@ -119,7 +118,7 @@ def read_study(path: Path, folder: Path | None = None) -> Study:
     results = results_of(header)
     if header["version"] == 1:  # whose `ceilings` are reliabilities
         measured = results["ceilings"].rename(columns={"ceiling": "reliability"})
-        results["reliabilities"] = reliability_table(measured)
+        results["reliabilities"] = measured.assign(ceiling=np.sqrt(measured["reliability"].astype(float)))
     return Study(header["info"], table, manifest, weights, results, folder, arrays.get("confidences.npy"))
 
 

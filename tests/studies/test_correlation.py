@@ -124,7 +124,7 @@ def test_a_proxy_at_its_top_on_half_of_the_set_is_saturated():
         "full from 100": lambda sets: [min(len(rows), 100) for rows in sets],
         "a mean": lambda sets: [np.mean(rows % 3 == 0) for rows in sets],
     }
-    found = on_whole_set(protocol, protocol.points(protocol.sets("all_sizes")).proxies)
+    found = on_whole_set(protocol, protocol.points(protocol.sets("all_sizes"), protocol.table).proxies)
     assert found["value"].tolist() == pytest.approx([600, 100, 1 / 3])
     assert found["saturated"].tolist() == [False, True, False]
 
