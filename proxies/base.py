@@ -29,7 +29,6 @@ class Proxy(ABC):
     grows_with_size: ClassVar[bool] = False
     is_surprise: ClassVar[bool] = False  # its value for an input says how unusual that input is
     forecasts: ClassVar[str | None] = None  # the score of the model's mutants that it estimates
-    cost: ClassVar[str] = "one pass over the traces"
 
     @property
     def is_built_in(self) -> bool:

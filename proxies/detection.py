@@ -148,7 +148,7 @@ class Power(Tabulation):
     def __init__(self, prior: Prior, pool: Trace, reseeds: Sequence[np.ndarray] = ()) -> None:
         self._labels, self._class_count = pool.labels, pool.class_count
         self._has_training = bool(prior.log_class_sizes.any())
-        self.whole = RowBatch(np.arange(len(pool)), np.array([len(pool)]))
+        self.whole = RowBatch.whole(pool)
         self._distances = np.nan_to_num(prior.dispersion.per_input(Trace(pool.logits, pool.labels)), nan=1)
         leads, self._rivals = margins(pool.logits, pool.labels)
         # Far from its class's centre, an input's margin is less to be trusted.

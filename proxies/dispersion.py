@@ -6,7 +6,7 @@ import pandas as pd
 from ..data import Trace
 from ..data.errors import UndefinedError
 from .base import Proxy
-from .rows import name_classes, rows_by_class
+from .rows import name_classes, rows_by_class, squared_lengths
 from .tabulation import Mean, Tabulation
 from .training import Training
 
@@ -60,8 +60,7 @@ def _distances(centroids: dict[int, np.ndarray], pool: Trace) -> np.ndarray:
     distances = np.full(len(pool), np.nan)
     for c, rows in rows_by_class(pool.labels).items():
         if c in centroids:
-            offsets = pool.latent[rows] - centroids[c]
-            distances[rows] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+            distances[rows] = np.sqrt(squared_lengths(pool.latent[rows] - centroids[c]))
     return distances
 
 

@@ -1,14 +1,12 @@
 """Proxies that measure how widely the test inputs spread, with no regard to the training set."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from ..data import Trace
 from ..data.errors import UndefinedError
 from .base import Proxy
-from .rows import SLAB_CELLS, slabs
-from .tabulation import RowBatch, Tabulation
+from .rows import moments, squared_lengths
+from .tabulation import SetBySet, Tabulation
 
 _WIDEST_LAYER = 8192  # its covariance takes 512 MB
 _QUICK_CELLS = 2**19
@@ -23,7 +21,6 @@ class LayerCovariance(Proxy):
     """
 
     reads = ("neurons",)
-    cost = "a covariance matrix for each layer and test set"
 
     def suits_many_sets(self, train: Trace) -> bool:
         return sum(values.shape[1] ** 2 for values in train.neurons.values()) <= _QUICK_CELLS
@@ -54,70 +51,30 @@ class GeometricDiversity(Proxy):
         return _Directions(pool)
 
 
-class _Covariances(Tabulation):
+class _Covariances(SetBySet):
     why_undefined = "A covariance needs at least two test inputs."
 
     def __init__(self, pool: Trace) -> None:
-        self._layers = [(_varying(values), values.shape[1]) for values in pool.neurons.values()]
+        self._layers = list(pool.neurons.values())
 
-    def values(self, sets: RowBatch) -> np.ndarray:
-        return np.fromiter(map(self._value, sets), np.float64, len(sets))
-
-    def _value(self, rows: np.ndarray) -> float:
+    def value(self, rows: np.ndarray) -> float:
         if len(rows) < 2:
             return np.nan
-        total, weights = 0.0, np.full(len(rows), 1 / len(rows))
-        for values, width in self._layers:
-            scatter = _scatter(values, rows, weights)
-            total += np.abs(scatter, out=scatter).sum() / width**2
-        return total / len(rows)
+        return sum(np.abs(moments(values, rows)[1]).mean() for values in self._layers)
 
 
-class _Directions(Tabulation):
+class _Directions(SetBySet):
     why_undefined = "Every latent vector is zero."
 
     def __init__(self, pool: Trace) -> None:
-        self._latent = pool.latent
-        if zeros := np.count_nonzero(~pool.latent.any(axis=1)):
+        self._units = pool.latent.astype(np.float64)
+        lengths = np.sqrt(squared_lengths(self._units))
+        self._units /= np.where(lengths > 0, lengths, 1)[:, None]
+        if zeros := np.count_nonzero(lengths == 0):
             self.notes = [f"Left out {zeros:,} of {len(pool):,} inputs: a zero vector has no direction."]
 
-    def values(self, sets: RowBatch) -> np.ndarray:
-        values = np.fromiter(map(self._value, sets), np.float64, len(sets))
-        return np.where(values > 0, values, np.nan)
-
-    def _value(self, rows: np.ndarray) -> float:
+    def value(self, rows: np.ndarray) -> float:
+        units = self._units[rows]
         # det(I + ZᵀZ) = det(I + ZZᵀ), so take the smaller one.
-        if len(rows) > self._latent.shape[1]:
-            gram = _gram(map(_units, slabs(self._latent, rows)))
-        else:
-            units = _units(self._latent[rows].astype(np.float64, copy=False))
-            gram = units @ units.T
-        gram.flat[:: len(gram) + 1] += 1
-        return np.linalg.slogdet(gram)[1]
-
-
-def _varying(values: np.ndarray) -> np.ndarray:
-    """Neurons that never vary add only zeros. Dropping them takes a copy, so a large layer keeps them."""
-    return values if values.size > 4 * SLAB_CELLS else values.compress(np.ptp(values, axis=0) > 0, axis=1)
-
-
-def _units(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return np.divide(vectors, np.where(lengths > 0, lengths, 1)[:, None], out=vectors)
-
-
-def _scatter(values: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    if len(rows) * values.shape[1] > SLAB_CELLS:
-        mean = sum(slab.sum(axis=0) for slab in slabs(values, rows)) / len(rows)
-        return _gram(np.subtract(slab, mean, out=slab) for slab in slabs(values, rows))
-    centred = values.take(rows, axis=0).astype(np.float64, copy=False)
-    centred -= weights @ centred
-    return centred.T @ centred
-
-
-def _gram(parts: Iterable[np.ndarray]) -> np.ndarray:
-    products = (part.T @ part for part in parts)
-    total = next(products)
-    for product in products:
-        total += product
-    return total
+        gram = units.T @ units if len(rows) > units.shape[1] else units @ units.T
+        return np.linalg.slogdet(np.eye(len(gram)) + gram)[1] or np.nan

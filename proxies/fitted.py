@@ -39,13 +39,9 @@ class Score:
 class Scorer:
     """Scores any number of test sets, each a list of rows of one pool."""
 
-    def __init__(
-        self, finite: np.ndarray, table: Tabulation | None, reason: str | None, proxy: Any = None
-    ) -> None:
-        self._proxy = proxy
-        self._finite = finite
-        self._table = table  # has the finite rows alone
-        self._table_row = np.cumsum(finite) - 1
+    def __init__(self, proxy: Any, table: Tabulation | None, finite: np.ndarray, reason: str | None) -> None:
+        self._proxy, self._table = proxy, table
+        self._finite = finite  # a set with any other row has no value
         self._reason = reason  # why the pool as a whole has no value
 
     def __call__(self, sets: RowSets) -> np.ndarray:
@@ -55,11 +51,12 @@ class Scorer:
         filled = np.flatnonzero(sizes)
         batch_ids = np.cumsum(sizes[filled]) // _BATCH_ROWS + np.arange(len(filled)) // _BATCH_SETS
         for batch in np.split(filled, np.flatnonzero(np.diff(batch_ids)) + 1):
-            if len(batch):
-                rows = self._checked_rows([sets[index] for index in batch.tolist()])
+            if len(batch) and self._table is not None:
+                some = RowBatch(self._checked_rows([sets[index] for index in batch.tolist()]), sizes[batch])
+                usable = np.logical_and.reduceat(self._finite[some.rows], some.starts)
                 try:
                     with _reporting(self._proxy):
-                        values[batch] = self._values(RowBatch(rows, sizes[batch]))
+                        values[batch] = np.where(usable, self._table.values(some), np.nan)
                 except UndefinedError as error:
                     self._table, self._reason = None, str(error)
         return values
@@ -73,18 +70,6 @@ class Scorer:
             wrong = rows.min() if rows.min() < 0 else rows.max()
             raise InputError(f"Row {wrong} is not in the pool, which has {len(self._finite):,} rows.")
         return rows
-
-    def _values(self, sets: RowBatch) -> np.ndarray:
-        values = np.full(len(sets), np.nan)
-        if self._table is None:
-            return values
-        if self._reason is None:
-            return self._table.values(sets)
-        usable = np.logical_and.reduceat(self._finite[sets.rows], sets.starts)
-        if usable.any():
-            rows = self._table_row[sets.rows[usable[sets.owners]]]
-            values[usable] = self._table.values(RowBatch(rows, sets.sizes[usable]))
-        return values
 
 
 class Fitted:
@@ -114,14 +99,16 @@ class Fitted:
             _require_same_widths(self._widths, _widths(pool, self.proxy.reads))
             if not len(pool):
                 raise UndefinedError("The test set is empty.")
-            finite = _finite_rows(pool, self.proxy.reads)
+            finite, reason = _finite_rows(pool, self.proxy.reads), None
+            if not finite.all():
+                reason = _not_finite_reason(finite, "test")
+                if not finite.any():
+                    raise UndefinedError(reason)
+                pool = pool.take(np.where(finite, np.arange(len(pool)), finite.argmax()))  # stand-ins
             with _reporting(self.proxy):
-                if finite.all():
-                    return Scorer(finite, self.proxy.tabulate(self._learnt, pool), None, self.proxy)
-                table = self.proxy.tabulate(self._learnt, pool.take(finite)) if finite.any() else None
-            return Scorer(finite, table, _not_finite_reason(finite, "test"), self.proxy)
+                return Scorer(self.proxy, self.proxy.tabulate(self._learnt, pool), finite, reason)
         except UndefinedError as error:
-            return Scorer(np.zeros(len(pool), bool), None, str(error))
+            return Scorer(self.proxy, None, np.zeros(len(pool), bool), str(error))
 
     def score(self, test: Trace, groups: np.ndarray | None = None) -> Score:
         """Score one test set. With `groups`, which number each input's group, the interval counts groups."""
@@ -133,22 +120,18 @@ class Fitted:
             return Score(None, scorer._reason, settings=settings)
         value, notes = float(scorer([np.arange(len(test))])[0]), tuple(table.notes)
         if np.isnan(value):
-            return Score(
-                None,
-                scorer._reason or " ".join((table.why_undefined, *notes)),
-                notes=notes,
-                settings=settings,
-            )
+            reason = scorer._reason or " ".join((table.why_undefined, *notes))
+            return Score(None, reason, notes=notes, settings=settings)
         return Score(value, None, table.interval(value, groups), table.per_class(), notes, settings)
 
     def per_input(self, test: Trace) -> np.ndarray:
         """The numbers that the value is a mean of; NaN for inputs that have none, and `score` says why."""
         if not self.proxy.has_per_input:
             raise InputError(f"{self.proxy.name} is not a mean over inputs, so it has no value per input.")
-        scorer, numbers = self.on(test), np.full(len(test), np.nan)
-        if scorer._table is not None:
-            numbers[scorer._finite] = scorer._table.per_input()
-        return numbers
+        scorer = self.on(test)
+        return np.where(
+            scorer._finite, np.nan if scorer._table is None else scorer._table.per_input(), np.nan
+        )
 
 
 @contextmanager
@@ -159,7 +142,7 @@ def _reporting(proxy: Any) -> Iterator[None]:
     except Exception as error:  # the user's code can raise anything
         if isinstance(error, ImportError) and error.name == "torch":
             raise UndefinedError("It needs PyTorch, which the light package lacks.") from error
-        if proxy is None or proxy.is_built_in or isinstance(error, UndefinedError):
+        if proxy.is_built_in or isinstance(error, UndefinedError):
             raise
         warnings.warn(message := f"The proxy {proxy.name} raised {describe(error)}", stacklevel=1)
         raise UndefinedError(message) from error

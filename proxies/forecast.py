@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from ..data import Trace
 from ..decisions.partitions import design_effect
 from .base import Proxy
-from .intervals import Z_95, groups_of
+from .intervals import groups_of
 from .projections import first_copies
 from .tabulation import Mean, RowBatch, Tabulation
 from .training import Training
@@ -18,10 +18,11 @@ from .training import Training
 if TYPE_CHECKING:
     from .heads import Heads
 
+Z_95 = 1.96
+
 
 class _Forecast(Proxy):
     learns_from = reads = ("logits", "features")
-    cost = "fitting 24 small heads"
 
     def learn(self, training: Training) -> Heads:
         from .heads import Heads  # torch is imported only once there is work for it
@@ -87,24 +88,20 @@ class _Kills(Tabulation):
         return (1 - self._spared(sets)[:, self._trained]).mean(axis=(1, 2))
 
     def per_class(self) -> dict[int, float | None]:
-        killed = 1 - self._spared_by_the_pool().mean(axis=1)
+        killed = 1 - self._spared(RowBatch.whole(self._labels))[0].mean(axis=1)
         return {c: float(killed[c]) for c in self._trained.tolist()}
 
     def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
         """From the jackknife, which errs on the wide side. A bootstrap would lie too low."""
-        spared = self._spared_by_the_pool()[self._labels]
+        spared = self._spared(RowBatch.whole(self._labels))[0, self._labels]
         losses = (spared * np.expm1(-self._log_spared)).mean(axis=1) / len(self._trained)
         losses = losses[distinct := np.unique(self._first_copies)]
         effect = design_effect(losses, groups_of(distinct, groups))
         error = Z_95 * float(losses.std() * np.sqrt((len(losses) - 1) * effect))
         return (max(0.0, value - error), min(1.0, value + error)) if error else None
 
-    def _spared_by_the_pool(self) -> np.ndarray:
-        """(classes, heads): the chance that no input of the whole pool kills the pair."""
-        count = len(self._labels)
-        return self._spared(RowBatch(np.arange(count), np.array([count])))[0]
-
     def _spared(self, sets: RowBatch) -> np.ndarray:
+        """(sets, classes, heads): the chance that no input of the set kills the pair."""
         rows = self._first_copies[sets.rows]
         members = csr_array(  # of truth values, so that a row counts once however often it is listed
             (np.ones(len(rows), bool), (sets.owners * self._class_count + self._labels[rows], rows)),

@@ -9,7 +9,7 @@ import numpy as np
 from ..data import Trace
 from ..data.errors import UndefinedError
 from ..data.progress import progress_bar
-from .rows import chunks, name_classes, rows_by_class, slabs
+from .rows import chunks, moments, name_classes, rows_by_class
 from .training import Training
 
 _WORST_CONDITION = 1e8  # of the correlation matrix; beyond it, float32 rounding would decide the distances
@@ -57,7 +57,7 @@ class ClassGaussians:
         with progress_bar("Fitting a covariance per class", len(self._latent) + room * factorising) as bar:
             kept, means, variances = {}, [], []
             for c, rows in self._rows.items():
-                mean, covariance = self._moments(c)
+                mean, covariance = moments(self._latent, rows)
                 means.append(mean)
                 variances.append(covariance.diagonal().copy())
                 if len(kept) < room:
@@ -76,7 +76,7 @@ class ClassGaussians:
                 bar.update(factorising)
 
     def __getitem__(self, c: int) -> Gaussian:
-        return self._kept[c] if c in self._kept else self._gaussian(c, *self._moments(c))
+        return self._kept.get(c) or self._gaussian(c, *moments(self._latent, self._rows[c]))
 
     def notes(self, classes: Iterable[int]) -> list[str]:
         """What was done to the covariances of these classes, which have been asked for."""
@@ -86,16 +86,6 @@ class ClassGaussians:
         if regularised := self._regularised.intersection(classes):
             notes.append(f"Regularised the ill-conditioned covariance of {name_classes(regularised)}.")
         return notes
-
-    def _moments(self, c: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = self._rows[c]
-        first = self._latent[rows[0]].astype(np.float64)
-        drift, squares = np.zeros_like(first), np.zeros((len(first), len(first)))
-        for offsets in slabs(self._latent, rows):
-            offsets -= first  # a large mean then costs no digits, and a constant feature is exactly zero
-            drift += np.full(len(offsets), 1 / len(rows)) @ offsets
-            squares += offsets.T @ offsets
-        return first + drift, squares / len(rows) - np.outer(drift, drift)
 
     def _gaussian(self, c: int, mean: np.ndarray, covariance: np.ndarray) -> Gaussian:
         covariance = covariance[np.ix_(self._varying, self._varying)]

@@ -3,24 +3,15 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..decisions.partitions import design_effect
 
-_RESAMPLES = 1000
-_MOST_BUNDLES = 500
-Z_95 = 1.96
 
-
-def bootstrap_interval(
+def mean_interval(
     value: float, numbers: np.ndarray, strata: np.ndarray, groups: np.ndarray | None = None
 ) -> tuple[float, float] | None:
-    """A percentile bootstrap around `value`, the mean of the strata's means. None if the numbers all agree.
-
-    What is resampled is each input's share in the value's error. Beyond 500 inputs the shares are first
-    added up in 500 random bundles: their sum has the same spread, and the cost no longer grows with the set.
-    """
-    from scipy.stats import bootstrap, t  # slow to import
-
+    """Student's interval around `value`, the mean of the strata's means. None if the numbers all agree."""
     counts = np.bincount(strata)
     sizes = counts[strata]
     # A stratum of one input shows no spread of its own, so its distance from the value stands in.
@@ -28,22 +19,14 @@ def bootstrap_interval(
     errors = (numbers - centres) / np.sqrt(sizes * np.maximum(sizes - 1, 1)) / np.count_nonzero(counts)
     if np.ptp(errors) <= 1e-12 * abs(value) / len(errors):
         return None
-    errors *= np.sqrt(design_effect(errors, groups))
-    errors *= t.ppf(0.975, len(errors) - 1) / Z_95  # few inputs show their spread only roughly
-    rng = np.random.default_rng(0)
-    shuffled = rng.permutation(np.sort(errors))  # sorted first, so that the order of the rows plays no part
-    bundles = np.bincount(np.arange(len(errors)) % _MOST_BUNDLES, shuffled)
-    result = bootstrap(
-        (bundles - bundles.mean(),), np.sum, n_resamples=_RESAMPLES, method="percentile", rng=rng
-    )
-    low, high = np.clip(value + np.array(result.confidence_interval), numbers.min(), numbers.max())
-    return float(low), float(high)
+    half_width = stdtrit(len(errors) - 1, 0.975) * np.sqrt(errors @ errors * design_effect(errors, groups))
+    return float(max(value - half_width, numbers.min())), float(min(value + half_width, numbers.max()))
 
 
 @lru_cache(4096)  # thousands of small classes have few different counts
 def share_interval(hits: int, count: int) -> tuple[float, float]:
-    """Wilson's interval. A bootstrap would claim certainty for a set with no hits."""
-    from scipy.stats import binomtest
+    """Wilson's interval. Student's would claim certainty for a set with no hits."""
+    from scipy.stats import binomtest  # slow to import
 
     low, high = binomtest(hits, count).proportion_ci(method="wilson")
     return float(low), float(high)

@@ -1,9 +1,8 @@
 """How surprising each input is, beside the training inputs that were predicted as the same class."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,16 +11,15 @@ from ..data.errors import UndefinedError
 from ..data.hashing import digest
 from ..data.progress import progress_bar
 from .gaussians import ClassGaussians
+from .kernels import held_out_log_kernel_sums, log_kernel_sums
+from .nearest import NearestRows, NearestSearch
 from .projections import Subsample
-from .rows import chunks, name_classes, rows_by_class
+from .rows import name_classes, rows_by_class, squared_lengths
 from .training import Training
 
 RowsByClass = dict[int, np.ndarray]  # rows by predicted class
 
 _REMEMBERED_POOLS = 8
-_BATCH_ROWS = 512  # small classes are pooled up to this
-_LARGE_CLASS_ROWS = 2048
-_BATCH_PRODUCTS = 1 << 37  # a few seconds
 
 
 class Measure(ABC):
@@ -54,56 +52,40 @@ class Measure(ABC):
         """Each input's surprise, NaN where it has none, and notes on that."""
         key = digest(pool.latent, pool.predictions)
         if key not in self._remembered:
-            # A caller with this many pools is a loop, which would get a bar for every turn.
-            if looping := len(self._remembered) == _REMEMBERED_POOLS:
+            if len(self._remembered) == _REMEMBERED_POOLS:
                 del self._remembered[next(iter(self._remembered))]
-            self._remembered[key] = self._measure(pool, quiet=looping)
+            self._remembered[key] = self._measure(pool)
         return self._remembered[key]
 
     def leave_one_out(self, rows: np.ndarray) -> np.ndarray:
-        """The surprise of these `peers`, each as if it had not been in the training set."""
+        """The surprises of these `peers` in any order, each as if it had not been in the training set."""
         groups = {
-            c: among
+            c: rows[among]
             for c, among in rows_by_class(self._predictions[rows]).items()
             if len(self._peers[c]) > self.fewest_inputs
         }
-        return self._in_batches(
-            lambda batch: self._held_out({c: rows[among] for c, among in batch.items()}),
-            groups,
-            len(rows),
-            f"Fixing the range of {self.name} surprise",
-        )
+        return np.concatenate([[], *self._held_out(groups)])
 
-    def _measure(self, pool: Trace, quiet: bool) -> tuple[np.ndarray, list[str]]:
+    def _measure(self, pool: Trace) -> tuple[np.ndarray, list[str]]:
         predicted = rows_by_class(pool.predictions)
         known = {c: rows for c, rows in predicted.items() if len(self._rows.get(c, ())) >= self.fewest_inputs}
-        work, description = partial(self._surprises, pool.latent), f"Measuring {self.name} surprise"
-        surprises = self._in_batches(work, known, len(pool), description, quiet)
-        notes = []
+        found = dict(zip(known, self._surprises(pool.latent, known), strict=True))
+        surprises, notes = np.full(len(pool), np.nan), []
+        for c, rows in known.items():
+            surprises[rows] = found[c]
         if unknown := predicted.keys() - known.keys():
             few = "no training input" if self.fewest_inputs == 1 else "at most one training input"
             notes.append(
                 f"Left out {sum(len(predicted[c]) for c in unknown):,} of {len(pool):,} inputs, predicted as "
                 f"{name_classes(unknown)}: the model predicts that for {few}."
             )
-        return surprises, notes + self._notes({c: surprises[predicted[c]] for c in known}, len(pool))
+        return surprises, notes + self._notes(found, len(pool))
 
-    def _in_batches(
-        self,
-        work: Callable[[RowsByClass], list[np.ndarray]],
-        groups: RowsByClass,
-        count: int,
-        description: str,
-        quiet: bool = False,
-    ) -> np.ndarray:
-        surprises = np.full(count, np.nan)
-        most = max(_LARGE_CLASS_ROWS, _BATCH_PRODUCTS // self._latent.size)
-        with progress_bar(description, 0 if quiet else sum(map(len, groups.values()))) as bar:
-            for batch in _batches(groups, most):
-                rows = np.concatenate(list(batch.values()))
-                surprises[rows] = np.concatenate(work(batch))
+    def _with_progress(self, groups: RowsByClass) -> Iterator[tuple[int, np.ndarray]]:
+        with progress_bar(f"Measuring {self.name} surprise", sum(map(len, groups.values()))) as bar:
+            for c, rows in groups.items():
+                yield c, rows
                 bar.update(len(rows))
-        return surprises
 
     @abstractmethod
     def _surprises(self, latent: np.ndarray, groups: RowsByClass) -> list[np.ndarray]: ...
@@ -125,20 +107,21 @@ class DistanceSurprise(Measure):
                 f"The model predicts {name_classes(self._rows)} for every training input, "
                 "so there is no other class to measure a distance to."
             )
-        from .nearest import NearestSearch  # torch is imported only once there is work for it
-
         self._search = NearestSearch(self._latent, self._peers, self._device)
         self._gaps = np.full(len(self._latent), np.nan)  # ‖a − b‖ for each a, found when first needed
 
     def _surprises(self, latent: np.ndarray, groups: RowsByClass) -> list[np.ndarray]:
-        return self._ratios({c: self._search.within(c, latent[rows]) for c, rows in groups.items()})
+        return self._ratios({c: self._search.within(c, latent[r]) for c, r in self._with_progress(groups)})
 
     def _held_out(self, groups: RowsByClass) -> list[np.ndarray]:
-        return self._ratios({c: self._search.beside(c, rows) for c, rows in groups.items()})
+        return self._ratios({c: self._search.beside(c, rows) for c, rows in self._with_progress(groups)})
 
-    def _ratios(self, found: dict[int, Any]) -> list[np.ndarray]:
+    def _ratios(self, found: dict[int, NearestRows]) -> list[np.ndarray]:
         new = {c: np.unique(each.rows[np.isnan(self._gaps[each.rows])]) for c, each in found.items()}
-        self._gaps[np.concatenate(list(new.values()))] = self._search.gaps(new)
+        with progress_bar("Measuring the distances between classes", sum(map(len, new.values()))) as bar:
+            for rows, gaps in self._search.gaps(new):
+                self._gaps[rows] = gaps
+                bar.update(len(rows))
         return [self._ratio(*each) for each in found.values()]
 
     def _ratio(self, distances: np.ndarray, queries: np.ndarray, nearest: np.ndarray) -> np.ndarray:
@@ -165,10 +148,10 @@ class _GaussianMeasure(Measure):
         super().__init__(training, subsample)
 
     def _surprises(self, latent: np.ndarray, groups: RowsByClass) -> list[np.ndarray]:
-        return [self._of_class(c, latent, rows) for c, rows in groups.items()]
+        return [self._of_class(c, latent, rows) for c, rows in self._with_progress(groups)]
 
     def _held_out(self, groups: RowsByClass) -> list[np.ndarray]:
-        return [self._held_out_of_class(c, rows) for c, rows in groups.items()]
+        return [self._held_out_of_class(c, rows) for c, rows in self._with_progress(groups)]
 
     def _notes(self, surprises: dict[int, np.ndarray], count: int) -> list[str]:
         return self._gaussians.notes(surprises)
@@ -184,11 +167,11 @@ class MahalanobisSurprise(_GaussianMeasure):
     name = "Mahalanobis"
 
     def _of_class(self, c: int, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.sqrt(_squared_lengths(self._gaussians[c].whiten(latent, rows)))
+        return np.sqrt(squared_lengths(self._gaussians[c].whiten(latent, rows)))
 
     def _held_out_of_class(self, c: int, rows: np.ndarray) -> np.ndarray:
         n = len(self._rows[c])
-        squares = _squared_lengths(self._gaussians[c].whiten(self._latent, rows))
+        squares = squared_lengths(self._gaussians[c].whiten(self._latent, rows))
         return np.sqrt(n / (n - 1) * squares / _variance_left(squares, n))
 
 
@@ -198,19 +181,15 @@ class LikelihoodSurprise(_GaussianMeasure):
     name = "likelihood"
 
     def _of_class(self, c: int, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        from .kernels import log_kernel_sums
-
         gaussian, n, peers = self._gaussians[c], len(self._rows[c]), self._peers[c]
         points, centres = gaussian.whiten(latent, rows), gaussian.whiten(self._latent, peers)
         variance, log_norm = self._kernel(points.shape[1], n, n, len(peers))
         return log_norm + gaussian.log_det / 2 - log_kernel_sums(points, centres, variance, self._device)
 
     def _held_out_of_class(self, c: int, rows: np.ndarray) -> np.ndarray:
-        from .kernels import held_out_log_kernel_sums
-
         gaussian, n, peers = self._gaussians[c], len(self._rows[c]), self._peers[c]
         centres, own = gaussian.whiten(self._latent, peers), np.searchsorted(peers, rows)
-        left = _variance_left(_squared_lengths(centres[own]), n)
+        left = _variance_left(squared_lengths(centres[own]), n)
         variance, log_norm = self._kernel(centres.shape[1], n - 1, n, len(peers) - 1)
         sums = held_out_log_kernel_sums(own, centres, 1 / ((n - 1) * left), variance, self._device)
         return log_norm + (gaussian.log_det + np.log(left)) / 2 - sums
@@ -220,24 +199,6 @@ class LikelihoodSurprise(_GaussianMeasure):
         """Scott's variance for `count` centres, whitened with that divisor, and the log divisor of a sum."""
         variance = count ** (-2 / (width + 4)) * divisor / (count - 1)
         return variance, np.log(summed) + width / 2 * np.log(2 * np.pi * variance)
-
-
-def _batches(groups: RowsByClass, most: int) -> Iterator[RowsByClass]:
-    """Pools small classes, and cuts those of more than `most` rows."""
-    batch, size = {}, 0
-    for c, rows in groups.items():
-        for part in chunks(len(rows), 1, most):
-            batch[c] = rows[part]
-            size += len(batch[c])
-            if size >= _BATCH_ROWS:
-                yield batch
-                batch, size = {}, 0
-    if batch:
-        yield batch
-
-
-def _squared_lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", vectors, vectors)
 
 
 def _variance_left(squares: np.ndarray, n: int) -> np.ndarray:

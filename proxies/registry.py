@@ -12,7 +12,7 @@ from ..data.user_names import load_name
 from . import baselines, detection, dispersion, diversity, forecast, neurons, surprise
 from .base import Proxy
 from .fitted import Fitted
-from .tabulation import RowBatch, Tabulation
+from .tabulation import SetBySet, Tabulation
 from .training import Training
 
 ProxyLike = str | Proxy | type[Proxy] | Callable[[Trace, Trace], float]
@@ -59,17 +59,17 @@ class FunctionProxy(Proxy):
         return training.trace
 
     def tabulate(self, learnt: Trace, pool: Trace) -> Tabulation:
-        return _SetBySet(self, learnt, pool)
+        return _Calls(self, learnt, pool)
 
 
-class _SetBySet(Tabulation):
+class _Calls(SetBySet):
     def __init__(self, proxy: FunctionProxy, train: Trace, pool: Trace) -> None:
         self._function, self._train, self._pool = proxy.function, train, pool
         self.why_undefined = f"{proxy.name} returned no finite number."
 
-    def values(self, sets: RowBatch) -> np.ndarray:
-        values = np.array([float(self._function(self._train, self._pool.take(rows))) for rows in sets])
-        return np.where(np.isfinite(values), values, np.nan)
+    def value(self, rows: np.ndarray) -> float:
+        value = float(self._function(self._train, self._pool.take(rows)))
+        return value if np.isfinite(value) else np.nan
 
 
 def proxy_names() -> tuple[str, ...]:

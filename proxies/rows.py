@@ -1,11 +1,11 @@
-"""A trace's rows by class, and in chunks that keep temporaries small."""
+"""A trace's rows by class, and arithmetic on them in chunks that keep temporaries small."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 _CHUNK_CELLS = 1 << 16
-SLAB_CELLS = 1 << 23
+_SLAB_ROWS = 1024  # which keep a matrix product at full speed
 
 
 def rows_by_class(classes: np.ndarray) -> dict[int, np.ndarray]:
@@ -21,10 +21,20 @@ def chunks(count: int, width: int, cells: int = _CHUNK_CELLS) -> Iterator[slice]
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def slabs(values: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Float64 copies of these rows: 64 MB at a time, which keeps matrix products at full speed."""
-    for part in chunks(len(rows), values.shape[1], SLAB_CELLS):
-        yield values.take(rows[part], axis=0).astype(np.float64, copy=False)
+def moments(values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the covariance (divisor n) of these rows, in float64."""
+    first = values[rows[0]].astype(np.float64)
+    drift, squares = np.zeros_like(first), np.zeros((len(first), len(first)))
+    for part in chunks(len(rows), 1, _SLAB_ROWS):
+        offsets = values.take(rows[part], axis=0).astype(np.float64, copy=False)
+        offsets -= first  # a large mean then costs no digits, and a constant feature is exactly zero
+        drift += np.full(len(offsets), 1 / len(rows)) @ offsets
+        squares += offsets.T @ offsets
+    return first + drift, squares / len(rows) - np.outer(drift, drift)
+
+
+def squared_lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
 
 
 def name_classes(classes: Iterable[int]) -> str:

@@ -10,7 +10,7 @@ from ..data.errors import UndefinedError
 from .base import Proxy
 from .measures import DistanceSurprise, LikelihoodSurprise, MahalanobisSurprise, Measure
 from .projections import Subsample, hashes, projection
-from .tabulation import Hits, Mean, RowBatch, Tabulation
+from .tabulation import Mean, SetBySet, Tabulation
 from .training import Training
 
 _RANGE_SAMPLE = 2000
@@ -41,8 +41,6 @@ class _Pairwise(_Surprise):
 
     subsample: int | None = None
     seed: int = 0
-
-    cost = "a distance for each pair of a test input and a training input"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -179,7 +177,7 @@ class MahalanobisSurpriseCoverage(_SurpriseCoverage):
     measure = MahalanobisSurprise
 
 
-class _Buckets(Tabulation):
+class _Buckets(SetBySet):
     def __init__(
         self, surprises: np.ndarray, notes: list[str], count: int, span: tuple[float, float] | None
     ) -> None:
@@ -195,24 +193,21 @@ class _Buckets(Tabulation):
                 f"{span[0]:.4g} to {span[1]:.4g} and count in its end buckets.",
             ]
 
-    def values(self, sets: RowBatch) -> np.ndarray:
-        surprises = self._surprises[sets.rows]
-        if self._span is None:
-            low, high = (end.reduceat(surprises, sets.starts)[sets.owners] for end in (np.fmin, np.fmax))
-            high[~_differ(low, high)] = np.nan
-        else:
-            low, high = self._span
-        buckets = np.clip(np.floor((surprises - low) * self._count / (high - low)), 0, self._count - 1)
-        items = np.where(np.isnan(buckets), self._count, buckets).astype(np.intp)
-        shares = Hits(items[:, None], self._count, self._count).values(
-            RowBatch(np.arange(len(items)), sets.sizes)
-        )
-        return np.where(shares > 0, shares, np.nan)
+    def value(self, rows: np.ndarray) -> float:
+        surprises = self._surprises[rows]
+        surprises = surprises[~np.isnan(surprises)]
+        if not len(surprises):
+            return np.nan
+        low, high = self._span or (surprises.min(), surprises.max())
+        if not _differ(low, high):
+            return np.nan
+        buckets = ((surprises - low) * self._count / (high - low)).clip(0, self._count - 1).astype(np.intp)
+        return np.count_nonzero(np.bincount(buckets)) / self._count
 
 
-def _differ(low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
+def _differ(low: float, high: float) -> bool:
     """Whether a range is more than rounding error."""
-    return np.greater(high - low, 1e-9 * np.abs(high))
+    return high - low > 1e-9 * abs(high)
 
 
 def _range_sample(training: Training, rows: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Per-input results, and the arithmetic that turns lists of their rows into values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from functools import cached_property
 
 import numpy as np
 
 from ..data import Trace
-from .intervals import bootstrap_interval, groups_of
+from .intervals import groups_of, mean_interval
 from .rows import chunks
 
 
@@ -18,6 +18,10 @@ class RowBatch:
         self.rows = rows
         self.sizes = sizes
         self.starts = np.cumsum(sizes) - sizes
+
+    @classmethod
+    def whole(cls, pool: Sized) -> "RowBatch":
+        return cls(np.arange(len(pool)), np.array([len(pool)]))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -52,6 +56,16 @@ class Tabulation(ABC):
         return None
 
 
+class SetBySet(Tabulation):
+    """For a value that gains nothing from working on many sets at once."""
+
+    @abstractmethod
+    def value(self, rows: np.ndarray) -> float: ...
+
+    def values(self, sets: RowBatch) -> np.ndarray:
+        return np.fromiter(map(self.value, sets), np.float64, len(sets))
+
+
 class Mean(Tabulation):
     """The mean of a number per input or, `balanced`, of its means by true class. NaN rows are left out."""
 
@@ -82,10 +96,10 @@ class Mean(Tabulation):
 
     def interval(self, value: float, groups: np.ndarray | None) -> tuple[float, float] | None:
         known = self._known
-        return bootstrap_interval(value, self._numbers[known], self._strata[known], groups_of(known, groups))
+        return mean_interval(value, self._numbers[known], self._strata[known], groups_of(known, groups))
 
 
-class Hits(Tabulation):
+class Hits(SetBySet):
     """How many distinct items a set hits, over `divisor`. `items` has a row per input; `total` means none."""
 
     def __init__(self, items: np.ndarray, total: int, divisor: int, notes: Sequence[str] = ()) -> None:
@@ -94,14 +108,11 @@ class Hits(Tabulation):
         self._total = total
         self._divisor = divisor
 
-    def values(self, sets: RowBatch) -> np.ndarray:
-        return np.fromiter(map(self._count, sets), np.float64, len(sets)) / self._divisor
-
-    def _count(self, rows: np.ndarray) -> int:
+    def value(self, rows: np.ndarray) -> float:
         hit = np.zeros(self._total + 1, bool)
         for part in chunks(len(rows), self._items.shape[1]):
             hit[self._items.take(rows[part], axis=0).astype(np.intp)] = True
-        return int(np.count_nonzero(hit[:-1]))
+        return int(np.count_nonzero(hit[:-1])) / self._divisor
 
 
 class Flags(Tabulation):

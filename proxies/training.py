@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from ..data import InputError, Trace
+from ..data import Trace
 from ..data.errors import UndefinedError
+from .devices import with_float64
 
 T = TypeVar("T")
 
@@ -14,7 +15,7 @@ class Training:
 
     def __init__(self, trace: Trace, device: str) -> None:
         self.trace = trace
-        self.device = device if device == "cpu" else _with_float64(device)
+        self.device = with_float64(device)
         self._shared: dict[tuple[Any, ...], Any] = {}
 
     def shared(self, build: Callable[..., T], *options: Hashable) -> T:
@@ -27,19 +28,3 @@ class Training:
         if isinstance(found := self._shared[build, options], UndefinedError):
             raise UndefinedError(*found.args)
         return found
-
-
-def _with_float64(device: str) -> str:
-    """This device, or the CPU in place of one that works but has no float64, such as Apple's GPU."""
-    import torch
-
-    try:
-        one = torch.ones(1, device=device)
-        one.item()
-    except (RuntimeError, AssertionError, ImportError) as error:  # a CPU-only torch asserts
-        raise InputError(f"Proxies cannot use the device {device!r}. Try 'cpu' or 'cuda'.") from error
-    try:
-        one.double()
-    except (TypeError, RuntimeError):
-        return "cpu"
-    return device

@@ -11,7 +11,7 @@ import pandas as pd
 from . import correlation
 from .drawing import SCOPE_NAMES
 from .selection_protocol import Points, SelectionProtocol
-from .set_scores import LEAST_RELIABILITY, BASE_SCORES, main_scope
+from .set_scores import BASE_SCORES, LEAST_RELIABILITY, main_scope
 
 AS_GOOD = 0.05
 TOO_WEAK = 0.3

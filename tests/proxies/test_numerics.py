@@ -9,12 +9,20 @@ from scipy.spatial.distance import cdist
 from scipy.stats import gaussian_kde
 
 from adequacy.data import Trace
-from adequacy.proxies import fit_proxies, gaussians, proxy, proxy_names
+from adequacy.proxies import fit_proxies, gaussians, nearest, proxy, proxy_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 SURPRISES = ["dsa", "lsa", "mdsa", "dsc", "lsc", "mdsc"]
 WITHOUT_FEATURES = [name for name in proxy_names() if "features" not in proxy(name).reads]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_tiles():
+    """Even these small searches then take several steps, and can stop early."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(nearest, "_TILE_SLOTS", 128)
+        yield
 
 
 def blobs(count, seed, width=8, classes=3):

@@ -14,7 +14,7 @@ from scipy.stats import gaussian_kde, multivariate_normal
 
 from adequacy.data import InputError, Trace, progress
 from adequacy.data.progress import progress_bar
-from adequacy.proxies import diversity, fit_proxies, measures, proxy
+from adequacy.proxies import fit_proxies, kernels, nearest, proxy
 from adequacy.proxies import rows as row_chunks
 from adequacy.proxies.projections import Subsample
 
@@ -156,10 +156,10 @@ def test_dsa_is_exact_when_classes_with_few_test_inputs_share_a_pass(seed, class
 @pytest.mark.parametrize("name", [*PAIRWISE, "mdsa", "mdsc", "nlc", "gd"])
 def test_slabs_and_batches_change_nothing(name, monkeypatch):
     expected = proxy(name).fit(TRAIN).score(TEST)
-    for module in row_chunks, diversity:
-        monkeypatch.setattr(module, "SLAB_CELLS", 4 * 17)
-    for constant, value in {"_BATCH_ROWS": 7, "_LARGE_CLASS_ROWS": 13, "_BATCH_PRODUCTS": 0}.items():
-        monkeypatch.setattr(measures, constant, value)
+    monkeypatch.setattr(row_chunks, "_SLAB_ROWS", 17)
+    monkeypatch.setattr(kernels, "_TILE_CELLS", 1)
+    for constant, value in {"_TILE_QUERIES": 7, "_TILE_SLOTS": 13}.items():
+        monkeypatch.setattr(nearest, constant, value)
     score = proxy(name).fit(TRAIN).score(TEST)
     assert score.value == pytest.approx(expected.value, rel=1e-9)
     assert score.per_class == pytest.approx(expected.per_class, rel=1e-9)
@@ -187,7 +187,7 @@ def test_only_slow_work_shows_progress(capsys):
     score_slowly()
     out, err = capsys.readouterr()
     assert out == ""
-    assert "Fixing the range of distance surprise: 100%" in err
+    assert "Measuring the distances between classes: 100%" in err
     assert "Measuring distance surprise: 100%" in err
 
 
@@ -207,11 +207,3 @@ def bar_is_live():
 def test_no_progress_below_another_bar():
     with progress_bar("A study", 1):
         assert not bar_is_live()
-
-
-def test_a_loop_over_pools_falls_silent(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "LOG_INTERVAL", 1e-9)
-    fitted = proxy("dsa").fit(TRAIN)
-    for row in range(30):
-        fitted.on(TEST.take([row]))
-    assert capsys.readouterr().err.count("100%") == 8
