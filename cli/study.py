@@ -27,11 +27,7 @@ def run(
     ],
     out: options.Out = None,
     mutants: Annotated[
-        str | None,
-        Option(
-            metavar="A,B=0.5",
-            help="Operators, with or without a setting, or all.",
-        ),
+        str | None, Option(metavar="A,B=0.5", help="Operators, with or without a setting, or all.")
     ] = None,
     proxies: options.Proxies = None,
     instances: Annotated[int | None, Option(min=1, help="Seeded trainings of each mutant.")] = None,
@@ -45,10 +41,9 @@ def run(
     as_json: options.Json = False,
 ) -> Outcome:
     """Train mutants, and measure which proxy tracks the mutation score. Run it again to resume."""
-    from ..execution.runner import start_workers
     from ..reports.study import report_folder, show_plan
-    from ..studies import planning, preset, run_study
-    from ..studies.released_trainings import with_released_trainings
+    from ..studies import preset, run_study
+    from ..studies.run import dry_run as planned
     from ..studies.settings_file import read_settings
 
     is_file = study.lower().endswith(".toml")
@@ -64,16 +59,11 @@ def run(
     }
     settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
     out = out or options.default_out(settings.name)
-    if not dry_run:
-        folder = report_folder(out)
-        finished = run_study(settings, out, workers=workers, scheduler=scheduler, device=device)
-        return _reported(finished, folder)
-    with start_workers(workers, scheduler, device) as started:
-        here = device if started.local else None
-        prepared = planning.prepare(settings, started.count, here)
-        prepared = with_released_trainings(prepared, out, here, remember=False)
-        plan = planning.dry_run(prepared, out, started.count, here)
-    return Outcome(plan, lambda: show_plan(plan))
+    if dry_run:
+        plan = planned(settings, out, workers, scheduler, device)
+        return Outcome(plan, lambda: show_plan(plan))
+    folder = report_folder(out)
+    return _reported(run_study(settings, out, workers=workers, scheduler=scheduler, device=device), folder)
 
 
 def report(

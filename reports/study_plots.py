@@ -33,9 +33,6 @@ def figures(study: Study) -> dict[str, Figure]:
         score = base_scores(study)[0]
         fair = fair_figure(fair_table(study.correlations, score), score, study.info["baselines"])
         drawn = {"scatter": leading_scatter(study, score), "fair-table": fair, "heat-map": heat_map(study)}
-        if names := [name for name in FAMILIES if name in study.results["points"]]:
-            scopes = list(dict.fromkeys([main_scope(score), "fixed_size"]))
-            drawn["families"] = scatter(study, score, names, scopes)
     if "claims" in study.results:
         drawn["paper-protocol"] = paper_scatter(study)
     return drawn

@@ -183,9 +183,8 @@ def mutants(study: Study) -> pd.DataFrame:
 
 
 def costs(study: Study) -> pd.DataFrame:
-    rows = [
-        (r["proxy"], f"{r['seconds']:.3f}", f"{r['megabytes']:.1f}") for r in jsonable(study.results["costs"])
-    ]
+    found = jsonable(study.results["costs"])
+    rows = [(row["proxy"], f"{row['seconds']:.3f}", number(row["megabytes"], ".1f")) for row in found]
     return pd.DataFrame(rows, columns=["proxy", "seconds of one core", "peak MB"])
 
 

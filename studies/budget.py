@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,7 +18,9 @@ from ..mutation import Subject, instances
 from ..mutation.estimators import fit_instance
 from ..mutation.instances import predict
 from .costs import one_core_seconds
+from .pool import candidate_count
 from .recommendation import FEWEST_INSTANCES
+from .settings import StudySettings
 
 TIMED_EXAMPLES = 2560
 # Cut to these and the fewest instances, each recording's `detection` kept a reliability of 0.66 or more.
@@ -33,17 +35,17 @@ PER_DRAWN_INPUT = 9e-6
 PER_PAIR_OF_INPUTS = 1e-8
 
 
-@dataclass(frozen=True)
 class Estimate:
     """What a study's time depends on, apart from its jobs."""
 
-    speed: dict[str, float]
-    train: int
-    test: int
-    candidates: int  # corrupted images that are tried for the pool
-    corner_cases: int  # of all guides
-    drawn_sets: int
-    workers: int
+    def __init__(
+        self, subject: Subject, plan: Plan, settings: StudySettings, workers: int, device: str | None
+    ) -> None:
+        self.speed = _measure_speed(subject, plan.originals[0].key, device)
+        self.train, self.test, self.workers = len(subject.train), len(subject.test), workers
+        self.candidates = candidate_count(self.test, settings.corruptions)
+        self.corner_cases = len(settings.guides) * settings.corner_cases
+        self.drawn_sets = settings.resamples * settings.sets
 
     def seconds(self, pending: list[Job]) -> float:
         train, test, prediction = self.train, self.test, self.speed["prediction"]
@@ -86,7 +88,7 @@ def cut_to(seconds: float, plan: Plan, estimate: Estimate) -> Plan:
     return plan
 
 
-def measure_speed(subject: Subject, key: str, device: str | None) -> dict[str, float]:
+def _measure_speed(subject: Subject, key: str, device: str | None) -> dict[str, float]:
     """Seconds per training and per prediction. Cached, so that a resumed study is cut to the same plan."""
     target = pick_device(device)
     try:

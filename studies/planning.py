@@ -2,19 +2,16 @@
 
 import logging
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from ..data import InputError, InputSet
 from ..execution.jobs import Plan, plan_jobs
-from ..execution.store import WEIGHTS, Store
 from ..models.preprocessing import PLAIN
 from ..models.pretrained import FineTuning
 from ..mutation import Subject, mutants
 from ..proxies import Proxy
 from ..proxies.registry import chosen_proxies
-from .budget import Estimate, cut_to, measure_speed
-from .pool import candidate_count
+from .budget import Estimate, cut_to
 from .set_scores import BASE_SCORES
 from .sets import read_set
 from .settings import StudySettings
@@ -33,13 +30,6 @@ class Prepared:
     plan: Plan
     proxies: list[Proxy]
     channels: int | None  # that a pretrained model asks for
-
-    def estimate(self, workers: int, device: str | None) -> Estimate:
-        speed = measure_speed(self.subject, self.plan.originals[0].key, device)
-        drawn = self.settings.resamples * self.settings.sets
-        searched = len(self.settings.guides) * self.settings.corner_cases
-        candidates = candidate_count(len(self.test), self.settings.corruptions)
-        return Estimate(speed, len(self.train), len(self.test), candidates, searched, drawn, workers)
 
 
 def prepare(settings: StudySettings, workers: int, device: str | None) -> Prepared:
@@ -70,17 +60,14 @@ def prepare(settings: StudySettings, workers: int, device: str | None) -> Prepar
     if not plan.mutants:
         reasons = "; ".join(f"{mutant.name}: {reason}" for mutant, reason in plan.not_applicable.items())
         raise InputError(f"No mutant applies to this subject. {reasons}")
-    prepared = Prepared(settings, train, test, subject, plan, proxies, steps.channels)
-    cut = (
-        cut_to(60 * settings.minutes, plan, prepared.estimate(workers, device)) if settings.minutes else plan
-    )
-    if cut is plan:
-        return prepared
-    counts = len(cut.mutants), cut.instances, len(cut.originals)
-    log.info("To fit the time budget, the plan has %d mutants × %d instances, and %d originals.", *counts)
-    if len(cut.mutants) < len(plan.mutants):
-        settings = replace(settings, mutants=tuple(m.name for m in (*cut.mutants, *cut.not_applicable)))
-    return replace(prepared, settings=replace(settings, instances=counts[1], originals=counts[2]), plan=cut)
+    if settings.minutes:
+        cut = cut_to(60 * settings.minutes, plan, Estimate(subject, plan, settings, workers, device))
+        counts = len(cut.mutants), cut.instances, len(cut.originals)
+        log.info("Within the time budget, the plan has %d mutants × %d instances, and %d originals.", *counts)
+        if len(cut.mutants) < len(plan.mutants):
+            settings = replace(settings, mutants=tuple(m.name for m in (*cut.mutants, *cut.not_applicable)))
+        plan, settings = cut, replace(settings, instances=cut.instances, originals=len(cut.originals))
+    return Prepared(settings, train, test, subject, plan, proxies, steps.channels)
 
 
 def _with_baselines(given: Any) -> list[Proxy]:
@@ -90,26 +77,3 @@ def _with_baselines(given: Any) -> list[Proxy]:
             f"A study's tables have a column {min(taken)!r} already. Give your proxy another name."
         )
     return sorted(proxies, key=lambda each: each.is_baseline)
-
-
-def dry_run(prepared: Prepared, out: Path, workers: int, device: str | None) -> dict[str, Any]:
-    """What `run_study` would do, and about how long it would take. Writes nothing to `out`."""
-    plan, store = prepared.plan, Store(out / "weights", WEIGHTS)
-    pending = [job for job in plan.jobs if store.get(job.key) is None]
-    estimate = prepared.estimate(workers, device)
-    rows = []
-    for jobs in (plan.originals, *plan.mutants.values()):
-        left = [job for job in jobs if job in pending]
-        seconds = estimate.speed["training"] * sum(job.work for job in left)
-        rows.append({"name": jobs[0].name, "instances": len(jobs), "pending": len(left), "seconds": seconds})
-    return {
-        "name": prepared.settings.name,
-        "train": prepared.train.edition,
-        "test": prepared.test.edition,
-        "plan": rows,
-        "not_applicable": {mutant.name: reason for mutant, reason in plan.not_applicable.items()},
-        "trainings": len(plan.jobs),
-        "pending": len(pending),
-        "workers": workers,
-        "estimated_seconds": estimate.seconds(pending),
-    }

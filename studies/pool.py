@@ -51,11 +51,7 @@ def build_pool(
             sources = np.sort(rng.choice(len(test), candidates_per_cell(len(test)), replace=False))
             seeds, name = test.images[sources], name_of(corruption)
             progress.update()
-            try:
-                pixels = corrupt(seeds, corruption, severity, seed)
-            except InputError as error:  # only someone's own corruption raises it
-                log.warning("Warning: %s It is left out.", str(error).rstrip(".") + ".")
-                continue
+            pixels = corrupt(seeds, corruption, severity, seed)
             valid = check(ImageSet(pixels, test.labels[sources]), seeds).valid
             valid = valid & (pixels != seeds).any(axis=(1, 2, 3))
             parts.append((pixels[valid], _manifest("corrupted", sources[valid], name, severity, seed)))

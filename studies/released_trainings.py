@@ -1,9 +1,7 @@
 """Keep the trainings of a study that 0e00e0e finished, whose keys were hashed in another way."""
 
-import json
 import logging
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,43 +9,46 @@ import safetensors.torch
 import torch
 
 from ..data.errors import InputError
-from ..data.files import write_atomically
 from ..data.json_values import jsonable
-from ..execution.jobs import Job, Plan, predict_job, run_job
+from ..execution.jobs import TRAINING_VERSION, Job, predict_job, run_job
 from ..execution.store import WEIGHTS, Store
 from ..execution.workers import Failure, call
 from ..models import FineTuning, Recipe
 from ..mutation.operators import OPERATORS
 from .planning import Prepared
 from .presets import preset_of
+from .reuse import ROUNDING_SHARE
 from .study import Study
 from .study_file import FILE_NAME, read_study
 
 log = logging.getLogger(__name__)
 
-RECORD = "released-jobs.json"
 CHANGED_OPERATORS = {"capacity"}
-ROUNDING_SHARE = 0.005  # of the answers: another device may decide a near tie differently
 ROUNDING_DISTANCE = 0.02  # of the distance between the weights of two seeds
 
 
-def with_released_trainings(prepared: Prepared, out: Path, device: str | None, *, remember: bool) -> Prepared:
-    """Give the jobs the keys that `study.json` lists, if the subject is still the one that was trained.
+def released_keys(prepared: Prepared, out: Path, device: str | None) -> dict[Job, str]:
+    """The keys that `study.json` lists for the planned jobs, if the subject is still the one that trained."""
+    earlier = _released_study(out)
+    if earlier is None or not _is_unchanged(prepared, earlier, out, device):
+        return {}
+    keys = {(job["name"], job["seed"]): job["key"] for job in earlier.info["jobs"]}
+    jobs = [job for job in prepared.plan.jobs if (job.name, job.seed) in keys and _trains_as_released(job)]
+    return {job: keys[job.name, job.seed] for job in jobs}
 
-    To `remember` that in the folder spares later runs the check, and lets them notice any later edit.
-    """
-    subject_key = prepared.plan.originals[0].key
-    if (out / RECORD).exists():
-        record = json.loads((out / RECORD).read_bytes())
-    elif (earlier := _released_study(out)) and _is_unchanged(prepared, earlier, out, device):
-        record = {"subject": subject_key, "jobs": earlier.info["jobs"]}
-        if remember:
-            write_atomically(out / RECORD, json.dumps(record))
-    else:
-        return prepared
-    if record["subject"] != subject_key:
-        return prepared
-    return replace(prepared, plan=_with_keys(prepared.plan, record["jobs"]))
+
+def keep_released_trainings(prepared: Prepared, out: Path, device: str | None) -> None:
+    """Copy them to today's keys, which notice any later edit."""
+    store = Store(out / "weights", WEIGHTS)
+    for job, key in released_keys(prepared, out, device).items():
+        if stored := store.get(key):
+            store.put(job.key, WEIGHTS.encode(stored[0], stored[1] | {"training_version": TRAINING_VERSION}))
+
+
+def _trains_as_released(job: Job) -> bool:
+    if job.mutant is None:
+        return True
+    return job.mutant.operator not in CHANGED_OPERATORS and OPERATORS[job.mutant.operator].is_built_in
 
 
 def _released_study(out: Path) -> Study | None:
@@ -57,22 +58,6 @@ def _released_study(out: Path) -> Study | None:
         if all(each and "training_version" not in each[1] for each in stored):
             return earlier
     return None
-
-
-def _with_keys(plan: Plan, listed: list[dict[str, Any]]) -> Plan:
-    keys = {(job["name"], job["seed"]): job["key"] for job in listed}
-
-    def keyed(job: Job) -> Job:
-        if job.mutant and (
-            job.mutant.operator in CHANGED_OPERATORS or not OPERATORS[job.mutant.operator].is_built_in
-        ):
-            return replace(job, parent=job.parent and keyed(job.parent))
-        return replace(
-            job, key=keys.get((job.name, job.seed), job.key), parent=job.parent and keyed(job.parent)
-        )
-
-    mutants = {mutant: list(map(keyed, jobs)) for mutant, jobs in plan.mutants.items()}
-    return replace(plan, originals=list(map(keyed, plan.originals)), mutants=mutants)
 
 
 def _is_unchanged(prepared: Prepared, earlier: Study, out: Path, device: str | None) -> bool:
@@ -92,9 +77,8 @@ def _is_unchanged(prepared: Prepared, earlier: Study, out: Path, device: str | N
         return True
     log.info("Training one original again, to see whether the trainings in %s still hold.", out)
     again = call(run_job, (subject, job, None, device))
-    return isinstance(again, bytes) and _distance(again, first) <= ROUNDING_DISTANCE * _distance(
-        first, second
-    )
+    limit = ROUNDING_DISTANCE * _distance(first, second)
+    return isinstance(again, bytes) and _distance(again, first) <= limit
 
 
 def _has_the_same_settings(prepared: Prepared, info: dict[str, Any]) -> bool:

@@ -26,6 +26,7 @@ from ..models.user_code import code_digest
 from ..mutation import PredictionTable, mutants
 from ..mutation.instances import weights_to_keep
 from .analysis import analyse, describe_proxies, drawing_confidences
+from .budget import Estimate
 from .claims import with_paper_results
 from .paper_protocol import MEASUREMENTS, measure_points, with_centroids
 from .planning import Prepared, prepare
@@ -33,7 +34,7 @@ from .pool import build_pool, candidate_count, clean_pool, pixel_digests
 from .presets import preset, preset_of
 from .recommendation import TOO_SMALL, is_too_small
 from .recordings import FROM_SCRATCH
-from .released_trainings import with_released_trainings
+from .released_trainings import keep_released_trainings, released_keys
 from .set_scores import BASE_SCORES
 from .settings import ANALYSIS_VERSION, StudySettings
 from .study import Study, pool_path
@@ -82,7 +83,7 @@ def run_study(
         prepared = prepare(settings, started.count, here)
         with exclusive(out):
             earlier = _earlier_study(out, settings.name, prepared.train)
-            prepared = with_released_trainings(prepared, out, here, remember=True)
+            keep_released_trainings(prepared, out, here)
             runner = Runner(prepared.subject, prepared.plan, out, started, device)
             runner.announce()
             plan = prepared.plan
@@ -92,6 +93,34 @@ def run_study(
             study = read_study(out / FILE_NAME, out)
     trainings = {"planned": len(plan.jobs), "reused": runner.reused}
     return replace(study, info=study.info | {"trainings": trainings})
+
+
+def dry_run(
+    settings: StudySettings, out: Path, workers: int | None, scheduler: str | None, device: str | None
+) -> dict[str, Any]:
+    """What `run_study` would do, and about how long it would take. It writes nothing to `out`."""
+    with start_workers(workers, scheduler, device) as started:
+        here = device if started.local else None
+        prepared = prepare(settings, started.count, here)
+        estimate = Estimate(prepared.subject, prepared.plan, prepared.settings, started.count, here)
+    plan, store, released = prepared.plan, Store(out / "weights", WEIGHTS), released_keys(prepared, out, here)
+    pending = [job for job in plan.jobs if job not in released and store.get(job.key) is None]
+    rows = []
+    for jobs in (plan.originals, *plan.mutants.values()):
+        left = [job for job in jobs if job in pending]
+        seconds = estimate.speed["training"] * sum(job.work for job in left)
+        rows.append({"name": jobs[0].name, "instances": len(jobs), "pending": len(left), "seconds": seconds})
+    return {
+        "name": settings.name,
+        "train": prepared.train.edition,
+        "test": prepared.test.edition,
+        "plan": rows,
+        "not_applicable": {mutant.name: reason for mutant, reason in plan.not_applicable.items()},
+        "trainings": len(plan.jobs),
+        "pending": len(pending),
+        "workers": estimate.workers,
+        "estimated_seconds": estimate.seconds(pending),
+    }
 
 
 def _run(

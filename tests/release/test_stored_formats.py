@@ -14,9 +14,9 @@ from adequacy.data import load_set, read_predictions
 from adequacy.data.traced_sets import load_trace
 from adequacy.execution.store import PREDICTIONS, WEIGHTS
 from adequacy.gate.baseline import read_baseline
-from adequacy.studies import load_study, planning, run_study
+from adequacy.studies import load_study, run_study
 from adequacy.studies.paper_protocol import MEASUREMENTS
-from adequacy.studies.released_trainings import with_released_trainings
+from adequacy.studies.run import dry_run
 from adequacy.studies.settings_file import read_settings
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -164,6 +164,5 @@ def edit(path, old, new):
 
 
 def kept_trainings(folder):
-    prepared = planning.prepare(read_settings(folder / "own.toml"), 1, "cpu")
-    jobs = with_released_trainings(prepared, folder, "cpu", remember=False).plan.jobs
-    return sum((folder / "weights" / f"{job.key}.safetensors").exists() for job in jobs)
+    plan = dry_run(read_settings(folder / "own.toml"), folder, 0, None, "cpu")
+    return plan["trainings"] - plan["pending"]

@@ -5,6 +5,7 @@ import pytest
 from adequacy.data import InputError
 from adequacy.models import Recipe, lenet5
 from adequacy.studies import planning, preset
+from adequacy.studies.run import dry_run
 from adequacy.studies.settings_file import read_settings
 
 CLEAN = """train = "digits:train"
@@ -60,8 +61,9 @@ def test_the_plan_is_cut_to_the_time_budget(tmp_path):
     )
 
     def planned(minutes):
-        prepared = planning.prepare(replace(settings, minutes=minutes), 2, "cpu")
-        return prepared.plan, planning.dry_run(prepared, tmp_path, 2, "cpu")["estimated_seconds"]
+        limited = replace(settings, minutes=minutes)
+        estimate = dry_run(limited, tmp_path, 2, None, "cpu")["estimated_seconds"]
+        return planning.prepare(limited, 2, "cpu").plan, estimate
 
     whole, seconds = planned(None)
     cut, cut_seconds = planned(0.85 * seconds / 60)
