@@ -5,14 +5,19 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from adequacy.corner_cases import ValidityCheck, find_corner_cases
+from adequacy.corner_cases.validity import judges
 from adequacy.data import ImageSet
 from adequacy.models import Tracer, load_model
 from adequacy.proxies import proxy
 
 
 @pytest.fixture(scope="module")
-def check(mnist):
-    return ValidityCheck.fit(mnist[0])
+def check(mnist, tmp_path_factory):
+    """One fully trained judge has to meet the bars alone, which halves the time. Less training would not."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(judges, "JUDGES", 1)
+        patch.setenv("ADEQUACY_CACHE", str(tmp_path_factory.mktemp("one-judge")))
+        return ValidityCheck.fit(mnist[0])
 
 
 def test_the_check_agrees_with_people(check, shared):
