@@ -76,7 +76,7 @@ class Baseline(_Answers):
     def is_of(self, artifact: dict[str, Any], trial: Trial) -> bool:
         """Hashes miss a change in a library, so it must also repeat its answers where the sets overlap."""
         known = dict(zip(self.images, self.classes, strict=False))
-        pairs = zip(_short_hashes(trial.test, self.columns), trial.answers.classes.tolist(), strict=True)
+        pairs = zip(short_hashes(trial.test, self.columns), trial.answers.classes.tolist(), strict=True)
         changed = [known[image] != answer for image, answer in pairs if image in known]
         return not self.changes(artifact) and sum(changed) <= MOST_CHANGED * len(changed)
 
@@ -137,7 +137,7 @@ def make_baseline(
         checks=[check.name for check in checks],
         data=data,
         **stored(trial.listed_answers),
-        images=np.array(_short_hashes(test))[order].tolist(),
+        images=np.array(short_hashes(test))[order].tolist(),
         columns=list(test.inputs) if test.kind == "row" else None,
         class_names=list(test.class_names) if test.class_names else None,
         runs=[_Run(name=run.name, sha256=run.sha256, role=run.role, **stored(run.answers)) for run in runs],
@@ -154,7 +154,7 @@ def fingerprint(
     return hashlib.sha256("".join(rows[row] for row in order).encode()).hexdigest(), order
 
 
-def _short_hashes(test: InputSet, columns: list[str] | None = None) -> list[str]:
+def short_hashes(test: InputSet, columns: list[str] | None = None) -> list[str]:
     return [hashlib.sha256(content).hexdigest()[:12] for content in _contents(test, columns)]
 
 

@@ -27,6 +27,7 @@ from .checks.relations import check_history
 from .identity import Opened, identify, watching
 from .inputs import open_sets, require_columns
 from .relations import sides_of
+from .released_baselines import migrated
 from .results import Check, GateResult
 from .runs import against_baseline
 from .settings import read_settings
@@ -76,6 +77,7 @@ def _run(file: Path, saving: bool) -> GateResult:
     sets = open_sets(settings, served)
     test, pipeline = sets.test, load_pipeline(settings, served, sets.test)
     require_columns(settings, test)
+    baseline = baseline and migrated(baseline, sets.listed, settings)
     sides = {name: sides_of(name, settings, pipeline, test, file) for name in settings.relations}
     claims = read_claims(settings, pipeline, sets.listed)
     with watching(opened):

@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from adequacy import assess
-from adequacy.data import InputError
+from adequacy.data import InputError, load_set
+from adequacy.gate.baseline import fingerprint
 from adequacy.models import load_model
 
 SERVE = """
@@ -63,3 +64,16 @@ def test_the_built_in_steps_resize_only_if_asked_and_the_edition_is_that_of_asse
     folder = photos.folder / "photos"
     assessed = assess(model, folder, folder, proxies=["error_rate"], corruptions=False).to_dict()
     assert photos.result.test["edition"] == assessed["sets"][0]["edition"]
+
+
+def test_a_baseline_of_format_1_knows_photos_by_their_stretched_pixels(photos):
+    photos.run(save=True, baseline="b.json", **PHOTOS)
+    saved = json.loads((photos.folder / "b.json").read_text())
+    stretched = load_set(photos.folder / "photos")
+    data, order = fingerprint(stretched, stretched.labels)
+    saved |= {"version": 1, "data": data, "classes": stretched.labels[order].tolist()}
+    (photos.folder / "b.json").write_text(json.dumps(saved))
+    check = photos.run(baseline="b.json", slices={"max_drop": 0, "min_count": 1}, **PHOTOS)[
+        "accuracy by class"
+    ]
+    assert [row["baseline"] for row in check.rows] == [1, 1, 1]

@@ -1,6 +1,7 @@
 """Tables, retrieval and speech: the examples, and bad input to them."""
 
 import hashlib
+import json
 import runpy
 import shutil
 import sys
@@ -180,13 +181,16 @@ def test_a_search_that_finds_nothing_fails(edited, tmp_path):
     assert "ignores the question" in failures(edited("retrieval"))["outputs"].message
 
 
-def test_a_column_may_be_added_to_a_table(tmp_path):
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_column_may_be_added_to_a_table(tmp_path, version):
     rows = pd.DataFrame({"x": range(-20, 20), "y": 1, "label": [0] * 20 + [1] * 20})
     rows.to_csv(tmp_path / "test.csv", index=False)
     (tmp_path / "serve.py").write_text("def score(rows): return [[-x, x + 1] for x in rows.x]")
-    gate = tmp_path / "gate.toml"
+    gate, saved = tmp_path / "gate.toml", tmp_path / "baseline.json"
     gate.write_text('test = "test.csv"\nbaseline = "baseline.json"\nartifact.function = "serve.py:score"')
     assert run_gate(gate, save_baseline=True).passed
+    if version == 2:
+        saved.write_text(json.dumps(json.loads(saved.read_text()) | {"version": 2, "columns": None}))
     rows.insert(1, "region", "north")
     rows.to_csv(tmp_path / "test.csv", index=False)
     assert run_gate(gate).passed
