@@ -27,9 +27,10 @@ model, train, test = load_study("mnist").original(), load_set("mnist:train"), lo
 tests = [test.take(slice(SIZE * each, SIZE * (each + 1))) for each in range(SETS)]
 assess(model, train, tests[0], proxies="size", corruptions=False)  # which fills the cache
 peer = seconds(lambda: [Tracer(model, layers=[])(each) for each in (train, test)])
-jobs = {"everything": {}}
+one_proxy = {"proxies": "lscd", "corruptions": False}
+jobs = {"one proxy": one_proxy, "everything": {}}
 if "cleaning" in inspect.signature(assess).parameters:
-    jobs["no cleaning"] = {"cleaning": False}
+    jobs["one proxy, no cleaning"] = one_proxy | {"cleaning": False}
 for name, options in jobs.items():
     took = seconds(lambda options=options: assess(model, train, tests, **options))
     print(f"{name}: {took:.1f} s, {took / peer:.1f} times the inference")

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 COARSE_SIDE = 12
 LEAST_OVERLAP = 0.6
+AT_ONCE = 256  # thumbnails, which then stay in the processor's cache
 
 
 def _warps() -> Tensor:
@@ -33,13 +34,16 @@ def fine_edges(thumbnails: np.ndarray | Tensor) -> Tensor:
 
 def _edges(thumbnails: np.ndarray | Tensor, grain: float, lighting: float, side: int) -> Tensor:
     """A band-pass filter. Strong edges are damped, so that faint detail counts too."""
-    pixels = torch.as_tensor(thumbnails).float()
-    length = pixels.shape[-1]
+    length = thumbnails.shape[-1]
     gaps = ((torch.arange(side) + 0.5) * length / side - 0.5)[:, None] - torch.arange(length)
     narrow, wide = ((-0.5 * (gaps / sigma) ** 2).clamp(min=-20).softmax(1) for sigma in (grain, lighting))
-    band = narrow @ (pixels @ narrow.T) - wide @ (pixels @ wide.T)
-    size = band.abs()
-    return band.div_(size.add_(size.mean((-2, -1), keepdim=True) + 0.05))
+    parts = []
+    for part in torch.as_tensor(thumbnails).split(AT_ONCE):
+        pixels = part.float()
+        band = narrow @ (pixels @ narrow.T) - wide @ (pixels @ wide.T)
+        size = band.abs()
+        parts.append(band.div_(size.add_(size.mean((-2, -1), keepdim=True) + 0.05)))
+    return torch.cat(parts)
 
 
 def _points(side: int) -> Tensor:

@@ -1,13 +1,23 @@
 """Near copies among pictures, from their signatures."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from ..data.signatures import colour_layouts, grey_thumbnails
-from .alignment import STARTS, aligned, coarse_edges, correlation, fine_edges, inverted, shared_detail, warped
+from .alignment import (
+    COARSE_SIDE,
+    STARTS,
+    aligned,
+    coarse_edges,
+    correlation,
+    fine_edges,
+    inverted,
+    shared_detail,
+    warped,
+)
 from .matches import Matches, discoveries, isolation
 from .neighbours import Classes, Projection, tiles, unit
 
@@ -26,8 +36,7 @@ class Pictures:
 
     def __init__(self, signatures: np.ndarray) -> None:
         self.grey = grey_thumbnails(signatures)
-        parts = np.split(self.grey, range(BATCH, len(self.grey), BATCH))
-        self.edges = torch.cat([coarse_edges(part) for part in parts])
+        self.edges = coarse_edges(self.grey)
         layouts = np.log(colour_layouts(signatures) + np.float32(8))
         light = layouts.mean(axis=1, keepdims=True)
         self.layouts = (light + COLOUR_GAIN * (layouts - light)).reshape(len(layouts), -1)
@@ -95,31 +104,34 @@ def _farther(neighbours: np.ndarray, count: int) -> np.ndarray:
     return np.take_along_axis(neighbours, ranks.astype(int), axis=1)
 
 
+@cache
+def _views() -> np.ndarray:
+    """A view is linear in the pixels, so each is a matrix that turns edges into faded edges."""
+    basis = torch.eye(COARSE_SIDE**2).view(-1, COARSE_SIDE, COARSE_SIDE)
+    return np.stack([_faded(warped(basis, back.expand(len(basis), 2, 3))[0]) for back in inverted(STARTS)])
+
+
 def _candidates(
     edges: torch.Tensor, shape: Projection, theirs: np.ndarray, classes: Classes, nearest: np.ndarray
 ) -> tuple[_Candidates, np.ndarray]:
     """Beside `nearest`: the closest in shape, and the closest to any other view. Also the best cosine."""
     views = len(STARTS) if classes.pairs <= ALL_VIEWS_UP_TO else 2
-    # A view is linear in the pixels, so that it and the projection make one matrix.
-    basis = torch.eye(edges[0].numel()).view(-1, *edges.shape[1:])
-    maps = [_faded(warped(basis, back.expand(len(basis), 2, 3))[0]) for back in inverted(STARTS[:views])]
-    axes, offset = np.hstack([each @ shape.axes for each in maps]), shape.centre @ shape.axes
-    found = _Candidates(nearest[:, None].repeat(3, axis=1), np.zeros((classes.count, 3), int))
-    likeness, flat = np.zeros(classes.count), edges.flatten(1).numpy()
+    axes, offset = np.hstack(list(_views()[:views] @ shape.axes)), shape.centre @ shape.axes
+    places, cosines = np.zeros((classes.count, views), int), np.zeros((classes.count, views))
     for rows, others in classes.blocks:
         table = theirs[others].T.copy()
-        for tile in tiles(len(rows), views * len(others)):
-            some = rows[tile]
-            seen = unit((flat[some] @ axes).reshape(len(some) * views, -1) - offset)
-            cosines = (seen @ table).reshape(len(some), views, -1)
+        seen = unit((edges[rows].flatten(1).numpy() @ axes).reshape(len(rows) * views, -1) - offset)
+        queries, view = np.divmod(np.arange(len(seen)), views)
+        for tile in tiles(len(seen), len(others)):
+            products, at = seen[tile] @ table, (rows[queries[tile]], view[tile])
             if classes.within:
-                cosines[np.arange(len(some)), :, np.arange(len(rows))[tile]] = -2
-            places = cosines.argmax(axis=2)
-            best = np.take_along_axis(cosines, places[..., None], axis=2)[..., 0]
-            found.views[some, 2] = 1 + best[:, 1:].argmax(axis=1)
-            found.rows[some, 1:] = others[np.take_along_axis(places, found.views[some, 1:], axis=1)]
-            likeness[some] = best.max(axis=1)
-    return found, likeness
+                products[np.arange(len(products)), queries[tile]] = -2
+            best = products.argmax(axis=1)
+            places[at], cosines[at] = others[best], products[np.arange(len(best)), best]
+    starts = np.zeros((classes.count, 3), int)
+    starts[:, 2] = 1 + cosines[:, 1:].argmax(axis=1)
+    offered = np.column_stack([nearest, np.take_along_axis(places, starts[:, 1:], axis=1)])
+    return _Candidates(offered, starts), cosines.max(axis=1)
 
 
 def _best_aligned(
