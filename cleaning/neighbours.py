@@ -31,18 +31,6 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def smallest(costs: np.ndarray, count: int) -> Neighbours:
     """Return the places and values of each row's `count` smallest entries."""
-    width, fold = costs.shape[1], int(np.sqrt(costs.shape[1] / count) / 2)
-    if fold > 2:  # selecting is slow, so first find the few strided groups that can hold the smallest
-        groups = width // fold
-        best = smallest(costs[:, : fold * groups].reshape(len(costs), fold, groups).min(axis=1), count).rows
-        rest = np.broadcast_to(np.arange(fold * groups, width), (len(costs), width % fold))
-        places = np.hstack([best + groups * step for step in range(fold)] + [rest])
-        found = _selected(np.take_along_axis(costs, places, axis=1), count)
-        return Neighbours(np.take_along_axis(places, found.rows, axis=1), found.distances)
-    return _selected(costs, count)
-
-
-def _selected(costs: np.ndarray, count: int) -> Neighbours:
     places = np.argpartition(costs, count - 1, axis=1)[:, :count]
     values = np.take_along_axis(costs, places, axis=1)
     order = np.argsort(values, axis=1)

@@ -1,7 +1,6 @@
 """Near copies among pictures, from their signatures."""
 
 from functools import cache, cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -57,13 +56,6 @@ class Pictures:
         return shapes, np.hstack([layout(other.layouts), SHAPE_WEIGHT * shapes])
 
 
-class _Candidates(NamedTuple):
-    """For each query, a few rows, and for each of them the view from which its alignment starts."""
-
-    rows: np.ndarray
-    views: np.ndarray
-
-
 def match_pictures(test: Pictures, train: Pictures, classes: Classes) -> Matches:
     """A copy shares fine detail once it is aligned, or is closer in shape and colour than chance allows.
 
@@ -72,7 +64,7 @@ def match_pictures(test: Pictures, train: Pictures, classes: Classes) -> Matches
     (own, own_whole), (theirs, their_whole) = train.project(test), train.places
     near = classes.nearest(own_whole, their_whole)
     ratios, chances = isolation(near.distances)
-    offered, likeness = _candidates(test.edges, train.projections[0], theirs, classes, near.rows[:, 0])
+    offered, views, likeness = _candidates(test.edges, train.projections[0], theirs, classes, near.rows[:, 0])
     usual = np.einsum("qd,qkd->q", own, theirs[_farther(near.rows, 4)]) / 4
     order = np.argsort(np.minimum(ratios, np.sqrt((1.001 - likeness) / (1.001 - usual))), kind="stable")
     order = order[near.rows[order, 0] >= 0]
@@ -80,7 +72,7 @@ def match_pictures(test: Pictures, train: Pictures, classes: Classes) -> Matches
     partners, verified, alike = near.rows[:, 0].copy(), np.zeros(len(own), bool), np.zeros(len(own))
     for number, at in enumerate(range(0, len(order), BATCH), 1):
         rows = order[at : at + BATCH]
-        chosen, warps = _best_aligned(test.edges[rows], train.edges, offered.rows[rows], offered.views[rows])
+        chosen, warps = _best_aligned(test.edges[rows], train.edges, offered[rows], views[rows])
         others = _farther(near.rows[rows], LOOKALIKES)
         distinct, places = np.unique(others, return_inverse=True)
         lookalikes = fine_edges(train.grey[distinct])[torch.from_numpy(places.reshape(others.shape))]
@@ -113,8 +105,11 @@ def _views() -> np.ndarray:
 
 def _candidates(
     edges: torch.Tensor, shape: Projection, theirs: np.ndarray, classes: Classes, nearest: np.ndarray
-) -> tuple[_Candidates, np.ndarray]:
-    """Beside `nearest`: the closest in shape, and the closest to any other view. Also the best cosine."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each query's three candidates, the views from which their alignments start, and its best cosine.
+
+    They are the `nearest`, the closest in shape, and the closest to any other view of the query.
+    """
     views = len(STARTS) if classes.pairs <= ALL_VIEWS_UP_TO else 2
     axes, offset = np.hstack(list(_views()[:views] @ shape.axes)), shape.centre @ shape.axes
     places, cosines = np.zeros((classes.count, views), int), np.zeros((classes.count, views))
@@ -131,7 +126,7 @@ def _candidates(
     starts = np.zeros((classes.count, 3), int)
     starts[:, 2] = 1 + cosines[:, 1:].argmax(axis=1)
     offered = np.column_stack([nearest, np.take_along_axis(places, starts[:, 1:], axis=1)])
-    return _Candidates(offered, starts), cosines.max(axis=1)
+    return offered, starts, cosines.max(axis=1)
 
 
 def _best_aligned(

@@ -29,7 +29,6 @@ from .predicted_classes import among_scored, named_classes, scored_class, scored
 from .tables import FILL_IN, INDEX, Table
 
 SEVERAL = "With several labels for an input, every file needs its columns label_CLASS."
-TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")  # the id of a spreadsheet's last row
 
 # What the answers are: classes, a regression's values, or each input's own score, such as a judge's mark.
 Task = Literal["classes", "values", "scores"]
@@ -298,8 +297,6 @@ def _as_list(cell: Any) -> Any:
 def _require_own_ids(table: Table, rows: Any, key: str, sample: str | None) -> None:
     ids = rows[key]
     table.refuse(rows, ids.isna(), "the id is missing", FILL_IN)
-    if str(ids.iloc[-1]).lower() in TOTALS:
-        raise InputError(f"{table.at(ids.index[-1])}: {ids.iloc[-1]!r} is no input. Remove that row.")
     if len(ids.unique()) < len(ids) and (again := rows.duplicated([key, sample] if sample else key)).any():
         first = ids.index[ids == (repeated := ids[again].iloc[0])][0]
         cause = f"the id {str(repeated)!r} is also that of {table.unit} {first}"
