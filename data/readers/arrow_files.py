@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ..classes import listing, told_apart
 from ..errors import InputError
 from ..limits import check_bytes
-from .tables import FrameTable
+from .tables import INDEX, FrameTable, with_plain_titles
 
 TENSOR_KEYS = ("pixel_values", "input", "inputs", "x")
 BATCH_ROWS = 4096
@@ -41,7 +41,7 @@ class ArrowTable(FrameTable):
             types_mapper=lambda kind: pd.ArrowDtype(kind) if holds_files(kind) else None,
             integer_object_nulls=True,
         )
-        return self._titled(frame)
+        return with_plain_titles(frame).loc[:, [*self.titles, INDEX]]
 
 
 def gathered(batches: Batches, schema: pa.Schema, name: str) -> Any:

@@ -54,7 +54,8 @@ class Table:
                 f"{self.at(rows.index[total.place])}: {total.sign}. Remove the row of totals. "
                 "If it is an input after all, move it further up."
             )
-        others = rows.drop(columns=[*numbers] if with_index else [*numbers, INDEX], errors="ignore")
+        wanted = {*(rows if verbatim else self.titles)} - {*numbers, INDEX}
+        others = rows[[title for title in rows if title in wanted or (with_index and title == INDEX)]]
         if self.holds_text and not verbatim:
             others = others.apply(stripped)
         return pd.concat([others, self.floats(rows[numbers])], axis=1) if numbers else others
@@ -122,16 +123,13 @@ class FrameTable(Table):
     places: list[int] | None = None  # what messages call the rows, if not 0, 1, 2, …
 
     def __init__(self, frame: pd.DataFrame, name: str, folder: Path = Path()) -> None:
-        super().__init__(name, list(_with_index_columns(frame.iloc[:0])), folder)
+        super().__init__(name, list(with_plain_titles(frame.iloc[:0]).drop(columns=INDEX)), folder)
         self.frame, self.stored_titles = frame, list(frame)
 
     def stored_rows(self, numbers: Sequence[str]) -> pd.DataFrame:
-        rows = self._titled(self.frame)
+        """With its untitled columns, as the user's model may have been trained on just this frame."""
+        rows = with_plain_titles(self.frame)
         return rows if self.places is None else rows.set_axis(self.places)
-
-    def _titled(self, frame: pd.DataFrame) -> pd.DataFrame:
-        rows = _with_index_columns(frame).rename(columns=lambda title: str(title).strip())
-        return rows[self.titles].assign(**{INDEX: frame.index.get_level_values(-1)})
 
 
 @contextmanager
@@ -144,6 +142,8 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {error}") from error
 
 
-def _with_index_columns(frame: pd.DataFrame) -> pd.DataFrame:
+def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its index in the column `INDEX`, and under its own name too if it has one."""
     named = all(name is not None and name not in frame.columns for name in frame.index.names)
-    return frame.reset_index(drop=not named)
+    rows = frame.reset_index(drop=not named).rename(columns=lambda title: str(title).strip())
+    return rows.assign(**{INDEX: frame.index.get_level_values(-1)})

@@ -96,6 +96,12 @@ def test_the_record_of_who_chose_a_set_is_no_feature():
     assert (list(found.inputs), list(found.metadata)) == (["age"], ["age", "chosen_by_1"])
 
 
+def test_a_frames_features_are_its_columns_as_they_are():
+    frame = pd.DataFrame({"Unnamed: 0": [5, 6], "age": [39, 50], "label": [0, 1]}).rename_axis("person")
+    found = open_set(frame)
+    assert (list(found.inputs), "person" in found.metadata) == (["Unnamed: 0", "age"], True)
+
+
 def test_marks_between_thousands_are_named(tmp_path):
     (tmp_path / "set.csv").write_text('pay,label\n900,0\n"1,200",1\n')
     with pytest.raises(InputError, match="line 3: pay is '1,200'"):
