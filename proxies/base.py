@@ -40,7 +40,7 @@ class Proxy(ABC):
         return {option: value for option, value in asdict(self).items() if option != "name"}
 
     def fit(self, train: Trace, device: str = "cpu") -> Fitted:
-        """`device` is where torch computes distances between inputs."""
+        """`device` is where the products of pairs of inputs and the forecasts' heads are computed."""
         return Fitted(self, Training(train, device))
 
     def suits_many_sets(self, train: Trace) -> bool:

@@ -158,7 +158,7 @@ def fit_proxies(
     train
         The model's trace of its training set.
     device
-        Where torch computes distances between inputs.
+        Where the products of pairs of inputs and the forecasts' heads are computed.
     subsample
         The number of training inputs for the proxies that compare pairs of inputs.
 
