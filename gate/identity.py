@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -87,10 +87,9 @@ def _install_hook() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if _watchers and event == "open" and isinstance(arguments[0], str | os.PathLike):
             file, only_read = Path(arguments[0]).absolute(), not arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            if file.parent.name == "__pycache__":
-                if file.suffix != ".pyc" or file.name.count(".") != 2:
-                    return
-                file, only_read = Path(importlib.util.source_from_cache(str(file))), True
+            if file.suffix == ".pyc":  # it stands for its source, wherever Python keeps it
+                with suppress(ValueError):
+                    file, only_read = Path(importlib.util.source_from_cache(str(file))), True
             _watchers[-1][file] = only_read and _watchers[-1].get(file, True)
 
     sys.addaudithook(note)
