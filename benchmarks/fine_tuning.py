@@ -1,11 +1,11 @@
 """A whole study of a fine-tuned ResNet-18 on the flowers, against a plain PyTorch loop for each training.
 
-python benchmarks/fine_tuning.py head|block FOLDER [--quarter]
+python benchmarks/fine_tuning.py head|block FOLDER [--small]
 
 `head` is a user's study of the head at 224 px, and `block` is the preset `flowers`. FOLDER must be new. Both
 sides run on one thread and are timed in CPU time, and the study starts with an empty cache. The plain loop
-trains and predicts once, and that time is multiplied by the study's work. `--quarter` keeps every training,
-and takes a quarter of the pictures and half of the corruptions.
+trains and predicts once, and that time is multiplied by the study's work. `--small` takes a quarter of the
+pictures, half of the corruptions and half of the trainings.
 """
 
 import os
@@ -40,10 +40,11 @@ HEAD = StudySettings(
 )
 
 
-def quartered(settings: StudySettings) -> StudySettings:
+def reduced(settings: StudySettings) -> StudySettings:
     train, test = (open_set(name).take(slice(None, None, 4)) for name in (settings.train, settings.test))
     corruptions = corruption_names() if settings.corruptions is None else settings.corruptions
-    return replace(settings, train=train, test=test, corruptions=tuple(corruptions[::2]))
+    halved = {"instances": settings.instances // 2, "originals": settings.originals // 2}
+    return replace(settings, train=train, test=test, corruptions=tuple(corruptions[::2]), **halved)
 
 
 def plain(study: Prepared) -> tuple[float, float, float]:
@@ -82,8 +83,8 @@ def plain(study: Prepared) -> tuple[float, float, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     settings = {"head": HEAD, "block": preset("flowers")}[sys.argv[1]]
-    if "--quarter" in sys.argv:
-        settings = quartered(settings)
+    if "--small" in sys.argv:
+        settings = reduced(settings)
     os.environ["ADEQUACY_DATA"] = str(datasets_dir())  # which would move with the cache
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ADEQUACY_CACHE"], began = cache, time.process_time()
@@ -91,10 +92,10 @@ if __name__ == "__main__":
         ours = time.process_time() - began
     if result.info["trainings"]["reused"]:
         sys.exit("The folder held finished trainings, so there is no time to report.")
+    right = np.mean(result.info["accuracy"])
+    print(f"The study of {len(result.info['jobs'])} instances: {ours:.0f} s, {right:.1%} right", flush=True)
     prepared = prepare(settings, 1, "cpu")
     training, predicting, accuracy = plain(prepared)
     theirs = sum(job.work * training + predicting for job in prepared.plan.jobs)
-    right = np.mean(result.info["accuracy"])
-    print(f"The study of {len(prepared.plan.jobs)} instances: {ours:.0f} s, {right:.1%} right")
     print(f"The plain loop: {training:.0f} s a training, {theirs:.0f} s in all, {accuracy:.1%} right")
     print(f"That is {theirs / ours:.1f} times as long.")
