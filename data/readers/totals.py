@@ -45,7 +45,7 @@ def _ends_in_number(column: Any) -> bool:
 
 def _ends_in_total(values: np.ndarray) -> bool:
     above, last = pd.Series(values[:-1]).dropna(), values[-1]
-    if len(above) < FEWEST_ROWS:
+    if len(above) < FEWEST_ROWS or np.isinf(above).any():
         return False
     total, spread = above.to_numpy().sum(), above.head(1000).std()
     is_near = abs(last - total) <= CLOSE * abs(total) or abs(last - total / len(above)) <= CLOSE * spread

@@ -51,3 +51,7 @@ def test_ordinary_last_rows_pass():
     for size in np.resize([6, 10, 30, 100], 100):
         table = pd.DataFrame({"score": rng.exponential(size=size), "flag": rng.integers(2, size=size)})
         assert len(open_table(table).read()) == size
+
+
+def test_an_infinite_cell_makes_no_total():
+    assert len(open_table(pd.DataFrame({"ratio": [1, 2, np.inf, 3, 4, 5, 6]})).read()) == 7
