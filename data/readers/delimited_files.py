@@ -96,26 +96,27 @@ class DelimitedTable(Table):
 
     def _regular_rows(self, titles: dict[int, str], numbers: Sequence[str], has_quoting: bool) -> Any:
         """None unless each line is one row, as wide as the header and with plain `numbers`."""
-        names = [titles.get(place, "") for place in range(len(self.header))]
+        names = [titles.get(place, f" {place}") for place in range(len(self.header))]  # no title starts so
         precision = pa.float64() if len(numbers) <= NARROW else pa.float32()
-        types = dict.fromkeys(titles.values(), pa.large_string()) | dict.fromkeys(numbers, precision)
+        types = dict.fromkeys(names, pa.large_string()) | dict.fromkeys(numbers, precision)
         layout = pyarrow.csv.ReadOptions(block_size=BLOCK_BYTES, skip_rows=self.start, column_names=names)
         quote = has_quoting and '"'
         syntax = pyarrow.csv.ParseOptions(
             delimiter=self.delimiter, quote_char=quote, ignore_empty_lines=False
         )
-        values = pyarrow.csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
-        )
+        values = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
         try:
             with pyarrow.csv.open_csv(self.path, layout, syntax, values) as batches:
-                rows = gathered(batches, batches.schema, self.name).to_pandas()
+                table = gathered(batches, batches.schema, self.name)
         except pa.ArrowInvalid:
             return None
+        if any(table[title].is_nan().drop_null().to_numpy().any() for title in numbers):
+            return None  # or a row of "nan" would pass for an empty one
+        rows = table.to_pandas()
         texts = [rows[title] for title in types.keys() - set(numbers)]
         if any(cells.str.contains(end, regex=False).any() for cells in texts for end in "\r\n"):
             return None
-        return rows.set_axis(rows.index + self.start + 1)
+        return rows[list(titles.values())].set_axis(rows.index + self.start + 1)
 
     def _any_rows(self, titles: dict[int, str], has_quoting: bool) -> pd.DataFrame:
         width, starts = len(self.header), []

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from adequacy.data import InputError, is_predictions, read_predictions
 from adequacy.data.readers import delimited_files
+from adequacy.data.readers.table_formats import open_table
 
 CLEAN = "id,label,prob_cat,prob_dog,site\na,cat,0.75,0.25,x\nb,dog,1,0,y\nc,dog,0.125,0.875,x\n"
 PROBABILITIES = np.array([[0.75, 0.25], [1, 1e-12], [0.125, 0.875]])
@@ -198,3 +199,14 @@ def test_torch_is_not_imported(read, tmp_path):
     read(CLEAN)
     code = "import sys, adequacy.data as d; d.read_predictions(sys.argv[1]); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, tmp_path / "p.csv"], check=True)
+
+
+def test_a_row_of_nan_is_not_taken_for_an_empty_one(tmp_path):
+    (path := tmp_path / "p.csv").write_text("prob_a,prob_b\n0.5,0.5\nnan,nan\n0.1,0.9\n")
+    with pytest.raises(InputError, match="line 3: prob_a is 'nan'"):
+        open_table(path).read(["prob_a", "prob_b"])
+
+
+def test_an_open_quotation_mark_in_an_untitled_column_swallows_no_rows(read):
+    with pytest.raises(InputError, match=r"line 3: .*left open"):
+        read('label,prediction,\ncat,cat,\ndog,cat,"odd\ndog,dog,\n')
