@@ -17,7 +17,7 @@ from ..limits import check_bytes
 from .tables import INDEX, FrameTable, with_plain_titles
 
 TENSOR_KEYS = ("pixel_values", "input", "inputs", "x")
-BATCH_ROWS = 4096
+BATCH_ROWS, BATCH_FILES = 4096, 256  # a batch cannot hold over 2 GiB of pictures
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -56,7 +56,10 @@ def gathered(batches: Batches, schema: pa.Schema, name: str) -> Any:
 def parquet_table(path: Path, name: str) -> ArrowTable:
     def batches() -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(path) as file:
-            yield from file.iter_batches(BATCH_ROWS)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            check_bytes(name, sum(group.total_byte_size for group in groups))  # before any is unpacked
+            has_files = any(map(holds_files, file.schema_arrow.types))
+            yield from file.iter_batches(BATCH_FILES if has_files else BATCH_ROWS)
 
     return ArrowTable(pq.read_schema(path), batches, name, path.parent)
 

@@ -13,6 +13,7 @@ from ..arrays import as_pandas
 from ..classes import listing
 from ..errors import InputError
 from ..files import as_path
+from ..limits import check_bytes
 from .arrow_files import arrow_table, dataset_table, parquet_table
 from .cells import typed
 from .delimited_files import DelimitedTable
@@ -46,12 +47,7 @@ def open_table(source: Any, role: str = "the table") -> Table | None:
     with reading(name):
         if not name or not (files := _files(path, name)):
             return None
-        if (shard := SHARD.fullmatch(files[0].name)) and len(files) < int(shard[2]):
-            pattern = f"{files[0].parent / shard[1]}*{files[0].suffix}"
-            raise InputError(
-                f"{name} is only {len(files)} of {int(shard[2])} shards. Fetch them all, and name "
-                f"'{pattern}'. To read a part of the set on purpose, give its file another name."
-            )
+        _require_one_whole_set(files, name)
         return _open(path, name) if files == [path] else Shards(files, path, name)
 
 
@@ -69,7 +65,10 @@ class Shards(Table):
                 raise InputError(f"{part.name} has other columns or classes than {first.name}.")
 
     def stored_rows(self, numbers: Sequence[str]) -> pd.DataFrame:
-        parts = [part.stored_rows(numbers).assign(**partition) for part, partition in self.parts]
+        parts, size = [], 0
+        for part, partition in self.parts:
+            parts.append(part.stored_rows(numbers).assign(**partition))
+            check_bytes(self.name, size := size + int(parts[-1].memory_usage().sum()))
         return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
 
     def as_pandas(self, rows: Any, texts: Collection[str] = ()) -> pd.DataFrame:
@@ -104,6 +103,21 @@ def _files(path: Path, name: str) -> list[Path]:
             f"Name one of them, such as '{files[0].parent / tables[0]}*{files[0].suffix}'."
         )
     return files
+
+
+def _require_one_whole_set(files: Sequence[Path], name: str) -> None:
+    """Saving a set again in another number of shards leaves the earlier ones in its folder."""
+    if not (shard := SHARD.fullmatch(files[0].name)):
+        return
+    for file in files:
+        if file.parent == files[0].parent and (other := SHARD.fullmatch(file.name)) and other[2] != shard[2]:
+            raise InputError(f"{name} mixes two sets: {files[0].name} and {file.name}. Remove the older one.")
+    if len(files) < int(shard[2]):
+        pattern = f"{files[0].parent / shard[1]}*{files[0].suffix}"
+        raise InputError(
+            f"{name} is only {len(files)} of {int(shard[2])} shards. Fetch them all, and name "
+            f"'{pattern}'. To read a part of the set on purpose, give its file another name."
+        )
 
 
 def _partition(file: Path, root: Path) -> dict[str, str | None]:

@@ -177,6 +177,22 @@ def test_shards(tmp_path):
         open_set(tmp_path / "test-00000-of-00002.parquet")
 
 
+def test_a_dataset_that_was_saved_twice_is_not_read_twice(tmp_path):
+    for shards in (2, 1):
+        datasets.Dataset.from_pandas(TABLE).save_to_disk(tmp_path, num_shards=shards)
+    with pytest.raises(InputError, match="mixes two sets"):
+        open_set(tmp_path)
+
+
+def test_the_limit_holds_for_all_shards_together(tmp_path, monkeypatch):
+    monkeypatch.setattr("adequacy.data.limits.MAX_SET_BYTES", 40_000)
+    for shard in range(2):
+        pd.DataFrame({"x": 0.5, "label": [0, 1] * 750}).to_parquet(tmp_path / f"part-{shard}.parquet")
+    assert len(open_set(tmp_path / "part-0.parquet")) == 1500
+    with pytest.raises(InputError, match="limit"):
+        open_set(tmp_path)
+
+
 def test_labels_from_one_and_withheld_labels():
     with pytest.raises(InputError, match="--classes 1,2"):
         open_set(TABLE.assign(label=[3, 1, 2]), tuple(NAMES))

@@ -84,3 +84,10 @@ def test_a_real_file(shared, tmp_path):
     assert [images.class_name(label) for label in images.labels] == [
         path.partition("/")[0] for path in images.metadata["path"]
     ]
+
+
+def test_a_file_past_the_limit_is_refused_unread(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SET_BYTES", 100)
+    monkeypatch.delattr(pq.ParquetFile, "iter_batches")
+    with pytest.raises(InputError, match="limit"):
+        read()
