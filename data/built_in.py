@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import math
 import re
 import zlib
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from .files import datasets_dir
 from .hashing import digest
 from .image_set import ImageSet
 from .input_set import InputSet
+from .limits import check_bytes
 from .pictures import PictureFiles, decode_cached, describe_changes
 from .readers.arrow_files import parquet_table
 from .readers.folders import list_classes, read_folder
@@ -70,6 +72,8 @@ def idx_set(title: str, url: str, class_names: tuple[str, ...] | None, split: st
     files = f"{prefix}-images-idx3-ubyte", f"{prefix}-labels-idx1-ubyte"
     urls = " and ".join(f"{url}{file}.gz" for file in files)
     folder = provide(f"{name}/raw", urls, lambda sets, root: getattr(sets, name)(root, download=True))
+    if not all((folder / file).exists() or (folder / f"{file}.gz").exists() for file in files):
+        raise InputError(f"{folder} lacks the {split} set. Put {urls} there, or delete it to download all.")
     (images, images_md5), (labels, labels_md5) = (_read_idx(folder / file) for file in files)
     is_official = (images_md5, labels_md5) == IDX_MD5[title, split]
     copy = "official" if is_official else f"unofficial copy, content {digest(images, labels)[:12]}"
@@ -78,12 +82,15 @@ def idx_set(title: str, url: str, class_names: tuple[str, ...] | None, split: st
 
 def _read_idx(path: Path) -> tuple[np.ndarray, str]:
     try:
-        content = path.read_bytes() if path.exists() else gzip.decompress(Path(f"{path}.gz").read_bytes())
-        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-        values = np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        with path.open("rb") if path.exists() else gzip.open(f"{path}.gz") as file:
+            magic = file.read(4)
+            shape = np.frombuffer(sizes := file.read(4 * magic[3]), ">u4").tolist()
+            check_bytes("it", math.prod(shape))
+            content = file.read(math.prod(shape))
+        values = np.frombuffer(content, np.uint8).reshape(shape)
     except (OSError, ValueError, IndexError, EOFError, zlib.error) as error:
         raise InputError(f"{path} is damaged ({error}). Delete its folder to download it again.") from error
-    return values.copy(), hashlib.md5(content, usedforsecurity=False).hexdigest()
+    return values.copy(), hashlib.md5(magic + sizes + content, usedforsecurity=False).hexdigest()
 
 
 def cifar10(split: str) -> ImageSet:

@@ -118,6 +118,19 @@ def test_changed_idx_files_are_not_called_official(mnist):
         load_set("mnist:test")
 
 
+def test_an_absent_split_is_not_called_damaged(mnist, server):
+    mnist.mkdir(parents=True)
+    with pytest.raises(InputError, match=f"lacks the test set. Put {server.url}t10k-images"):
+        load_set("mnist:test")
+
+
+def test_idx_files_keep_to_the_limit(mnist, server, monkeypatch):
+    shutil.copytree(server.folder, mnist)
+    monkeypatch.setattr("adequacy.data.limits.MAX_SET_BYTES", 1000)
+    with pytest.raises(InputError, match="limit"):
+        load_set("mnist:test")
+
+
 @pytest.fixture
 def cifar(server, datasets, tmp_path, monkeypatch):
     (tmp_path / "cifar-10-batches-py").mkdir()
