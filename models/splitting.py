@@ -168,11 +168,16 @@ def _stands_in(tail: Tail, states: torch.Tensor, batch: Any) -> bool:
 def _trying(model: nn.Module, training: bool) -> Iterator[None]:
     """Every trial draws the same random numbers, and leaves the model as it was."""
     buffers = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    zeros = [parameter for parameter in model.parameters() if parameter.requires_grad and not parameter.any()]
     with evaluating(model), torch.no_grad(), forked_generators(next(model.parameters()).device):
         model.train(training)
         try:
+            for parameter in zeros:  # they would hide what the tail gets wrong
+                parameter.uniform_(-0.1, 0.1)
             yield
         finally:
+            for parameter in zeros:
+                parameter.zero_()
             for buffer, kept in buffers:
                 buffer.copy_(kept)
 

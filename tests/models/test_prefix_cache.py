@@ -8,10 +8,12 @@ from saved_models import COLOURS, save_text_model, text_table
 from torch import nn
 
 from adequacy.data import Examples, cache
+from adequacy.data.errors import NotApplicableError
 from adequacy.execution.jobs import plan_jobs
 from adequacy.execution.runner import Runner
 from adequacy.execution.workers import Workers
 from adequacy.models import FineTuning, Preprocessing, Recipe, prefix_cache
+from adequacy.models.splitting import split_model
 from adequacy.models.training import train
 from adequacy.mutation import Subject, instances, mutants
 from adequacy.mutation.instances import predict
@@ -176,3 +178,19 @@ def test_freezing_more_or_less_moves_the_cut_by_a_block(resnet):
 
     assert trained(*mutants("freeze=more")) == {"head"}
     assert trained(*mutants("freeze=less")) == {"head", "layer3", "layer4"}
+
+
+def test_a_head_of_zeros_does_not_hide_that_the_model_pools_by_its_tokens():
+    class LastToken(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.tokens, self.head = torch.nn.Embedding(9, 4).requires_grad_(False), torch.nn.Linear(4, 2)
+            torch.nn.init.zeros_(self.head.weight)
+
+        def forward(self, input_ids, attention_mask):
+            return self.head(self.tokens(input_ids))[range(len(input_ids)), (input_ids > 0).sum(1) - 1]
+
+    ids, model = torch.tensor([[1, 2, 3], [4, 5, 0], [6, 0, 0]]), LastToken()
+    with pytest.raises(NotApplicableError):
+        split_model(model, {"input_ids": ids, "attention_mask": (ids > 0).long()})
+    assert not model.head.weight.any()
