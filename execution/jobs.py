@@ -184,6 +184,8 @@ def _check_network(subject: Subject) -> int | None:
     highest = max(subject.train.targets.max(), subject.test.targets.max())
     classes = None if subject.train.is_regression else int(highest) + 1
     width = main_output(output, min(2, len(subject.train)), classes)[0].numel()
+    if not isinstance(subject.network, FineTuning):
+        _require_saved_whole(subject, classes)
     if subject.train.is_regression:
         if width != 1:
             raise InputError(
@@ -196,3 +198,20 @@ def _check_network(subject: Subject) -> int | None:
             f"The network has no output for label {highest}. For regression, pass float targets."
         )
     return max(int(highest) + 1, 2)  # spare outputs are no classes that a test set could cover
+
+
+def _require_saved_whole(subject: Subject, classes: int | None) -> None:
+    """An instance is stored as its weights, so whatever else its seed decided would be lost."""
+    model, other = (instances.build(subject, None, seed) for seed in (0, 1))
+    other.load_state_dict(model.state_dict())
+
+    def scores(network: torch.nn.Module) -> torch.Tensor:
+        with instances.seeded(0):
+            output = instances.anatomy(subject, network).output
+        return main_output(output, min(2, len(subject.train)), classes)
+
+    if not torch.allclose(scores(model), scores(other), rtol=1e-4, atol=1e-6, equal_nan=True):
+        raise InputError(
+            "The network has random values that its state_dict leaves out, so its saved weights would give "
+            "another model. Keep them in a persistent buffer, or draw them with a seed of their own."
+        )

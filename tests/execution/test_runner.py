@@ -120,10 +120,20 @@ def test_the_callers_generators_are_left_alone(tmp_path):
 SINGLE = nn.Linear(3, 3)
 
 
+class UnsavedProjection(nn.Linear):
+    def __init__(self):
+        super().__init__(3, 3)
+        self.register_buffer("projection", torch.randn(3, 3), persistent=False)
+
+    def forward(self, rows):
+        return super().forward(rows @ self.projection)
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
         (subject(network=lambda: SINGLE), "same model each time"),
+        (subject(network=UnsavedProjection), "random values that its state_dict leaves out"),
         (subject(network=lambda: nn.Linear(4, 3)), "failed on the training inputs"),
         (subject(network=lambda: nn.Linear(3, 2)), "no output for label 2"),
         (Subject(*[Examples(np.ones((9, 3)), np.ones(9))] * 2, small_subject.Net), "pass integer targets"),
