@@ -15,6 +15,7 @@ from ..data.readers.columns import candidates, plain
 from ..data.readers.tables import INDEX
 
 SAME_SET = "Run every model on the same test set."
+FEWEST_VALUES = 5  # a column with fewer may have the same counts in two runs by chance
 KEY = re.compile(r"(?i:(^|[\W_])(u?u?id|guid|key|idx|index|name|no|nr|number)$)|[a-z]I[dD]$|^[a-z]id$")
 # Each run has its own of these.
 NOT_A_KEY = ("run", "job", "request", "response", "trace", "prediction", "model", "rank")
@@ -53,7 +54,10 @@ def _matching_rows(
     unique = [title for title, pair in pairs.items() if title == "id" or all(each.is_unique for each in pair)]
     is_whole = not (shared_only or reference.is_partial or other.is_partial)
     if is_whole and all(_counts_rows(pairs[key]) for key in unique):
-        reordered = _reordered_columns(reference, other)
+        moved = _moved_columns(reference, other)
+        reordered = {key: pair for key, pair in moved.items() if _reorders(reference, other, *pair)}
+        if reference.labels is None or other.labels is None:  # then nothing else would show a wrong order
+            pairs |= {key: pair for key, pair in moved.items() if pair[0].nunique() >= FEWEST_VALUES}
         # Beside an id, whole numbers in another order may only tell in which order the rows were run.
         reordered = {key: pair for key, pair in reordered.items() if not unique or pair[0].dtype.kind != "i"}
         pairs, unique = pairs | reordered, [*unique, *reordered]
@@ -104,20 +108,27 @@ def _key_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[
     return pairs
 
 
-def _reordered_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[pd.Index, pd.Index]]:
-    """Whatever its title, a column is a key if both tables have its distinct values, in another order."""
+def _moved_columns(reference: AnswerTable, other: AnswerTable) -> dict[str, tuple[pd.Index, pd.Index]]:
+    """Whatever their titles, those that hold the same values in both tables, in another order."""
     ours, theirs = (dict(each.metadata.items()) | {INDEX: each.saved_index} for each in (reference, other))
     pairs = {
         str(title): comparable(cells, theirs[title])
         for title, cells in ours.items()
         if cells is not None and theirs.get(title) is not None and not plain(str(title)).startswith(NOT_A_KEY)
     }
-    return {title: pair for title, pair in pairs.items() if _reorders(reference, other, *pair)}
+    return {title: pair for title, pair in pairs.items() if _is_shuffle(*pair)}
+
+
+def _is_shuffle(ours: pd.Index, theirs: pd.Index) -> bool:
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return False
+    codes = pd.factorize(ours.append(theirs))[0]
+    return np.array_equal(*np.sort(codes.reshape(2, -1)))
 
 
 def _reorders(reference: AnswerTable, other: AnswerTable, ours: pd.Index, theirs: pd.Index) -> bool:
     """An index that was reset in only one of the tables would pair their rows worse than the order does."""
-    if len(ours) != len(theirs) or ours.equals(theirs) or not (ours.is_unique and ours.isin(theirs).all()):
+    if not ours.is_unique:
         return False
     has_labels = reference.labels is not None and other.labels is not None
     first, second = (

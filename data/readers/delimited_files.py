@@ -25,7 +25,7 @@ from ..pictures import is_image_name
 from .arrow_files import gathered
 from .cells import DECIMAL_COMMA, stripped
 from .columns import roles_among
-from .tables import INDEX, NARROW, Table, reading
+from .tables import INDEX, NARROW, SAVED_INDEX, Table, reading
 
 DELIMITERS = "\t;|,"  # the rarer in running text, the earlier
 HEADER_WITHIN = 100  # rows
@@ -57,6 +57,10 @@ class DelimitedTable(Table):
         self.delimiter, (first_line, self.start, self.header) = _find_header(head)
         if any(map(is_image_name, " ".join(self.header).split())):
             raise InputError(f"{name} has no header. Add one that names the columns 'path' and 'label'.")
+        first_cells = (cell for row in _first_rows(head, self.delimiter) for cell in row.cells)
+        self._shows_commas = self.delimiter != "," and any(
+            map(re.compile(DECIMAL_COMMA).fullmatch, first_cells)
+        )
         lines = head.split("\n", self.start)[first_line - 1 : self.start]
         # A quotation mark counts only at the very start of a cell, unless the spaces before it are skipped.
         self.spaced = f"{self.delimiter} " in "".join(lines) and f'{self.delimiter} "' in head
@@ -66,7 +70,7 @@ class DelimitedTable(Table):
     def stored_rows(self, numbers: Sequence[str]) -> pd.DataFrame:
         """Arrow's parser is many times as quick, but only Python's takes irregular rows or names a line."""
         titles = {place: title for place, title in enumerate(self.header) if title in self.titles}
-        titles.setdefault(0, INDEX)
+        titles.setdefault(self.header.index(SAVED_INDEX) if SAVED_INDEX in self.header else 0, INDEX)
         has_quoting = self._has_quoting()
         rows = None if self.spaced else self._regular_rows(titles, numbers, has_quoting)
         if rows is None:
@@ -81,6 +85,7 @@ class DelimitedTable(Table):
     def as_pandas(self, rows: Any, texts: Collection[str] = ()) -> pd.DataFrame:
         numbers = rows.drop(columns=list(texts))
         cells = numbers.apply(stripped)
+        self._refuse_dotted_thousands(cells)
         has_commas = self.delimiter != "," and any(
             cells[each].str.fullmatch(DECIMAL_COMMA).any() for each in cells
         )
@@ -93,6 +98,24 @@ class DelimitedTable(Table):
             numbers = numbers.replace(r"^(\s*-?\d+),(\d+(?:[eE][-+]?\d+)?\s*)$", r"\1.\2", regex=True)
         frame = pd.read_csv(io.StringIO(numbers.to_csv()), index_col=0, low_memory=False).set_axis(rows.index)
         return super().as_pandas(frame.join(rows[list(texts)]))
+
+    def floats(self, cells: Any) -> pd.DataFrame:
+        self._refuse_dotted_thousands(cells)
+        return super().floats(cells)
+
+    def _refuse_dotted_thousands(self, cells: Any) -> None:
+        """1.510 may be 1510 beside decimal commas, or in a column whose other numbers are such as 987."""
+        for title, column in cells.items():
+            if self.delimiter == "," or column.dtype.kind != "O":
+                continue
+            filled = stripped(column.astype("string")).dropna()
+            grouped = filled.str.fullmatch(r"-?[1-9]\d{0,2}(?:\.\d{3})+")
+            is_whole = (grouped | filled.str.fullmatch(r"-?\d{1,3}")).all()
+            if grouped.any() and is_whole and (self._shows_commas or not grouped.all()):
+                cause = f"{title} is {filled[grouped].iloc[0]!r}, whose point may mark the thousands"
+                self.refuse(
+                    filled, grouped, cause, "Save numbers without such marks, or with commas between cells."
+                )
 
     def _regular_rows(self, titles: dict[int, str], numbers: Sequence[str], has_quoting: bool) -> Any:
         """None unless each line is one row, as wide as the header and with plain `numbers`."""

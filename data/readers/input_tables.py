@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..input_set import PAIR_SEPARATOR, InputSet, Kind
 from ..pictures import PictureFiles, is_image_name
 from .cells import first_cell, is_nested, stripped
-from .cleaned_lists import inputs_of, is_cleaned
+from .cleaned_lists import holds_inputs, inputs_of, is_cleaned
 from .clips import RATE, is_clip_name, read_clips
 from .columns import candidates, column_for, plain, taken_note
 from .label_columns import Labels, Wanted, label_title, read_labels, refuse_two_labels
@@ -33,6 +33,11 @@ def read_inputs(table: Table, wanted: Wanted) -> InputSet:
     rows = table.read(verbatim=True)
     notes = []
     if is_cleaned(table):
+        if not holds_inputs(table):
+            raise InputError(
+                f"{table.name} lists rows, and not the inputs themselves. To run a model on a list, make it "
+                "from a folder or a table of inputs."
+            )
         rows, notes = inputs_of(table, rows, wanted.every_row)
         wanted = wanted._replace(label_column="label", text_column=None)
     kind = wanted.kind if wanted.kind in READERS else _kind(table, rows, wanted)

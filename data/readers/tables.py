@@ -19,6 +19,7 @@ from .totals import totals_row
 NARROW = 32  # columns of numbers; more are held in single precision, to halve their memory
 GAPPED_NUMBERS = ("integer", "floating", "mixed-integer-float")
 INDEX = "untitled index"  # a column of the rows: the index that pandas saved, or that a DataFrame has
+SAVED_INDEX = "Unnamed: 0"  # what pandas calls that index once it has read the file again
 FILL_IN = "Fill it in, or remove the row."
 
 
@@ -146,4 +147,4 @@ def with_plain_titles(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with its index in the column `INDEX`, and under its own name too if it has one."""
     named = all(name is not None and name not in frame.columns for name in frame.index.names)
     rows = frame.reset_index(drop=not named).rename(columns=lambda title: str(title).strip())
-    return rows.assign(**{INDEX: frame.index.get_level_values(-1)})
+    return rows.assign(**{INDEX: rows.get(SAVED_INDEX, frame.index.get_level_values(-1))})

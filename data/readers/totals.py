@@ -10,7 +10,8 @@ from .cells import as_floats, is_nested
 
 WORDS = re.compile(
     r"(?i)\W*((grand|sub|macro|weighted|overall)\W?)?"
-    r"(totals?|sum|mean|average|avg|overall|accuracy|summe|gesamt|mittelwert|moyenne)\W*(\(.*\)\W*)?"
+    r"(totals?|sum|mean|average|avg\.?|overall|accuracy|count|median|std|(?-i:max)|summe|gesamt|mittelwert"
+    r"|moyenne)[\s:=*]*(\(.*\)\W*)?"  # with a full stop, "Average." is somebody's review
 )
 LAST_ROWS = 3  # a mean may have its deviation and a count below it
 MOST_COLUMNS = 30  # that are looked at
@@ -24,17 +25,21 @@ class Totals(NamedTuple):
 
 
 def totals_row(rows: pd.DataFrame) -> Totals | None:
-    """A row near the end that says "Total" or the like, or a last row of mostly sums and means."""
+    """A row near the end that says "Total" or the like, or that is mostly sums and means."""
     texts = [column for _, column in rows.items() if column.dtype.kind == "O"]
+    numbers = {
+        title: as_floats(cells).to_numpy()
+        for title, cells in rows.iloc[:, :MOST_COLUMNS].items()
+        if _ends_in_number(cells)
+    }
     for place in range(-min(LAST_ROWS, 1 + len(rows) // 10), 0):
         for column in texts:
             cell = column.iloc[place]
             if isinstance(cell, str) and WORDS.fullmatch(cell) and (column == cell).sum() == 1:
                 return Totals(place, f"{cell.strip()!r} is no input")
-    columns = {title: cells for title, cells in rows.iloc[:, :MOST_COLUMNS].items() if _ends_in_number(cells)}
-    summed = [title for title, cells in columns.items() if _ends_in_total(as_floats(cells).to_numpy())]
-    if summed and 2 * len(summed) >= len(columns):
-        return Totals(-1, f"{summed[0]} is the sum or the mean of the rows above")
+        summed = [title for title, values in numbers.items() if _is_total(values[place], values[:place])]
+        if summed and 2 * len(summed) >= len(numbers):
+            return Totals(place, f"{summed[0]} is the sum or the mean of the rows above")
     return None
 
 
@@ -43,8 +48,8 @@ def _ends_in_number(column: Any) -> bool:
     return not is_nested(last) and bool(np.isfinite(as_floats(last)).all())
 
 
-def _ends_in_total(values: np.ndarray) -> bool:
-    above, last = pd.Series(values[:-1]).dropna(), values[-1]
+def _is_total(last: float, values: np.ndarray) -> bool:
+    above = pd.Series(values).dropna()
     if len(above) < FEWEST_ROWS or np.isinf(above).any():
         return False
     total, spread = above.to_numpy().sum(), above.head(1000).std()

@@ -219,6 +219,35 @@ def test_an_index_that_was_reset_in_one_file_pairs_no_rows(adequacy, rng, option
     assert (result.status, "Was an index reset" in result.err) == (2, True)
 
 
+@pytest.mark.parametrize("way", ["columns", "split", "saved twice", "repeating"])
+def test_rows_in_another_order_are_never_paired_by_it(adequacy, rng, way):
+    old = pd.DataFrame({"score": rng.random(SIZE)})
+    names = ["old.json", "new.json"] if way in ("columns", "split") else ["old.csv", "new.csv"]
+    for table, name in zip((old, (old - 0.005).sort_values("score")), names, strict=True):
+        if way == "repeating":
+            table.set_axis(table.index % 60).to_csv(name)
+        elif way == "saved twice":
+            table.to_csv(name)
+            pd.read_csv(name).to_csv(name)
+        else:
+            table.to_json(name, orient=way)
+    result = adequacy("compare", *names, "--metric", "score", "--json")
+    if way == "repeating":
+        assert "not in the same order" in result.err
+    else:
+        assert json.loads(result.out)["broken"] == SIZE
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_refused"),
+    [("987;a\n1.510;a\n", True), ("2.125;0,5\n1.510;0,5\n", True), ("2.125;a\n1.510;a\n", False)],
+)
+def test_a_point_that_may_mark_the_thousands_is_named(adequacy, rows, is_refused):
+    Path("old.csv").write_text("score;other\n" + rows * 15)
+    result = adequacy("compare", "old.csv", "old.csv", "--metric", "score")
+    assert (result.status, "may mark the thousands" in result.err) == (2 * is_refused, is_refused)
+
+
 def test_samples_must_have_the_same_labels(run, rng):
     old = {"id": np.repeat(range(100), 6), "sample": np.tile(range(6), 100), "label": "A"}
     old["prediction"] = rng.choice(["A", "B"], SIZE)

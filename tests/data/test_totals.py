@@ -21,6 +21,8 @@ CLASSES = pd.DataFrame({"label": ["cat", "dog"] * 25, "prediction": "cat"})
         (SCORES, f",{SCORES.score.sum()}"),
         (SCORES, f"Итого,{SCORES.score.mean()}"),
         (SCORES[["score"]], f"{SCORES.score.sum()}"),
+        (SCORES, "median,1"),
+        (SCORES[["score"]], f"{SCORES.score.sum()}\n{SCORES.score.mean()}"),
         (VALUES, "{:.2f},{:.2f}".format(*VALUES.sum())),
         (VALUES, "{:.6g},{:.6g}".format(*VALUES.mean())),
         (VALUES, f",{VALUES.prediction.sum():.2f}"),
@@ -55,3 +57,8 @@ def test_ordinary_last_rows_pass():
 
 def test_an_infinite_cell_makes_no_total():
     assert len(open_table(pd.DataFrame({"ratio": [1, 2, np.inf, 3, 4, 5, 6]})).read()) == 7
+
+
+def test_a_short_review_is_an_input():
+    reviews = pd.DataFrame({"text": ["Great.", "Awful.", "Fine.", "Average."], "label": list("abab")})
+    assert len(open_set(reviews)) == 4
