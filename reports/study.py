@@ -80,7 +80,7 @@ def write(study: Study, folder: OutputFolder, **more: Any) -> Path:
     files |= {f"tables/{name}.tex": _latex(cells) for name, cells in _for_a_paper(study).items()}
     files["report.html"] = render(
         "study.html",
-        differences=differences(study.name if study.info["preset"] else ""),
+        differences=differences(study.name if study.info["preset"] else "", study.info["settings"]["recipe"]),
         study=study,
         tables=tables,
         proxies=meanings(study.correlations["proxy"].unique()),

@@ -150,8 +150,8 @@ def _validity_claims(manifest: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def differences(study_name: str) -> list[str]:
-    """Sentences on all that we know to differ from the authors' run."""
+def differences(study_name: str, recipe: Any) -> list[str]:
+    """Sentences on all that we know to differ from the authors' run. `recipe` is as the study stored it."""
     data, full = _data_of(study_name), study_name.endswith("-full")
     found: list[str] = list(DIFFERENCES)
     if not data:
@@ -160,11 +160,12 @@ def differences(study_name: str) -> list[str]:
         return [*found, "Pixels are divided by 255, and not standardised further."]
     if data != "gtsrb":
         cause = "The paper has no CIFAR-10" if data == "cifar10" else "We have not rebuilt their SVHN network"
-        found.append(f"{cause}, so this preset borrows the network, recipe and mutants of GTSRB.")
+        found.append(f"{cause}, so this preset borrows the network and the mutants of GTSRB.")
     if not full:
         found.append(
-            "The network has 0.1 million weights and no spatial transformer, and trains for 4 epochs in "
-            "batches of 128. Theirs has 0.9 million, and trains for 50 in batches of 1,024, as --full does."
+            "The network has 0.1 million weights and no spatial transformer, and trains for "
+            f"{recipe['epochs']:g} epochs in batches of {recipe['batch_size']}. Theirs has 0.9 million, and "
+            "trains for 50 in batches of 1,024, as --full does."
         )
     return [*found, "Each image is standardised on its own, and the dropout mutants change every dropout."]
 

@@ -13,7 +13,7 @@ from .settings import StudySettings
 
 SHARES = (0.25, 0.75, 0.9)
 RECIPE = Recipe(epochs=15, batch_size=1024, learning_rate=0.001, constant=True)
-SHORT_RECIPE = replace(RECIPE, epochs=4, batch_size=128)
+SHORT_EPOCHS = {"gtsrb": 12}  # the other sets get 4
 TEST_SIZES = {"mnist": 10_000, "gtsrb": 12_630, "cifar10": 10_000, "svhn": 26_032}
 SIGNS = (2, 4, 6, 11, 20, 22, 28, 12, 13, 14, 15, 30, 40)
 # Each layer's place from the end, with the factors on its units.
@@ -28,7 +28,8 @@ CONVNET_SIZES = {-5: (0.5, 2), -4: (100 / 150, 250 / 150), -2: (250 / 350, 450 /
 
 def paper_preset(data: str, full: bool) -> StudySettings:
     is_mnist, classes = data == "mnist", 43 if data == "gtsrb" else 10
-    short = partial(convnet, classes, standardise=True), SHORT_RECIPE
+    brief = replace(RECIPE, epochs=SHORT_EPOCHS.get(data, 4), batch_size=128)
+    short = partial(convnet, classes, standardise=True), brief
     long = partial(paper_convnet, classes), replace(RECIPE, epochs=50)
     network, recipe = (paper_lenet5, RECIPE) if is_mnist else long if full else short
     sizes = LENET_SIZES if is_mnist else CONVNET_SIZES

@@ -67,11 +67,11 @@ def test_the_papers_report_needs_no_torch_and_is_fit_for_a_paper(tmp_path):
     assert "and the paper has 0.98" in out.partition("The claims")[0]
     assert out.endswith("heavy:\n")
     page = (tmp_path / "r/report.html").read_text()
-    assert "trains for 4 epochs" in page
+    assert "trains for 12 epochs" in page
     assert load_study("paper-gtsrb").info["test"]["digest"] in page
     figure = (tmp_path / "r/figures/paper-protocol.pdf").read_bytes()
     assert (b"/FontFile2" in figure, b"/Type3" in figure) == (True, False)
-    assert "lscd\\_relative & 0.99 [0.98, 0.99]" in (tmp_path / "r/tables/paper.tex").read_text()
+    assert "lscd\\_relative & 0.98 [0.97, 0.99]" in (tmp_path / "r/tables/paper.tex").read_text()
     assert "lscd_dropped" in (tmp_path / "r/tables/paper_points.csv").read_text()
 
 
