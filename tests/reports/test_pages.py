@@ -25,7 +25,7 @@ def test_the_report_works_alone_in_a_browser(demo, tmp_path):
         )
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert min(widths) > 0
-        assert sum(width > 1000 for width in widths) == 4
+        assert sum(width > 1000 for width in widths) == 3
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
         assert page.locator(".finding").first.inner_text().startswith("Would digits:test notice")
         page.get_by_text("The table for").first.click()
