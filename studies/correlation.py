@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 FEWEST_POINTS = 3
 UNDEFINED = "there are fewer than three points, or the proxy or the score is constant or has no value"
@@ -63,9 +63,9 @@ def resample(
 
     samples = [np.resize(sample, max(2, len(sample))) for sample in samples]  # SciPy wants two of each
     with warnings.catch_warnings(action="ignore"):  # about undefined values, which `interval` deals with
-        result = stats.bootstrap(
-            samples, flat, n_resamples=count, vectorized=False, method="percentile", rng=rng
-        )
+        from scipy.stats import bootstrap  # which takes half a second to import
+
+        result = bootstrap(samples, flat, n_resamples=count, vectorized=False, method="percentile", rng=rng)
     return result.bootstrap_distribution.reshape(*shapes[0], count)
 
 
@@ -82,7 +82,7 @@ def interval(estimate: float, resampled: np.ndarray) -> list[float] | None:
     error, freedom = _standard_error(fisher(resampled))
     if np.isnan(estimate) or np.isnan(error):
         return None
-    low, high = np.tanh(fisher(estimate) + error * stats.t.ppf([0.025, 0.975], freedom))
+    low, high = np.tanh(fisher(estimate) + error * stdtrit(freedom, [0.025, 0.975]))
     return [float(min(low, estimate)), float(max(high, estimate))]
 
 
@@ -91,7 +91,7 @@ def p_of_difference(
 ) -> float:
     """Two-sided, for two correlations that were resampled together."""
     error, freedom = _standard_error(fisher(resampled_first) - fisher(resampled_second))
-    return float(2 * stats.t.sf(abs(fisher(first) - fisher(second)) / error, freedom))
+    return float(2 * stdtr(freedom, -abs(fisher(first) - fisher(second)) / error))
 
 
 def describe(
