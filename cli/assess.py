@@ -122,7 +122,6 @@ def assess(
     own = [name.rpartition(":")[2] for name in names or [] if ":" in name]
     floors = dict(_limit("--fail-under", text, "detection", own, metric) for text in fail_under or [])
     ceilings = dict(_limit("--fail-over", text, "smallest_drop", own, metric) for text in fail_over or [])
-    columns = {"label_column": label_column, "text_column": text_column}
     if model or study:
         _check_quickly(model, weights, [train, *test, pool], names)
 
@@ -164,12 +163,13 @@ def assess(
         keep=keep,
         device=device,
         batch_size=batch_size,
+        label_column=label_column,
+        text_column=text_column,
         prediction_column=prediction_column,
         score_column=score_column,
         weight_column=weight_column,
         id_column=id_column,
         **steps,
-        **columns,
         **given,
     )
     if save_traces:

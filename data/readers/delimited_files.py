@@ -57,9 +57,10 @@ class DelimitedTable(Table):
         self.delimiter, (first_line, self.start, self.header) = _find_header(head)
         if any(map(is_image_name, " ".join(self.header).split())):
             raise InputError(f"{name} has no header. Add one that names the columns 'path' and 'label'.")
-        first_cells = (cell for row in _first_rows(head, self.delimiter) for cell in row.cells)
         self._shows_commas = self.delimiter != "," and any(
-            map(re.compile(DECIMAL_COMMA).fullmatch, first_cells)
+            re.fullmatch(DECIMAL_COMMA, cell)
+            for row in _first_rows(head, self.delimiter)
+            for cell in row.cells
         )
         lines = head.split("\n", self.start)[first_line - 1 : self.start]
         # A quotation mark counts only at the very start of a cell, unless the spaces before it are skipped.
@@ -105,8 +106,10 @@ class DelimitedTable(Table):
 
     def _refuse_dotted_thousands(self, cells: Any) -> None:
         """1.510 may be 1510 beside decimal commas, or in a column whose other numbers are such as 987."""
+        if self.delimiter == ",":
+            return
         for title, column in cells.items():
-            if self.delimiter == "," or column.dtype.kind != "O":
+            if column.dtype.kind != "O":
                 continue
             filled = stripped(column.astype("string")).dropna()
             grouped = filled.str.fullmatch(r"-?[1-9]\d{0,2}(?:\.\d{3})+")

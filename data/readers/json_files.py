@@ -42,9 +42,8 @@ def json_table(path: Path, name: str) -> FrameTable:
 def _records(content: Any) -> tuple[list[Any], Any]:
     """And the index, where pandas saved one."""
     if isinstance(content, dict) and {"columns", "data"} <= set(content):
-        return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]], content.get(
-            "index"
-        )
+        records = [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
+        return records, content.get("index")
     if isinstance(content, dict) and all(isinstance(each, dict | list) for each in content.values()):
         frame = pd.DataFrame(content, dtype=object)
         return frame.to_dict("records"), frame.index
